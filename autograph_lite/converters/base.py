@@ -1,0 +1,54 @@
+"""What a pass is, and what it is told."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from autograph_lite.analysis.liveness import JumpTable
+from autograph_lite.naming import Namer
+from autograph_lite.options import Variant
+from autograph_lite.syntax.nodes import Node
+
+
+class Context:
+    """The facts about one conversion that its passes share.
+
+    ``namer`` and ``filename`` are public. The rest belongs to the built-in passes.
+    """
+
+    def __init__(
+        self, namer: Namer, filename: str, runtime_name: str, variant: Variant, class_name: str | None = None
+    ) -> None:
+        self.namer = namer
+        self.filename = filename
+        self.runtime_name = runtime_name
+        self.variant = variant
+        # The innermost class around the tree, which mangles its private names.
+        self.class_name = class_name
+        self.jumps = JumpTable()
+        # A copy of the tree as the first built-in pass met it.
+        self.user_tree: Node | None = None
+        # For each function, by its position, the flags that say whether its variables are bound.
+        self.bound_flags: dict[tuple[int, ...], list[str]] = {}
+
+    def fresh(self, root: str) -> str:
+        """A name that nothing in the tree uses."""
+        return self.namer.new_symbol(root, ())
+
+
+class Pass:
+    """One rewrite of the tree. Subclass it, and register the subclass with ``passes.register``."""
+
+    name: str
+    before: str | None = None
+    after: str | None = None
+
+    def __init__(self, **config: Any) -> None:
+        self.config = config
+
+    def transform(self, tree: Node, context: Context) -> Node:
+        """Return the rewritten gast tree. It may be `tree` itself, changed in place."""
+        raise NotImplementedError
+
+    def feedback(self, tree: Node, context: Context, seconds: float) -> None:
+        """Receive the final tree, and the time that this pass took."""

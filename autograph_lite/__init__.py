@@ -1,0 +1,30 @@
+"""Stage plain Python control flow into JAX, PyTorch and TensorFlow graphs."""
+
+from autograph_lite.api import convert, convert_source, to_code, to_graph
+from autograph_lite.conversion.marks import do_not_convert
+from autograph_lite.conversion.pass_registry import passes
+from autograph_lite.conversion.symbols import converted_symbols
+from autograph_lite.converters.base import Pass
+from autograph_lite.errors import AutoGraphError, ConversionError, StagingError
+from autograph_lite.naming import Namer
+from autograph_lite.registry import Registry
+from autograph_lite.runtime.loop_options import set_loop_options
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "AutoGraphError",
+    "ConversionError",
+    "Namer",
+    "Pass",
+    "Registry",
+    "StagingError",
+    "convert",
+    "convert_source",
+    "converted_symbols",
+    "do_not_convert",
+    "passes",
+    "set_loop_options",
+    "to_code",
+    "to_graph",
+]

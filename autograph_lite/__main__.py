@@ -1,0 +1,7 @@
+"""``python -m autograph_lite``"""
+
+import sys
+
+from autograph_lite.cli import main
+
+sys.exit(main())

@@ -1,0 +1,19 @@
+"""What the author of a pass needs: templates, scope analysis and the Namer."""
+
+from autograph_lite.analysis.scopes import Scope, bound_names, free_names
+from autograph_lite.converters.base import Context, Pass
+from autograph_lite.naming import Namer
+from autograph_lite.syntax.nodes import split_header
+from autograph_lite.syntax.templates import expression, statements
+
+__all__ = [
+    "Context",
+    "Namer",
+    "Pass",
+    "Scope",
+    "bound_names",
+    "expression",
+    "free_names",
+    "split_header",
+    "statements",
+]

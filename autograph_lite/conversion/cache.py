@@ -1,0 +1,25 @@
+"""Converted code, kept for as long as the code that it came from."""
+
+from __future__ import annotations
+
+import weakref
+from types import CodeType
+from typing import NamedTuple
+
+
+class Entry(NamedTuple):
+    code: CodeType | None  # None where there is no source.
+    cell_order: tuple[int, ...] | None  # The original's cells that `code` takes, or None for all in their order.
+    problem: str
+    runtime: object  # Held so that its id stays its own.
+    watcher: weakref.ref[CodeType]
+
+
+# By the ids of the original code, the runtime and the variant. Code objects from different files can be equal.
+entries: dict[tuple[int, int, int], Entry] = {}
+
+
+def watch(original: CodeType, key: tuple[int, int, int]) -> weakref.ref[CodeType]:
+    """A reference that drops the entry for `key` when `original` is collected."""
+    drop = entries.pop  # Bound now: at exit, this module's globals may go first.
+    return weakref.ref(original, lambda _: drop(key, None))

@@ -1,0 +1,1 @@
+"""Finding, parsing, building, printing and compiling source."""

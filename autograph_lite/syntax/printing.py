@@ -74,7 +74,7 @@ def _astunparse(statement: ast.stmt) -> str:
 def _mended_unparser() -> Any:
     import astunparse
 
-    class Unparser(astunparse.Unparser):  # type: ignore[misc]
+    class Unparser(astunparse.Unparser):
         def _Subscript(self, node: ast.Subscript) -> None:
             # The original puts a tuple in parentheses, where a slice is a syntax error.
             self.dispatch(node.value)

@@ -126,7 +126,7 @@ class _Source:
         return [s for s in self._tree.body if line <= (s.end_lineno or line) and first_line(s) <= line]
 
     def _definition_of(self, twin: CodeType, line: int) -> Definition | None:
-        candidates = []
+        candidates: list[Definition] = []
         for statement in self._statements_at(twin.co_firstlineno):
             if id(statement) not in self._definitions:
                 self._definitions[id(statement)] = _definitions_in(statement)

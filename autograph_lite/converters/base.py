@@ -28,8 +28,10 @@ class Context:
         self.jumps = JumpTable()
         # A copy of the tree as the first built-in pass met it.
         self.user_tree: Node | None = None
-        # For each function, by its position, the flags that say whether its variables are bound.
-        self.bound_flags: dict[tuple[int, ...], list[str]] = {}
+        # For each function, the flags that say whether its variables are bound.
+        self.bound_flags: dict[Node, list[str]] = {}
+        # For each function met so far, whether it looks at its own frame.
+        self.reads_frame: dict[Node, bool] = {}
 
     def fresh(self, root: str) -> str:
         """A name that nothing in the tree uses."""

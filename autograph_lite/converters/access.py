@@ -1,0 +1,67 @@
+"""Items and attributes go through a stand-in for their owner, where the owner needs one.
+
+``x[i] = v`` becomes ``ag__.items(x)[i] = v``. That keeps Python's order of evaluation in every kind of target.
+"""
+
+from __future__ import annotations
+
+import gast
+
+from autograph_lite.converters import windows
+from autograph_lite.converters.rewriter import Rewriter
+from autograph_lite.syntax import templates
+from autograph_lite.syntax.nodes import Node
+
+_STATIC_ATTRIBUTES = {"shape", "ndim", "dtype"}
+
+
+class Access(Rewriter):
+    """Route indexing, unpacking and properties through the runtime."""
+
+    name = "access"
+
+    def visit_Subscript(self, node: Node) -> Node:
+        parts = node.slice.elts if isinstance(node.slice, gast.Tuple) else [node.slice]
+        widths = [self._width(part) for part in parts]
+        self.descend(node)
+        keywords = {}
+        if any(widths):
+            thunks = [templates.thunk(width) if width else templates.constant(None, node) for width in widths]
+            keywords["widths"] = self.expression("(thunks,)", node, thunks=thunks)
+        node.value = self.operator("items", node.value, node.value, **keywords)
+        return node
+
+    def _width(self, part: Node) -> Node | None:
+        bounded = isinstance(part, gast.Slice) and part.lower and part.upper and not self.reads_frame
+        return windows.width(part.lower, part.upper) if bounded else None
+
+    def visit_Attribute(self, node: Node) -> Node:
+        self.descend(node)
+        if node.attr not in _STATIC_ATTRIBUTES and getattr(node.value, "id", None) != self.context.runtime_name:
+            node.value = self.operator("attributes", node.value, node.value)
+        return node
+
+    def visit_Call(self, node: Node) -> Node:
+        # The call itself converts a method.
+        node.func = self.descend(node.func) if isinstance(node.func, gast.Attribute) else self.visit(node.func)
+        node.args, node.keywords = self.rewrite_block(node.args), self.rewrite_block(node.keywords)
+        return node
+
+    def visit_Assign(self, node: Node) -> Node:
+        self.descend(node)
+        if unpacks(node):
+            node.value = self.operator("iterable", node.value, node.value)
+        return node
+
+    def visit_Starred(self, node: Node) -> Node:
+        self.descend(node)
+        if isinstance(node.ctx, gast.Load):
+            node.value = self.operator("iterable", node.value, node.value)
+        return node
+
+
+def unpacks(assignment: Node) -> bool:
+    """Whether the statement iterates over a value that may be an array."""
+    displays = (gast.Tuple, gast.List)
+    target, *others = assignment.targets
+    return isinstance(target, displays) and not others and not isinstance(assignment.value, displays)

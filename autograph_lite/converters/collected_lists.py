@@ -1,0 +1,104 @@
+"""A list that one loop fills and that is then stacked need never hold its rows one by one.
+
+    outputs = []                       outputs = []
+    for x in xs:                       for x in xs:
+        outputs.append(f(x))               ag__.collecting(outputs).append(f(x))
+    return stack(outputs)              return ag__.stacking(stack)(outputs)
+
+The loop may then leave one item in the list that stands for all its rows. That is safe only because this pass has
+seen every use of the list.
+"""
+
+from __future__ import annotations
+
+import gast
+
+from autograph_lite.analysis import scopes
+from autograph_lite.converters.rewriter import Rewriter
+from autograph_lite.syntax.nodes import DEFINITIONS, Node, blocks, called_name, children, walk
+
+_STACKERS = {"stack", "array", "asarray", "concatenate", "concat", "cat", "vstack"}
+
+
+class CollectedLists(Rewriter):
+    """Mark the lists that a loop only appends to, and that are then stacked."""
+
+    name = "collected_lists"
+    statements_only = True
+
+    def rewrite_function(self, function: Node) -> None:
+        self.rewrite_body(function)
+        if self.can_restructure:
+            self._search(function.body)
+
+    def _search(self, block: list[Node]) -> None:
+        for index, statement in enumerate(block):
+            for name in _new_lists(statement):
+                self._mark(name, block[index + 1 :])
+            if not isinstance(statement, DEFINITIONS):
+                for inner in blocks(statement):
+                    self._search(inner)
+
+    def _mark(self, name: str, following: list[Node]) -> None:
+        users = (statement for statement in following if _mentions(statement, name))
+        loop = next(users, None)
+        if not isinstance(loop, gast.For):
+            return
+        appends = [node.func for node in scopes.own_nodes(loop.body) if _grows(node, name)]
+        later = list(scopes.own_nodes(users))
+        stacks = [node for node in later if called_name(node) in _STACKERS and _is_stacked(node, name)]
+        inside_stacks = {node.args[0] for node in stacks}
+        peeks = [node for node in later if _peeks(node, name) and node not in inside_stacks]
+        if not stacks or _mentions(self.function, name) != 1 + len(appends) + len(stacks) + len(peeks):
+            return
+        if name not in scopes.Scope(self.function).locals:
+            return
+        for method in appends:
+            method.value = self.operator("collecting", method, method.value)
+        for call in stacks:
+            backwards = isinstance(call.args[0], gast.Subscript)
+            call.args[0] = call.args[0].value if backwards else call.args[0]
+            template = "ag.stacking(f, backwards=True)" if backwards else "ag.stacking(f)"
+            call.func = self.expression(template, call, f=call.func)
+        for node in peeks:
+            if isinstance(node, gast.Subscript):
+                node.value = self.operator("collected", node, node.value)
+            else:
+                node.args[0] = self.operator("collected", node, node.args[0])
+
+
+def _new_lists(statement: Node) -> list[str]:
+    if isinstance(statement, gast.AnnAssign):
+        pairs = [(statement.target, statement.value)]
+    elif isinstance(statement, gast.Assign) and len(statement.targets) == 1:
+        pairs = [(statement.targets[0], statement.value)]
+    else:
+        return []
+    if all(isinstance(side, gast.Tuple) for side in pairs[0]):
+        pairs = list(zip(*map(children, pairs[0]), strict=False))
+    return [target.id for target, value in pairs if isinstance(target, gast.Name) and isinstance(value, gast.List)]
+
+
+def _is(node: Node, name: str) -> bool:
+    return isinstance(node, gast.Name) and node.id == name
+
+
+def _mentions(root: Node, name: str) -> int:
+    return sum(_is(node, name) for node in walk(root))
+
+
+def _grows(node: Node, name: str) -> bool:
+    return called_name(node) in ("append", "insert") and _is(getattr(node.func, "value", None), name)
+
+
+def _is_stacked(call: Node, name: str) -> bool:
+    argument: Node = call.args[0] if call.args else None
+    if isinstance(argument, gast.Subscript) and gast.unparse(argument.slice) == "::-1":
+        argument = argument.value
+    return _is(argument, name)
+
+
+def _peeks(node: Node, name: str) -> bool:
+    if isinstance(node, gast.Subscript):
+        return _is(node.value, name) and isinstance(node.ctx, gast.Load)
+    return called_name(node) == "len" and len(node.args) == 1 and _is(node.args[0], name)

@@ -1,0 +1,131 @@
+"""The optimisation for plain values: native control flow, behind one test at the top of each function.
+
+    def f(x):
+        if ag__.tracing():
+            ...  # closures and operators
+        else:
+            ...  # the user's statements
+
+While no framework traces, no condition can be traced. What is left to convert is each call, since the callee may
+start a trace or write into an array, and each write into an immutable array, with the views that must see it.
+"""
+
+from __future__ import annotations
+
+import gast
+
+from autograph_lite.analysis import scopes
+from autograph_lite.converters.access import unpacks
+from autograph_lite.converters.base import Context, Pass
+from autograph_lite.converters.declarations import hoist_declarations
+from autograph_lite.converters.handlers import pass_refusals_on, watch_with
+from autograph_lite.converters.rewriter import Rewriter
+from autograph_lite.options import Variant
+from autograph_lite.syntax.nodes import Node, place, split_header
+
+_VIEW_ATTRIBUTES = {"T", "mT"}
+_DISPLAYS = (gast.List, gast.Tuple, gast.Set, gast.Dict, gast.Constant, gast.ListComp, gast.GeneratorExp)
+
+
+class PlainPath(Pass):
+    """Give each function a native body too, for when nothing is being traced."""
+
+    name = "plain_path"
+
+    def transform(self, tree: Node, context: Context) -> Node:
+        if context.variant is Variant.STAGED:
+            return tree
+        return _NativeBodies().transform(context.user_tree, context)
+
+
+class _NativeBodies(Rewriter):
+    """Rewrites the copy of the user's tree. Each function's ``origin`` has become its staged form."""
+
+    def wants_plain_function(self) -> bool:
+        return True
+
+    def rewrite_function(self, function: Node) -> None:
+        self.rewrite_body(function)
+        if self._depth == 1 and self.context.variant is Variant.PLAIN:
+            return
+        staged, tracing = function.origin, self.operator("tracing", function)
+        if isinstance(function, gast.Lambda):
+            function.body = place(gast.IfExp(tracing, staged.body, function.body), function)
+            return
+        header, staged_body = split_header(staged.body)
+        native = split_header(hoist_declarations(function))[1]
+        # A nested function may be traced later, and then reads these.
+        for flag in self.context.bound_flags.get(staged, ()):
+            native[:0] = self.statements("flag = True", function, flag=flag)
+        if native:
+            function.body = [*header, place(gast.If(tracing, staged_body, native), function)]
+
+    def _guarded(self, operator: str, owner: Node) -> Node:
+        """``ag__.operator(owner)``, skipped for a variable that holds a builtin container."""
+        call = self.operator(operator, owner, owner)
+        if not isinstance(owner, gast.Name):
+            return call
+        template = "owner if ag.type(owner) in ag.containers else call"
+        return self.expression(template, owner, owner=owner.id, call=call)
+
+    def _consumed(self, node: Node) -> Node:
+        """Rewrite an operand that is used up at once, so that it does not matter whether it is a view."""
+        if not (isinstance(node, gast.Subscript) and isinstance(node.ctx, gast.Load)):
+            return self.visit(node)
+        if any(isinstance(part, gast.Call) for part in scopes.own_nodes([node.slice])):
+            return self.visit(node)  # The call may write into the array.
+        node.value, node.slice = self._consumed(node.value), self._consumed(node.slice)
+        return node
+
+    def visit_BinOp(self, node: Node) -> Node:
+        node.left, node.right = self._consumed(node.left), self._consumed(node.right)
+        return node
+
+    def visit_Compare(self, node: Node) -> Node:
+        node.left, node.comparators = self._consumed(node.left), [self._consumed(part) for part in node.comparators]
+        return node
+
+    def visit_AugAssign(self, node: Node) -> Node:
+        node.target, node.value = self.visit(node.target), self._consumed(node.value)
+        return node
+
+    def visit_Subscript(self, node: Node) -> Node:
+        node.value, node.slice = self._guarded("plain_items", self.visit(node.value)), self._consumed(node.slice)
+        return node
+
+    def visit_Attribute(self, node: Node) -> Node:
+        self.descend(node)
+        if node.attr in _VIEW_ATTRIBUTES and isinstance(node.ctx, gast.Load):
+            node.value = self.operator("attributes", node.value, node.value)
+        return node
+
+    def visit_Call(self, node: Node) -> Node:
+        self.descend(node)
+        node.func = self.operator("plain_callee", node.func, node.func)
+        return node
+
+    def _iterable(self, node: Node) -> Node:
+        return node if isinstance(node, _DISPLAYS) else self._guarded("iterable", node)
+
+    def visit_For(self, node: Node) -> Node:
+        self.descend(node)
+        node.iter = node.iter if getattr(node, "is_async", False) else self._iterable(node.iter)
+        return node
+
+    visit_comprehension = visit_For
+
+    def visit_Assign(self, node: Node) -> Node:
+        self.descend(node)
+        if unpacks(node):
+            node.value = self._iterable(node.value)
+        return node
+
+    def visit_Try(self, node: Node) -> Node:
+        self.descend(node)
+        return pass_refusals_on(self, node) if node.handlers else node
+
+    visit_TryStar = visit_Try
+
+    def visit_With(self, node: Node) -> Node:
+        self.descend(node)
+        return watch_with(self, node) if self.can_restructure else node

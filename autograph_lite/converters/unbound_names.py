@@ -1,0 +1,131 @@
+"""A variable that may be unbound gets a flag, which a graph can carry where it could not carry the absence.
+
+    if x > 0:                 y_bound = False
+        y = x                 if x > 0:
+    return y                      y = x
+                                  y_bound = True
+                              return ag__.local(lambda: y, y_bound)
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+import gast
+
+from autograph_lite.analysis import scopes
+from autograph_lite.analysis.assignment import Assignment
+from autograph_lite.converters.rewriter import Rewriter
+from autograph_lite.syntax import templates
+from autograph_lite.syntax.nodes import DEFINITIONS, Node, split_header
+
+_CONDITIONAL = (gast.If, gast.For, gast.While, gast.Match, gast.BoolOp, gast.IfExp)
+
+
+class UnboundNames(Rewriter):
+    """Check each read of a variable that may be unbound."""
+
+    name = "unbound_names"
+
+    def __init__(self, **config: Any) -> None:
+        super().__init__(**config)
+        self._own: dict[str, str] = {}  # The flags of this function's variables.
+        self._inherited: dict[str, str] = {}  # The flags of the variables of the functions around it.
+        self._doubtful: set[Node] = set()
+
+    def rewrite_function(self, function: Node) -> None:
+        outer = self._own, self._inherited, self._doubtful
+        scope = scopes.Scope(function)
+        visible = {} if self.reads_frame else {**self._inherited, **self._own}
+        hidden = scope.locals | scope.globals
+        self._inherited = {name: flag for name, flag in visible.items() if name not in hidden}
+        self._own, self._doubtful = {}, set()
+        if self.can_restructure and any(isinstance(node, _CONDITIONAL) for node in scopes.own_nodes(function.body)):
+            self._choose_flags(function, scope)
+        self.rewrite_body(function)
+        if self._own or self._inherited:
+            self._declare_flags(function, scope)
+        self._own, self._inherited, self._doubtful = outer
+
+    def _choose_flags(self, function: Node, scope: scopes.Scope) -> None:
+        analysis = Assignment(function, scope)
+        self._doubtful = analysis.doubtful
+        names = {node.id for node in analysis.doubtful}
+        if analysis.captured_early:
+            conditional = [node for node in scopes.own_nodes(function.body) if isinstance(node, _CONDITIONAL)]
+            names |= analysis.captured_early & scopes.bound_names(conditional)
+        self._own = {name: self.context.fresh(f"{name.lstrip('_') or 'it'}_bound") for name in sorted(names)}
+        self.context.bound_flags[function] = list(self._own.values())
+
+    def _declare_flags(self, function: Node, scope: scopes.Scope) -> None:
+        if not isinstance(function, DEFINITIONS):
+            return
+        header, body = split_header(function.body)
+        for name in sorted(scope.nonlocals & self._inherited.keys()):
+            header += self.statements("nonlocal flag", function, flag=self._inherited[name])
+        for name in self._own:
+            header += self._set([name], name in scope.parameters, function)
+        function.body = header + body
+
+    def _flag(self, name: str) -> str | None:
+        return self._own.get(name) or self._inherited.get(name)
+
+    def _set(self, names: Any, value: bool, anchor: Node) -> list[Node]:
+        flags = sorted(filter(None, map(self._flag, names)))
+        template = f"flag = {value}"
+        return [statement for flag in flags for statement in self.statements(template, anchor, flag=flag)]
+
+    def _read(self, node: Node) -> Node:
+        operator = "local" if node.id in self._own else "free"
+        flag = templates.name(self._flag(node.id) or "", node)
+        return self.operator(operator, node, templates.thunk(templates.name(node.id, node)), flag)
+
+    def visit(self, node: Node) -> Any:
+        if self.function is None or not (self._own or self._inherited):
+            return super().visit(node)
+        if isinstance(node, gast.Name):
+            doubtful = node in self._doubtful or node.id in self._inherited
+            return self._read(node) if doubtful and isinstance(node.ctx, gast.Load) else node
+        targets = node.targets if isinstance(node, (gast.Assign, gast.Delete)) else [node]
+        if isinstance(node, (gast.AnnAssign, gast.AugAssign)):
+            targets = [node.target] if node.value else []
+        elif not isinstance(node, (gast.Assign, gast.Delete, gast.Import, gast.ImportFrom, gast.TypeAlias)):
+            names = scopes.names_bound_by(node) if isinstance(node, gast.stmt) else []
+            return [super().visit(node), *self._set(names, True, node)] if names else super().visit(node)
+        checks = [
+            templates.statements("check", node, check=self._read(name))[0]
+            for name in scopes.own_nodes(targets)
+            if name in self._doubtful and not isinstance(name.ctx, gast.Load)
+        ]
+        flags = self._set(scopes.bound_names(targets), not isinstance(node, gast.Delete), node)
+        return [*checks, super().visit(node), *flags]
+
+    def visit_NamedExpr(self, node: Node) -> Node:
+        self.descend(node)
+        flag = self._flag(node.target.id)
+        return self.expression("(binding, (flag := True))[0]", node, binding=node, flag=flag) if flag else node
+
+    def _flag_in_body(self, node: Node, targets: list[Node]) -> Node:
+        self.descend(node)
+        node.body[:0] = self._set(scopes.bound_names(filter(None, targets)), True, node)
+        return node
+
+    def visit_For(self, node: Node) -> Node:
+        return self._flag_in_body(node, [node.target])
+
+    def visit_With(self, node: Node) -> Node:
+        return self._flag_in_body(node, [item.optional_vars for item in node.items])
+
+    visit_AsyncFor, visit_AsyncWith = visit_For, visit_With
+
+    def visit_ExceptHandler(self, node: Node) -> Node:
+        self._flag_in_body(node, [node.name])
+        node.body += self._set([node.name.id] if node.name else [], False, node)
+        return node
+
+    def visit_match_case(self, node: Node) -> Node:
+        self.descend(node)
+        for flag in sorted(filter(None, map(self._flag, scopes.bound_names([node.pattern])))):
+            template = "(flag := True) and guard" if node.guard else "(flag := True)"
+            node.guard = self.expression(template, node.pattern, flag=flag, guard=node.guard)
+        return node

@@ -59,7 +59,7 @@ class EntityConverter:
     def _function(self, function: FunctionType) -> FunctionType:
         wrapped = vars(function).get("__wrapped__")
         is_ours = is_user_function(function, self._options.include)
-        if wrapped is not None and not (is_ours and self._options.recursive):
+        if wrapped is not None and (not is_ours or (isinstance(wrapped, FunctionType) and not self._options.recursive)):
             # The wrapper will not convert what it calls, so it gets a converted function to call.
             cells = function.__closure__ or ()
             if any(_holds(cell, wrapped) for cell in cells):

@@ -46,8 +46,9 @@ def facts(code: CodeType) -> set[tuple[dis.Positions | None, Hashable]]:
 
 
 def only_adds_to(live: CodeType, plain: CodeType) -> bool:
-    """Whether `live` is `plain` with instructions added on its own lines, as a type-checking hook leaves it."""
-    own, added = facts(plain), facts(live)
-    lines = {position.lineno for position, _ in own if position}
-    header = range(plain.co_firstlineno, min((n for n in lines if n and n > plain.co_firstlineno), default=0))
-    return own <= added and all(p is None or p.lineno in lines or p.lineno in header for p, _ in added)
+    """Whether `live` is `plain` with instructions added, as a type-checking hook leaves it."""
+    own, all_facts = facts(plain), facts(live)
+    own_lines, all_lines = ({place.lineno or 0 for place, _ in each if place} for each in (own, all_facts))
+    body_starts = min(own_lines - {plain.co_firstlineno}, default=plain.co_firstlineno)
+    # Instructions on a line of the body that has none today are those of a deleted statement.
+    return own <= all_facts and all(line < body_starts for line in all_lines - own_lines)

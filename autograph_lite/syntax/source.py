@@ -24,6 +24,7 @@ from autograph_lite.syntax.compiling import FUTURE_FLAGS, all_code, compile_func
 from autograph_lite.syntax.parsing import compile_quietly, compile_text, parse
 
 _PYTEST_REWRITER = "_pytest.assertion.rewrite"
+_PLAIN_LOADERS = (type(None), importlib.machinery.SourceFileLoader, zipimport.zipimporter)
 
 
 class NoSource(ConversionError):
@@ -48,8 +49,10 @@ def find_definition(code: CodeType, namespace: Mapping[str, Any]) -> Definition:
     try:
         if text := _read(code.co_filename, namespace):
             source = _parsed(text, code.co_filename, code.co_flags & FUTURE_FLAGS)
-            if definition := source.find(code, namespace.get("__loader__")):
-                return definition
+            if twin := source.twin_of(code, namespace.get("__loader__")):
+                if definition := source.definition_of(twin, code.co_firstlineno):
+                    return definition
+                text = ""  # It is a scope that the compiler made, such as the value of a type alias.
     except (ConversionError, SyntaxError, UnicodeError) as error:
         text, problem = "unreadable", error
     # Unrelated code shares names such as "<string>", and a template engine's code names the template.
@@ -58,7 +61,8 @@ def find_definition(code: CodeType, namespace: Mapping[str, Any]) -> Definition:
         remedy = "Define it in a file or a notebook cell, or pass its text to convert_source."
         raise NoSource(message(location, cause, remedy))
     cause = f"The source of {code.co_qualname} has changed since it was imported, or an import hook has altered it"
-    raise ConversionError(message(location, cause, "Reload the module or restart Python.")) from problem
+    remedy = "Reload the module or restart Python. If that does not help, delete the __pycache__ folder beside it."
+    raise ConversionError(message(location, cause, remedy)) from problem
 
 
 def _is_python_file(filename: str, namespace: Mapping[str, Any]) -> bool:
@@ -94,15 +98,16 @@ class _Source:
         self._code_under_pytest: dict[str, list[CodeType]] | None = None
         self._definitions: dict[int, dict[tuple[str, int], list[Definition]]] = {}
 
-    def find(self, live: CodeType, loader: Any) -> Definition | None:
+    def twin_of(self, live: CodeType, loader: Any) -> CodeType | None:
+        """The code in this text that `live` was compiled from, if it is still there."""
         wanted = bytecode.fingerprint(live)
         for twin in self._compilations(live, loader):
             if bytecode.fingerprint(twin) == wanted:
-                return self._definition_of(twin, live.co_firstlineno)
-        if loader is not None and type(loader) not in (importlib.machinery.SourceFileLoader, zipimport.zipimporter):
+                return twin
+        if type(loader) not in _PLAIN_LOADERS and type(loader).__module__ != _PYTEST_REWRITER:
             for twin in self._code.get(live.co_qualname, ()):
                 if twin.co_firstlineno == live.co_firstlineno and bytecode.only_adds_to(live, twin):
-                    return self._definition_of(twin, live.co_firstlineno)
+                    return twin
         return None
 
     def _compilations(self, live: CodeType, loader: Any) -> Iterator[CodeType]:
@@ -125,7 +130,8 @@ class _Source:
     def _statements_at(self, line: int) -> list[ast.stmt]:
         return [s for s in self._tree.body if line <= (s.end_lineno or line) and first_line(s) <= line]
 
-    def _definition_of(self, twin: CodeType, line: int) -> Definition | None:
+    def definition_of(self, twin: CodeType, line: int) -> Definition | None:
+        """The def or lambda of `twin`, moved to start at `line`."""
         candidates: list[Definition] = []
         for statement in self._statements_at(twin.co_firstlineno):
             if id(statement) not in self._definitions:

@@ -134,6 +134,8 @@ class _Closures:
         assigned = self._assigned([getattr(node, "test", None) or node.target, *body])
         carried = self._liveness.needed(assigned, needs.on_entry)
         results = self._liveness.needed(assigned, needs.afterwards)
+        if stop and node.orelse and stop.id not in results:
+            results.append(stop.id)
         scratch = sorted(set(assigned).difference(carried, results))
         for role, names in ("carried", carried), ("results", results), ("scratch", scratch):
             if names:

@@ -72,7 +72,7 @@ class _Lowering:
             self._returned = self._flag("returned")
             # An async generator may not return a value, not even None.
             if not isinstance(function, gast.AsyncFunctionDef) or _returns_a_value(body):
-                self._result = self._fresh("result")
+                self._result = self._fresh("return_value")
             if not _always_leaves(body):
                 body += self._write("return", body[-1])
         body = self._block(body, 0)

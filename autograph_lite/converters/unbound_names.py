@@ -1,10 +1,10 @@
 """A variable that may be unbound gets a flag, which a graph can carry where it could not carry the absence.
 
-    if x > 0:                 y_bound = False
-        y = x                 if x > 0:
-    return y                      y = x
-                                  y_bound = True
-                              return ag__.local(lambda: y, y_bound)
+if x > 0:                 y_bound = False
+    y = x                 if x > 0:
+return y                      y = x
+                              y_bound = True
+                          return ag__.local(lambda: y, y_bound)
 """
 
 from __future__ import annotations

@@ -1,0 +1,125 @@
+"""The registry of backends, and those among them whose framework the user has imported."""
+
+from __future__ import annotations
+
+import importlib
+import sys
+import threading
+from typing import Any, NamedTuple
+
+from autograph_lite.frameworks.backend import Backend
+from autograph_lite.registry import Registry, is_redefinition
+
+PLAIN_TYPES = frozenset({bool, int, float, complex, str, bytes, type(None)})
+
+
+class _BuiltIn(NamedTuple):
+    """A backend whose module imports its framework, and so is not imported until the user has done so."""
+
+    framework: str
+    path: str
+
+    def __call__(self) -> Backend:
+        module, _, name = self.path.rpartition(".")
+        backend: Backend = getattr(importlib.import_module(module), name)()
+        return backend
+
+
+_BUILT_IN = {"jax": _BuiltIn("jax", "autograph_lite.frameworks.jax.backend.JaxBackend")}
+
+
+class _Backends(Registry[Any]):
+    entry_point_group = "autograph_lite.backends"
+
+    def register(self, candidate: Any, name: str | None = None) -> Any:
+        """Add a subclass of `Backend`, under its ``name`` unless another is given."""
+        if not (isinstance(candidate, _BuiltIn) or (isinstance(candidate, type) and issubclass(candidate, Backend))):
+            raise TypeError(f"a backend is a subclass of Backend, not {candidate!r}")
+        if not isinstance(getattr(candidate, "framework", None), str):
+            raise TypeError(f"{candidate!r} needs a `framework`: the name of the module that makes it active")
+        super().register(candidate, name or getattr(candidate, "name", None))
+        _active.expire()
+        return candidate
+
+    def unregister(self, name: str | bytes) -> None:
+        super().unregister(name)
+        _active.expire()
+
+    def _replaces(self, new: Any, old: Any) -> bool:
+        return is_redefinition(new, old)
+
+    def _load(self) -> None:
+        with self._lock:
+            while _BUILT_IN:
+                name = next(iter(_BUILT_IN))
+                self.register(_BUILT_IN.pop(name), name)
+        super()._load()
+
+
+class _Active:
+    def __init__(self) -> None:
+        self.backends: tuple[Backend, ...] = ()
+        self._instances: dict[Any, Backend] = {}
+        self._refreshing: set[int] = set()
+        self.expire()
+
+    def expire(self) -> None:
+        # The modules whose import calls for another look. `sys` is always there, so it forces one.
+        self.awaited: tuple[str, ...] = ("sys",)
+
+    def refresh(self) -> None:
+        if threading.get_ident() in self._refreshing:
+            return  # A plug-in is running converted code as it loads.
+        self._refreshing.add(threading.get_ident())
+        try:
+            kinds = [backends.lookup(name) for name in backends.list()]
+            ready = [kind for kind in kinds if _is_imported(kind.framework)]
+            self._instances = {kind: self._instances.get(kind) or kind() for kind in ready}
+            self.backends = tuple(self._instances.values())
+            self.awaited = tuple(kind.framework for kind in kinds if kind not in ready)
+        finally:
+            self._refreshing.discard(threading.get_ident())
+
+
+def _is_imported(name: str) -> bool:
+    module = sys.modules.get(name)
+    return module is not None and not getattr(getattr(module, "__spec__", None), "_initializing", False)
+
+
+backends = _Backends("backend")
+_active = _Active()
+_modules = sys.modules
+
+
+def active_backends() -> tuple[Backend, ...]:
+    for name in _active.awaited:
+        if name in _modules:
+            _active.refresh()
+            break
+    return _active.backends
+
+
+def tracing() -> bool:
+    """Whether any framework may be tracing in this thread."""
+    for backend in active_backends():  # noqa: SIM110 - a generator would double the cost of entering a function.
+        if backend.tracing():
+            return True
+    return False
+
+
+def array_backend(value: Any) -> Backend | None:
+    """The backend whose array `value` is."""
+    if type(value).__class__ is not type or type(value) not in PLAIN_TYPES:
+        for backend in active_backends():
+            if backend.is_array(value):
+                return backend
+    return None
+
+
+def tracer_backend(value: Any) -> Backend | None:
+    """The backend that is tracing `value`."""
+    if type(value).__class__ is not type or type(value) not in PLAIN_TYPES:
+        for backend in active_backends():
+            if backend.is_traced(value):
+                return backend
+    return None

@@ -1,0 +1,176 @@
+"""What the runtime asks of a framework. Everything subtle about staging is in the runtime; a backend only emits."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any, NamedTuple
+
+# A function from a flat list of values to a flat list of values.
+Graph = Callable[[list[Any]], list[Any]]
+
+
+class ArrayType(NamedTuple):
+    """What a graph must know about a value before it runs."""
+
+    kind: str  # "bool", "int", "float", "complex" or "other"
+    dtype: Any
+    shape: tuple[Any, ...] = ()
+    weak: bool = False  # Like a Python number, it takes the dtype of whatever it meets.
+    extra: Any = None  # The backend's own, such as a device.
+
+
+class Check(NamedTuple):
+    """One way in which a graph can fail."""
+
+    code: int
+    values: list[Any]  # Traced values that the message shows.
+    # Makes the exception, from those values at run time, or from None where the framework cannot pass them.
+    error: Callable[[Sequence[Any] | None], BaseException]
+
+
+class Node(NamedTuple):
+    """A container of the framework's own, taken apart."""
+
+    children: list[Any]
+    key: Any  # Equal for containers of the same structure.
+    rebuild: Callable[[list[Any]], Any]
+    labels: list[str] | None = None  # How to spell the way to each child, such as ".weight".
+
+
+class Backend:
+    """One array framework. Subclass it, and register the subclass with ``backends.register``."""
+
+    name: str
+    framework: str  # The backend is active once this module has been imported.
+
+    # Whether `x[i] = v` must make a new array. The runtime then gives the new one to every holder of the old.
+    immutable_arrays = True
+
+    # Recognising values
+
+    def is_array(self, value: Any) -> bool:
+        """Whether `value` is one of the framework's arrays, traced or not."""
+        return self.is_traced(value)
+
+    def is_traced(self, value: Any) -> bool:
+        """Whether `value` stands for something that will be known only when the graph runs."""
+        raise NotImplementedError
+
+    def tracing(self) -> bool:
+        """Whether this thread may meet a traced value now. While no backend says so, code runs natively."""
+        return True
+
+    def current_trace(self) -> Hashable:
+        """A token that differs between the traces that are open at one time."""
+        return None
+
+    def is_tracing_error(self, error: BaseException) -> bool:
+        """Whether the framework raised `error` because something needed the value of a traced array."""
+        return False
+
+    # Types
+
+    def type_of(self, value: Any) -> ArrayType:
+        """The type of an array of this framework, of a Python number or of a NumPy value."""
+        raise NotImplementedError
+
+    def row_type(self, of: ArrayType) -> ArrayType:
+        """The type of one row of an array of this type."""
+        return of._replace(shape=of.shape[1:])
+
+    def same_shape(self, first: tuple[Any, ...], second: tuple[Any, ...]) -> bool:
+        """Whether one value of a graph can have either shape."""
+        return first == second
+
+    def promote(self, first: ArrayType, second: ArrayType) -> ArrayType:
+        """The type that holds values of both. The two have the same shape."""
+        raise NotImplementedError
+
+    def cast(self, value: Any, to: ArrayType) -> Any:
+        """`value` as an array of exactly this type. A scalar is broadcast."""
+        raise NotImplementedError
+
+    def filler(self, of: ArrayType) -> Any:
+        """Any value of this type. It stands in for a variable on a path that never reads it."""
+        return self.cast(False, of)
+
+    # Control flow
+
+    def trace(self, function: Graph, inputs: list[ArrayType]) -> Graph:
+        """Call `function` exactly once, on placeholders, and return a function that emits what it did.
+
+        `function` may use traced values from outside. Its exceptions must pass through.
+        """
+        raise NotImplementedError
+
+    def has_effects(self, graph: Graph) -> bool:
+        """Whether a graph from `trace` must run even if nothing uses its results."""
+        return True
+
+    def cond(self, predicate: Any, if_true: Graph, if_false: Graph, *, in_test: bool) -> list[Any]:
+        """Emit a conditional. The arms take no inputs, have no effects in Python, and give results of equal types.
+
+        `in_test` says that it is only part of a condition, so that cheap arms are better run both.
+        """
+        raise NotImplementedError
+
+    def loop(
+        self, body: Graph, state: list[Any], sequences: list[Any], length: int | None, *, stops: bool
+    ) -> tuple[list[Any], list[Any]]:
+        """Emit a loop, and return its last state and its stacked outputs.
+
+        `body` takes the state followed by one row of each sequence. It returns the new state, of the same types,
+        followed by this trip's outputs. There are at most `length` trips; None sets no bound. With `stops`,
+        ``state[0]`` says whether to make another trip, and there are no outputs.
+        """
+        raise NotImplementedError
+
+    def check(self, code: Any, checks: list[Check]) -> None:
+        """Make the graph fail with the check whose code is `code`. Zero means that all is well."""
+        raise NotImplementedError
+
+    def print(self, enabled: Any, values: list[Any], show: Callable[[Sequence[Any] | None], str], file: Any) -> None:
+        """Make the graph write ``show(values)`` if `enabled` is true. A `file` of None is the standard output."""
+        raise NotImplementedError
+
+    # Arrays
+
+    def apply(self, name: str, *arguments: Any) -> Any:
+        """The function that NumPy calls `name`, or else the one that `math` does. Arguments may be plain."""
+        raise NotImplementedError
+
+    def length(self, array: Any) -> Any:
+        """The size of the first axis: an `int`, or a traced integer where it is known only when the graph runs."""
+        return len(array)
+
+    def get_item(self, array: Any, index: Any) -> Any:
+        """``array[index]``, where `array` may be a NumPy array and `index` may hold traced integers."""
+        return array[index]
+
+    def set_item(self, array: Any, index: Any, value: Any) -> Any:
+        """A new array, equal to `array` after NumPy's ``array[index] = value``."""
+        raise NotImplementedError
+
+    def get_window(self, array: Any, windows: dict[int, tuple[Any, int]]) -> Any:
+        """The part of `array` that has, on each of these axes, this traced start and this width."""
+        raise NotImplementedError
+
+    def set_window(self, array: Any, windows: dict[int, tuple[Any, int]], contents: Any) -> Any:
+        """A new array that has `contents`, of the same dtype, in that part."""
+        raise NotImplementedError
+
+    def method_name(self, method: Any) -> str:
+        """The name under which an array has this bound method."""
+        return str(method.__name__)
+
+    def take_apart(self, value: Any) -> Node | None:
+        """One level of a container that is registered with the framework's tree utilities."""
+        return None
+
+    def holds_state(self, value: Any) -> bool:
+        """Whether this object, of one of the framework's own classes, holds state that the user's code can change."""
+        return False
+
+    def is_transformation(self, function: Any) -> bool:
+        """Whether this library function traces the functions that it is given, as `jax.grad` does."""
+        return False

@@ -1,0 +1,153 @@
+"""JAX behind the backend interface."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Sequence
+from types import FunctionType
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import jax.scipy.special
+import numpy as np
+from jax.extend import core
+
+from autograph_lite.frameworks.backend import ArrayType, Backend, Check, Graph, Node
+from autograph_lite.frameworks.jax import callbacks, conditionals, loops, types
+
+_TRANSFORMERS = ("jax", "equinox", "flax", "optax")
+_TRANSFORMATIONS = frozenset(
+    """
+    associative_scan checkpoint checkify closure_convert cond custom_jvp custom_vjp eval_shape fori_loop fwd_and_bwd
+    grad hessian jacfwd jacobian jacrev jit jvp linear_transpose linearize make_jaxpr map named_call pmap remat scan
+    shard_map switch tree_map value_and_grad vectorize vjp vmap while_loop
+    """.split()
+)
+_TRACING_ERRORS = (
+    jax.errors.ConcretizationTypeError,
+    jax.errors.NonConcreteBooleanIndexError,
+    jax.errors.TracerArrayConversionError,
+    jax.errors.TracerIntegerConversionError,
+)
+_FUNCTIONS: dict[str, Callable[..., Any]] = {
+    "erf": jax.scipy.special.erf,
+    "erfc": jax.scipy.special.erfc,
+    "gamma": jax.scipy.special.gamma,
+    "lgamma": jax.scipy.special.gammaln,
+}
+
+with core.take_current_trace():  # Inside, the current trace is the one that evaluates at once.
+    _NO_TRACE = core.get_opaque_trace_state()
+
+
+@functools.cache
+def _method_names(kind: type) -> dict[Any, str]:
+    """A tracer's methods are closures that all have one name of their own."""
+    members = [item for base in kind.__mro__ for item in vars(base).items()]
+    return {member: name for name, member in members if isinstance(member, FunctionType)}
+
+
+class _Traced(NamedTuple):
+    closed: core.ClosedJaxpr
+
+    def __call__(self, inputs: list[Any]) -> list[Any]:
+        return list(jax.core.eval_jaxpr(self.closed.jaxpr, self.closed.consts, *inputs))
+
+
+class JaxBackend(Backend):
+    name = "jax"
+    framework = "jax"
+
+    def is_array(self, value: Any) -> bool:
+        return issubclass(type(value), (jax.core.Tracer, jax.Array))
+
+    def is_traced(self, value: Any) -> bool:
+        return issubclass(type(value), jax.core.Tracer)
+
+    def tracing(self) -> bool:
+        return bool(core.get_opaque_trace_state() != _NO_TRACE)
+
+    def current_trace(self) -> Any:
+        return core.get_opaque_trace_state()
+
+    def is_tracing_error(self, error: BaseException) -> bool:
+        return isinstance(error, _TRACING_ERRORS)
+
+    def type_of(self, value: Any) -> ArrayType:
+        return types.type_of(value)
+
+    def row_type(self, of: ArrayType) -> ArrayType:
+        return types.row_type(of)
+
+    def promote(self, first: ArrayType, second: ArrayType) -> ArrayType:
+        return types.promote(first, second)
+
+    def cast(self, value: Any, to: ArrayType) -> Any:
+        return types.cast(value, to)
+
+    def filler(self, of: ArrayType) -> Any:
+        return types.cast(jnp.zeros(of.shape, of.dtype) if of.kind == "other" else False, of)
+
+    def trace(self, function: Graph, inputs: list[ArrayType]) -> Graph:
+        # JAX caches traces by the identity of the function, so each gets a function of its own.
+        traced = jax.make_jaxpr(lambda values: function(values))([types.placeholder(kind) for kind in inputs])
+        return _Traced(traced)
+
+    def has_effects(self, graph: Graph) -> bool:
+        return isinstance(graph, _Traced) and bool(graph.closed.effects)
+
+    def cond(self, predicate: Any, if_true: Graph, if_false: Graph, *, in_test: bool) -> list[Any]:
+        return conditionals.cond(predicate, if_true, if_false, in_test)
+
+    def loop(
+        self, body: Graph, state: list[Any], sequences: list[Any], length: int | None, *, stops: bool
+    ) -> tuple[list[Any], list[Any]]:
+        if not stops:
+            return loops.scan(body, state, sequences, length)
+        return loops.unbounded(body, state) if length is None else loops.bounded(body, state, sequences, length), []
+
+    def check(self, code: Any, checks: list[Check]) -> None:
+        callbacks.check(code, checks)
+
+    def print(self, enabled: Any, values: list[Any], show: Callable[[Sequence[Any] | None], str], file: Any) -> None:
+        callbacks.print_(enabled, values, show, file)
+
+    def apply(self, name: str, *arguments: Any) -> Any:
+        return (_FUNCTIONS.get(name) or getattr(jnp, name))(*arguments)
+
+    def length(self, array: Any) -> Any:
+        size = array.shape[0] if array.shape else len(array)
+        return size if isinstance(size, int) else jnp.asarray(size)  # A symbolic size, under `jax.export`.
+
+    def get_item(self, array: Any, index: Any) -> Any:
+        return (array if self.is_array(array) else jnp.asarray(array))[index]
+
+    def set_item(self, array: Any, index: Any, value: Any) -> Any:
+        array = array if self.is_array(array) else jnp.asarray(array)
+        if types.type_of(array).kind != "other":
+            value = jnp.asarray(value).astype(array.dtype)
+        return array.at[np.asarray(index) if isinstance(index, list) else index].set(value)
+
+    def get_window(self, array: Any, windows: dict[int, tuple[Any, int]]) -> Any:
+        for axis, (start, width) in windows.items():
+            array = jax.lax.dynamic_slice_in_dim(array, start, width, axis, allow_negative_indices=False)
+        return array
+
+    def set_window(self, array: Any, windows: dict[int, tuple[Any, int]], contents: Any) -> Any:
+        starts = [jnp.int32(windows[axis][0] if axis in windows else 0) for axis in range(array.ndim)]
+        return jax.lax.dynamic_update_slice(array, contents, starts, allow_negative_indices=False)
+
+    def method_name(self, method: Any) -> str:
+        return _method_names(type(method.__self__)).get(method.__func__, "")
+
+    def take_apart(self, value: Any) -> Node | None:
+        if jax.tree_util.all_leaves([value]):
+            return None
+        found, structure = jax.tree_util.tree_flatten_with_path(value, is_leaf=lambda part: part is not value)
+        labels = [jax.tree_util.keystr(path) for path, _ in found]
+        return Node([child for _, child in found], structure, structure.unflatten, labels)
+
+    def is_transformation(self, function: Any) -> bool:
+        name, module = getattr(function, "__name__", ""), getattr(function, "__module__", None) or ""
+        return str(name).removeprefix("filter_") in _TRANSFORMATIONS and module.partition(".")[0] in _TRANSFORMERS

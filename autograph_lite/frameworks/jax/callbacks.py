@@ -1,0 +1,54 @@
+"""Checks and prints, which call back into Python while the graph runs."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+
+from autograph_lite.frameworks.backend import Check
+
+
+def check(code: Any, checks: list[Check]) -> None:
+    errors = {check.code: (index, check.error) for index, check in enumerate(checks)}
+
+    def fail(code: Any, values: list[list[Any]]) -> None:
+        if int(code):
+            index, error = errors[int(code)]
+            raise error(_on_host(values[index]))
+
+    code, values = _first_failure(jnp.asarray(code), lax.stop_gradient([check.values for check in checks]))
+    lax.cond(code != 0, lambda: jax.debug.callback(fail, code, values), lambda: None)
+
+
+@jax.custom_batching.custom_vmap
+def _first_failure(code: Any, values: Any) -> tuple[Any, Any]:
+    return code, values
+
+
+@_first_failure.def_vmap
+def _first_failing_lane(size: int, batched: list[Any], code: Any, values: Any) -> tuple[Any, Any]:
+    """A batched callback is one callback a lane, so only the first lane that failed goes on."""
+    lane = jnp.argmax(code != 0) if batched[0] else 0
+    chosen = jax.tree.map(lambda value, has_lanes: value[lane] if has_lanes else value, [code, values], batched)
+    results = _first_failure(*chosen)
+    return results, jax.tree.map(lambda _: False, results)
+
+
+def print_(enabled: Any, values: list[Any], show: Callable[[Sequence[Any] | None], str], file: Any) -> None:
+    def write(enabled: Any, *values: Any) -> None:
+        if enabled:
+            print(show(_on_host(values)), end="", file=file, flush=True)
+
+    # Effects can be ordered on one device only.
+    callback = functools.partial(jax.debug.callback, ordered=jax.device_count() == 1)
+    callback(write, enabled, *values)
+
+
+def _on_host(values: Sequence[Any]) -> list[Any]:
+    return [np.asarray(value)[()] for value in values]

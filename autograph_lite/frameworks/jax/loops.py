@@ -1,0 +1,100 @@
+"""Loops in `lax`. `scan` has a reverse gradient but cannot stop early, and `while_loop` is the other way round."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jax import lax
+from jax.extend import core
+from jax.interpreters import ad, batching, mlir
+
+from autograph_lite.conversion.frames import user_location
+from autograph_lite.errors import StagingError, message
+from autograph_lite.frameworks.backend import Graph
+
+
+def scan(body: Graph, state: list[Any], sequences: list[Any], length: int | None) -> tuple[list[Any], list[Any]]:
+    def step(state: list[Any], rows: list[Any]) -> tuple[list[Any], list[Any]]:
+        results = body(state + rows)
+        return results[: len(state)], results[len(state) :]
+
+    return lax.scan(step, state, sequences, length=length)
+
+
+def unbounded(body: Graph, state: list[Any]) -> list[Any]:
+    location = user_location()
+    results = lax.while_loop(lambda state: state[0], lambda state: body(state), state)
+    return [_forward_only.bind(value, loop=location) if _is_inexact(value) else value for value in results]
+
+
+def bounded(body: Graph, state: list[Any], sequences: list[Any], length: int) -> list[Any]:
+    """A loop that stops early when it only runs, and makes every trip, idle or not, when it is differentiated."""
+    rows = [jax.eval_shape(lambda sequence: sequence[0], sequence) for sequence in sequences]
+    traced = jax.make_jaxpr(lambda values: body(values))(state + rows)
+
+    # What the body closes over is passed in, since a custom rule cannot differentiate a closure.
+    def trip(closed: list[Any], state: list[Any], rows: list[Any]) -> list[Any]:
+        return list(jax.core.eval_jaxpr(traced.jaxpr, closed, *state, *rows))
+
+    def stopping(closed: list[Any], state: list[Any], sequences: list[Any]) -> list[Any]:
+        def step(carry: tuple[Any, list[Any]]) -> tuple[Any, list[Any]]:
+            index, state = carry
+            rows = [lax.dynamic_index_in_dim(s, index, keepdims=False, allow_negative_indices=False) for s in sequences]
+            return index + 1, trip(closed, state, rows)
+
+        return lax.while_loop(lambda carry: carry[1][0] & (carry[0] < length), step, (0, state))[1]
+
+    def idling(closed: list[Any], state: list[Any], sequences: list[Any]) -> list[Any]:
+        def step(state: list[Any], rows: list[Any]) -> tuple[list[Any], None]:
+            return lax.cond(state[0], lambda: trip(closed, state, rows), lambda: state), None
+
+        return lax.scan(step, state, sequences, length=length)[0]
+
+    if not any(map(_is_inexact, state)):
+        return stopping(list(traced.consts), state, sequences)
+    loop = jax.custom_jvp(stopping)
+    loop.defjvp(lambda primals, tangents: _jvp(idling, primals, tangents), symbolic_zeros=True)
+    results: list[Any] = loop(list(traced.consts), state, sequences)
+    return results
+
+
+def _jvp(function: Any, primals: Any, tangents: Any) -> Any:
+    """Differentiate only by what has a tangent: a zero one would turn an infinite slope into NaN."""
+    values, structure = jax.tree.flatten(primals)
+    moving = {
+        index: tangent
+        for index, tangent in enumerate(structure.flatten_up_to(tangents))
+        if not isinstance(tangent, jax.custom_derivatives.SymbolicZero)
+    }
+
+    def of_moving(moved: dict[int, Any]) -> Any:
+        return function(*structure.unflatten([moved.get(index, value) for index, value in enumerate(values)]))
+
+    return jax.jvp(of_moving, ({index: values[index] for index in moving},), (moving,))
+
+
+def _is_inexact(value: Any) -> bool:
+    return bool(jnp.issubdtype(value.dtype, jnp.inexact))
+
+
+def _refuse_reverse(cotangent: Any, value: Any, *, loop: Any) -> list[Any]:
+    if isinstance(cotangent, ad.Zero):
+        return [None]
+    raise StagingError(
+        message(
+            loop,
+            "This loop has no bound on its number of trips, so it has no reverse-mode gradient",
+            "Start its body with autograph_lite.set_loop_options(maximum_iterations=n), or use forward mode.",
+        )
+    )
+
+
+# The identity. JAX transposes it just before the loop, so our error comes in place of JAX's own.
+_forward_only = core.Primitive("forward_only")
+_forward_only.def_impl(lambda value, *, loop: value)
+_forward_only.def_abstract_eval(lambda value, *, loop: value)
+ad.deflinear2(_forward_only, _refuse_reverse)
+batching.defvectorized(_forward_only)
+mlir.register_lowering(_forward_only, lambda context, value, *, loop: [value])

@@ -1,0 +1,99 @@
+"""The object that generated code knows as ``ag__``.
+
+Emitted source and pickled functions name its attributes, so those of a released format never change their meaning.
+"""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Iterable
+from typing import Any
+
+from autograph_lite.conversion.marks import RuntimeBase
+from autograph_lite.errors import ConversionError
+from autograph_lite.frameworks import active
+from autograph_lite.options import Options, Variant
+from autograph_lite.runtime import loop_options
+from autograph_lite.runtime.operators import (
+    access,
+    calls,
+    collected,
+    comparisons,
+    formatting,
+    handlers,
+    logic,
+    loops,
+    reductions,
+    sequences,
+    variables,
+)
+
+FORMAT_VERSION = 1
+
+_OPERATORS = {
+    access: "attributes items plain_items",
+    active: "tracing",
+    collected: "collected collecting stacking",
+    comparisons: "chain compare number",
+    formatting: "shown text",
+    handlers: "catching entering leaving refusals suppressing unless_refusal",
+    logic: "all_of and_ any_of if_exp if_stmt not_ or_ plain static truth",
+    loop_options: "loop_options",
+    loops: "for_stmt while_stmt",
+    reductions: "reduce when",
+    sequences: "iterable",
+    variables: "assign free local super_of",
+}
+NAMES: dict[str, Any] = {
+    **{name: getattr(module, name) for module, names in _OPERATORS.items() for name in names.split()},
+    "scope": handlers.Scope(),
+    "type": type,
+    "containers": frozenset({list, tuple, dict, str, bytes, range, set}),
+}
+
+
+class Runtime(RuntimeBase):
+    """The operators, with the options that converted code hands on to its callees."""
+
+    def __init__(self, options: Options) -> None:
+        vars(self).update(NAMES)
+        self.options = options
+        self.callee = calls.make_callee(self, Variant.STAGED)
+        self.plain_callee = calls.make_callee(self, Variant.PLAIN)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _unpickle, (FORMAT_VERSION, self.options._asdict())
+
+    def __repr__(self) -> str:
+        return "<autograph_lite runtime>"
+
+
+_runtimes: dict[Options, Runtime] = {}
+_lock = threading.Lock()
+
+
+def runtime_for(options: Options) -> Runtime:
+    with _lock:
+        return _runtimes.get(options) or _runtimes.setdefault(options, Runtime(options))
+
+
+def load(
+    format_version: int,
+    *,
+    recursive: bool = True,
+    include: Iterable[str] = (),
+    checks: bool = True,
+    passes: Iterable[Any] = (),
+    verbose: bool = False,
+) -> Runtime:
+    """The runtime for stored code of this format."""
+    if format_version != FORMAT_VERSION:
+        raise ConversionError(
+            f"This code was converted to format {format_version}, and this version of autograph_lite knows "
+            f"formats up to {FORMAT_VERSION}. Upgrade autograph_lite, or convert the source again."
+        )
+    return runtime_for(Options(recursive, tuple(include), tuple(passes), checks, verbose))
+
+
+def _unpickle(format_version: int, options: dict[str, Any]) -> Runtime:
+    return load(format_version, **options)

@@ -1,0 +1,131 @@
+"""``callee(f)`` is what converted code calls in place of `f`."""
+
+from __future__ import annotations
+
+import functools
+import gc
+import inspect
+from collections.abc import Callable
+from types import BuiltinFunctionType, FunctionType, MethodType
+from typing import Any
+
+from autograph_lite.conversion.functions import convert_function
+from autograph_lite.conversion.marks import is_exempt
+from autograph_lite.conversion.policy import is_user_function
+from autograph_lite.errors import ConversionError
+from autograph_lite.frameworks.active import active_backends
+from autograph_lite.options import Variant
+from autograph_lite.runtime.operators import library_calls
+from autograph_lite.runtime.operators.methods import class_attribute, is_builtin
+from autograph_lite.runtime.operators.transformations import handing_over
+from autograph_lite.syntax.source import NoSource
+
+_SUSPENDS = inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
+_caches: list[dict[Any, Any]] = []
+
+
+def _empty_caches(phase: str, info: dict[str, int]) -> None:
+    """A cached function keeps its module alive, so the caches give way to each full collection."""
+    if phase == "start" and info["generation"] == 2:
+        for cache in _caches:
+            cache.clear()
+
+
+gc.callbacks.append(_empty_caches)
+
+
+def make_callee(runtime: Any, variant: Variant) -> Callable[[Any], Any]:
+    """The `callee` for code that runs with this runtime, in its staged or its plain body."""
+    options = runtime.options
+    as_library = library_calls.plain_form if variant is Variant.PLAIN else library_calls.staged_form
+    skips_builtins = variant is Variant.PLAIN
+    # For a function of a module or a class: what to call, and the parts of the original that this was made from.
+    cache: dict[Any, tuple[Any, Any, Any, Any]] = {}
+    _caches.append(cache)
+
+    def callee(function: Any) -> Any:
+        kind = type(function)
+        if kind is FunctionType:
+            entry = cache.get(function)
+            if entry is not None:
+                new, code, defaults, keyword_defaults = entry
+                if (
+                    code is function.__code__
+                    and defaults is function.__defaults__
+                    and keyword_defaults is function.__kwdefaults__
+                ):
+                    return new
+            return of_function(function)
+        if kind is BuiltinFunctionType:
+            return function if skips_builtins else as_library(function)
+        if kind is MethodType:
+            inner = function.__func__
+            if type(inner) is FunctionType and (new := users(inner, variant)) is not inner:
+                return MethodType(new, function.__self__)
+            return as_library(function)
+        if issubclass(kind, type):
+            return of_class(function)
+        if kind is functools.partial:
+            new = callee(function.func)
+            return function if new is function.func else functools.partial(new, *function.args, **function.keywords)
+        return of_object(function)
+
+    def users(function: Any, variant: Variant) -> Any:
+        """The converted function, if it is the user's and is to be converted. Otherwise `function`."""
+        if type(function) is not FunctionType or not options.recursive or is_exempt(function):
+            return function
+        if not is_user_function(function, options.include):
+            return function
+        if variant is Variant.PLAIN and function.__code__.co_flags & _SUSPENDS:
+            variant = Variant.BOTH  # Its body runs later, perhaps under a trace.
+        try:
+            return convert_function(function, options, runtime, variant)
+        except NoSource:
+            return function
+        except ConversionError as error:
+            error.of_callee = True  # type: ignore[attr-defined]
+            raise
+
+    def of_function(function: FunctionType) -> Any:
+        new = users(function, variant)
+        if new is function:
+            return of_library(function)
+        if "<locals>" not in function.__qualname__ and function.__name__ != "<lambda>":
+            cache[function] = new, function.__code__, function.__defaults__, function.__kwdefaults__
+        return new
+
+    def of_library(function: Any) -> Any:
+        for backend in active_backends():
+            if options.recursive and backend.is_transformation(function):
+                return handing_over(backend, function, lambda given: users(given, Variant.BOTH))
+        return as_library(function)
+
+    def of_class(cls: Any) -> Any:
+        if is_builtin(cls) or is_exempt(cls) or class_attribute(type(cls), "__call__") is not type.__dict__["__call__"]:
+            return as_library(cls)
+        initialise = class_attribute(cls, "__init__")
+        new = users(initialise, variant)
+        if new is initialise:
+            return as_library(cls)
+
+        def construct(*arguments: Any, **keywords: Any) -> Any:
+            instance = users(cls.__new__, variant)(cls, *arguments, **keywords)
+            if type(instance) is cls:
+                result = new(instance, *arguments, **keywords)
+            elif cls in type(instance).__mro__:
+                result = type(instance).__init__(instance, *arguments, **keywords)
+            else:
+                return instance
+            if result is not None:
+                raise TypeError(f"__init__() should return None, not '{type(result).__name__}'")
+            return instance
+
+        return construct
+
+    def of_object(instance: Any) -> Any:
+        call = class_attribute(type(instance), "__call__")
+        if is_exempt(instance) or (new := users(call, variant)) is call:
+            return as_library(instance)
+        return MethodType(new, instance)
+
+    return callee

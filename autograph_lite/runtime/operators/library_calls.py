@@ -1,0 +1,158 @@
+"""What a call of unconverted code becomes: a builtin's traced form, a watched call, or the call itself."""
+
+from __future__ import annotations
+
+import functools
+import io
+from collections.abc import Callable
+from types import BuiltinFunctionType, MethodType, MethodWrapperType, ModuleType
+from typing import Any
+
+from autograph_lite.conversion.frames import refusal, user_location
+from autograph_lite.frameworks.active import active_backends, array_backend, tracer_backend, tracing
+from autograph_lite.runtime.operators import formatting, numbers, reductions, sequences, views
+from autograph_lite.runtime.operators.container_items import look_up
+from autograph_lite.runtime.operators.logic import bool_
+from autograph_lite.runtime.operators.methods import converted
+from autograph_lite.runtime.staging import opaque, provenance
+from autograph_lite.runtime.staging.regions import staged_region, state
+from autograph_lite.runtime.staging.trees import backend_within
+
+_RESIZING_METHODS = frozenset(
+    """
+    add append appendleft clear discard extend extendleft insert pop popitem popleft remove setdefault update
+    """.split()
+)
+_CHANGE_THEIR_ARGUMENT = frozenset({"_heapq", "heapq", "_bisect"})
+# The functions and methods whose result depends on how many elements an array has.
+_COUNTING = frozenset("count_nonzero cumprod cumsum dot len norm prod size sum vdot".split())
+
+
+def _next(*arguments: Any) -> Any:
+    region = staged_region()
+    if region and arguments and opaque.is_iterator(arguments[0]) and region.is_old(arguments[0]):
+        raise refusal(
+            "An iterator from outside is advanced under a traced condition, and a graph cannot hold its position",
+            "Put its items in an array beforehand, and index that.",
+        )
+    return next(*arguments)
+
+
+def _with_converted_function(builtin: Callable[..., Any]) -> Callable[..., Any]:
+    def call(*arguments: Any, **keywords: Any) -> Any:
+        return builtin(*map(converted, arguments[:1]), *arguments[1:], **keywords)
+
+    return call
+
+
+# These matter even where nothing is traced, since a row of an immutable array may be written.
+OVER_ROWS: dict[int, Callable[..., Any]] = {
+    id(enumerate): sequences.over_rows(enumerate),
+    id(zip): sequences.over_rows(zip, None),
+    id(reversed): sequences.reversed_,
+}
+_FORMS: dict[int, Callable[..., Any]] = {
+    **OVER_ROWS,
+    **{id(builtin): form for builtin, form in {**numbers.FORMS, **reductions.FORMS}.items()},
+    **{id(builtin): sequences.over_rows(builtin) for builtin in (list, tuple, iter)},
+    **{id(builtin): formatting.as_text(builtin) for builtin in (str, repr, format)},
+    **{id(builtin): _with_converted_function(builtin) for builtin in (map, filter, functools.reduce)},
+    id(bool): bool_,
+    id(next): _next,
+    id(print): formatting.print_,
+    id(range): sequences.range_,
+}
+
+
+def staged_form(function: Any) -> Any:
+    """What to call in place of a function that is not converted."""
+    if not tracing():
+        return plain_form(function)
+    kind = type(function)
+    is_builtin_method = kind is MethodWrapperType or (
+        kind is BuiltinFunctionType and type(function.__self__) is not ModuleType
+    )
+    name = name_of(function)
+    if is_builtin_method:
+        return _builtin_method(function, name)
+    form = _FORMS.get(id(function)) or plain_form(function)
+    receiver = receiver_of(function)
+    if name == "item" and tracer_backend(receiver):
+        return lambda *index: numbers.item(receiver[index] if index else receiver)
+    if name in _COUNTING:
+        return _counting(form, name, receiver)
+    if staged_region():
+        if kind is BuiltinFunctionType and function.__module__ in _CHANGE_THEIR_ARGUMENT:
+            return _blaming_argument(function)
+        if opaque.is_random_generator(receiver):
+            state.blame[id(receiver)] = user_location()
+    return form
+
+
+def plain_form(function: Any) -> Any:
+    """The same, where nothing is traced."""
+    name = name_of(function)
+    if name in views.VIEWS or name in views.COPIES:
+        module = str(getattr(function, "__module__", None)).partition(".")[0]
+        frameworks = [backend.framework for backend in active_backends() if backend.immutable_arrays]
+        if module in frameworks or array_backend(receiver_of(function)):
+            return views.tracked(function, name)
+    return OVER_ROWS.get(id(function), function)
+
+
+def name_of(function: Any) -> str:
+    """The name that a function or a method is called by, found without running any of the user's code."""
+    if type(function) is MethodType and (backend := array_backend(function.__self__)):
+        return backend.method_name(function)
+    if type(function) is MethodType or type(function) is functools.partial:
+        return ""
+    try:
+        name = (type if issubclass(type(function), type) else object).__getattribute__(function, "__name__")  # type: ignore[call-arg]
+    except AttributeError:
+        return ""
+    return name if type(name) is str else ""
+
+
+def receiver_of(function: Any) -> Any:
+    return function.__self__ if type(function) is MethodType or type(function) is BuiltinFunctionType else None
+
+
+def _builtin_method(method: Any, name: str) -> Any:
+    owner = method.__self__
+    if staged_region():
+        if name in _RESIZING_METHODS or opaque.kind_of(owner):
+            state.blame[id(owner)] = user_location()
+        if name == "__next__":
+            return lambda: _next(owner)
+        if name.startswith("write") and isinstance(owner, io.IOBase) and not opaque.kind_of(owner):
+            raise refusal("A file is written under a traced condition", "Use print(..., file=...), which is staged.")
+    if name == "get" and isinstance(owner, dict):
+        return lambda *arguments: _get(owner, *arguments)
+    return method
+
+
+def _get(table: dict[Any, Any], *arguments: Any) -> Any:
+    if 1 <= len(arguments) <= 2 and type(arguments[0]) is not str and (backend := backend_within(arguments[0])):
+        return look_up(backend, table, *(*arguments, None)[:2])
+    return dict.get(table, *arguments)
+
+
+def _blaming_argument(function: Any) -> Callable[..., Any]:
+    def call(*arguments: Any, **keywords: Any) -> Any:
+        state.blame.update((id(argument), user_location()) for argument in arguments[:1])
+        return function(*arguments, **keywords)
+
+    return call
+
+
+def _counting(function: Any, name: str, receiver: Any) -> Callable[..., Any]:
+    def call(*arguments: Any, **keywords: Any) -> Any:
+        for value in (receiver, *arguments[:1]):
+            if location := provenance.widened_at(value):
+                raise refusal(
+                    f"{name}() is taken of a value that {location} leaves a scalar on one path and an array on another",
+                    "Give it one shape there, as with the framework's full_like().",
+                )
+        return function(*arguments, **keywords)
+
+    return call

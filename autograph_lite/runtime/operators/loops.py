@@ -1,0 +1,92 @@
+"""`while` and `for`. A loop runs in Python for as long as it can, and then hands over to the graph."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from autograph_lite.frameworks.active import tracing
+from autograph_lite.runtime.loop_options import LoopOptions
+from autograph_lite.runtime.operators import sequences
+from autograph_lite.runtime.operators.logic import Thunk, backend_of, not_
+from autograph_lite.runtime.operators.staged_loops import StagedFor, StagedWhile, known_backend
+from autograph_lite.runtime.staging.graph_loop import Variables
+
+Names = tuple[str, ...]
+_NO_OPTIONS = LoopOptions()
+_END = object()
+
+
+def _variables(closures: tuple[Any, ...], stop: Any, carried: Names, results: Names, scratch: Names) -> Variables:
+    if stop is None:
+        return Variables(closures, carried, results, scratch, None)
+    return Variables((*closures, stop), carried, results, scratch, stop.__code__.co_freevars[0])
+
+
+def while_stmt(
+    test: Thunk,
+    body: Thunk,
+    *,
+    stop: Thunk | None = None,
+    carried: Names = (),
+    results: Names = (),
+    scratch: Names = (),
+    options: Callable[[], LoopOptions] | None = None,
+) -> None:
+    """``while test(): body()``, which also ends once ``stop()`` is true. See `Variables` for the names."""
+    chosen = options() if options and tracing() else _NO_OPTIONS
+    trips, test_is_plain, backend = 0, False, None
+    go = test()
+    if go is True and (stop or chosen.unroll is False):
+        backend, test_is_plain = known_backend((test, body), chosen), True
+    while go is True and backend is None:
+        body()
+        trips += 1
+        stopped = stop() if stop else False
+        if stopped is True:
+            return
+        if stopped is not False:
+            backend, go, test_is_plain = backend_of(stopped), None, True
+            break
+        go = test()
+    if go is not False:
+        variables = _variables((test, body), stop, carried, results, scratch)
+        StagedWhile(backend or backend_of(go), variables, chosen, test, body, stop).run(go, trips, test_is_plain)
+
+
+def for_stmt(
+    iterable: Any,
+    body: Callable[[Any], Any],
+    *,
+    stop: Thunk | None = None,
+    carried: Names = (),
+    results: Names = (),
+    scratch: Names = (),
+    options: Callable[[], LoopOptions] | None = None,
+) -> None:
+    """``for item in iterable: body(item)``, which also ends once ``stop()`` is true."""
+    chosen = options() if options and tracing() else _NO_OPTIONS
+    iterator = iter(sequences.iterable(iterable))
+    is_shared = iterator is iterable
+    del iterable
+    try:
+        backend = sequences.traced_backend(iterator) if sequences.may_be_traced(iterator) else None
+        if backend is None and (stop or chosen.unroll is False):
+            backend = known_backend((body,), chosen)
+        go, trips = True, 0
+        while backend is None:
+            item = next(iterator, _END)
+            if item is _END:
+                return
+            body(item)
+            del item
+            trips += 1
+            stopped = stop() if stop else False
+            if stopped is True:
+                return
+            if stopped is not False:
+                backend, go = backend_of(stopped), not_(stopped)
+        variables = _variables((body,), stop, carried, results, scratch)
+        StagedFor(backend, variables, chosen, body, stop).run(iterator, go, trips, is_shared)
+    finally:
+        del iterator  # A traceback keeps this frame, but Python would close an abandoned generator now.

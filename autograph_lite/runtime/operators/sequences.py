@@ -1,0 +1,236 @@
+"""What a `for` loop can run over without Python taking each step."""
+
+from __future__ import annotations
+
+import itertools
+import operator
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from autograph_lite.conversion.frames import refusal
+from autograph_lite.frameworks.active import array_backend, tracer_backend
+from autograph_lite.frameworks.backend import Backend
+from autograph_lite.runtime.operators import views
+from autograph_lite.runtime.staging import checks, provenance
+from autograph_lite.runtime.staging.heap import Reachable
+from autograph_lite.runtime.staging.mismatches import describe_type
+from autograph_lite.runtime.staging.regions import state
+from autograph_lite.runtime.staging.trees import backend_within
+from autograph_lite.runtime.staging.writes import is_numpy
+
+
+def _unknown_length() -> Exception:
+    return refusal(
+        "The number of items here is traced, so they cannot be listed",
+        "Use a `for` statement, or a generator inside sum(), any() or all().",
+    )
+
+
+class Rows(Reachable):
+    """An iterator over an array's first axis. As in NumPy, it sees the writes that are made while it runs."""
+
+    def __init__(self, backend: Backend, array: Any, backwards: bool = False) -> None:
+        self.backend, self.array, self.backwards = backend, array, backwards
+        self.length = backend.length(array)
+        self.taken = 0
+        state.readers.add(self)
+
+    def position(self, index: Any) -> Any:
+        return self.length - 1 - index if self.backwards else index
+
+    def __iter__(self) -> Rows:
+        return self
+
+    def __next__(self) -> Any:
+        if tracer_backend(self.length):
+            raise _unknown_length()
+        if self.taken >= self.length:
+            raise StopIteration
+        self.taken += 1
+        return views.item_of(self.backend, self.array, self.position(self.taken - 1))
+
+
+class TracedRange(Reachable):
+    """A `range` with a traced bound. It is its own iterator, which only a graph loop can advance."""
+
+    def __init__(self, backend: Backend, start: Any, stop: Any, step: Any) -> None:
+        self.backend, self.start, self.stop, self.step = backend, start, stop, step
+
+    def length(self) -> Any:
+        """The number of items, or something negative if there are none."""
+        if type(self.step) is int and self.step == 1:
+            return self.stop if type(self.start) is int and self.start == 0 else self.stop - self.start
+        return -((self.start - self.stop) // self.step)
+
+    def __iter__(self) -> TracedRange:
+        return self
+
+    def __next__(self) -> Any:
+        raise _unknown_length()
+
+    def __reversed__(self) -> TracedRange:
+        last = self.start + (self.length() - 1) * self.step
+        return TracedRange(self.backend, last, self.start - self.step, -self.step)
+
+
+def range_(*arguments: Any, **keywords: Any) -> Any:
+    backend = backend_within(*(bound for bound in arguments if type(bound) is not int))
+    if backend is None or keywords or len(arguments) > 3:
+        return range(*arguments, **keywords)
+    start, stop, step = ((0, *arguments, 1) if len(arguments) == 1 else (*arguments, 1))[:3]
+    start, stop, step = (_integer(backend, bound) for bound in (start, stop, step))
+    checks.fail_if(backend, step == 0, ValueError("range() arg 3 must not be zero"))
+    return TracedRange(backend, start, stop, step)
+
+
+def _integer(backend: Backend, value: Any) -> Any:
+    if not backend.is_traced(value):
+        return operator.index(value)
+    of = backend.type_of(value)
+    if of.kind not in ("int", "bool") or of.shape:
+        raise TypeError(f"a traced {describe_type(of)} cannot be interpreted as an integer")
+    return backend.cast(value, backend.type_of(0)._replace(extra=of.extra))
+
+
+def iterable(value: Any) -> Any:
+    """What to iterate over in place of `value`."""
+    backend = array_backend(value)
+    if backend and (backend.immutable_arrays or backend.is_traced(value)) and backend.type_of(value).shape:
+        return Rows(backend, value)
+    return value
+
+
+def over_rows(builtin: Callable[..., Any], count: int | None = 1) -> Callable[..., Any]:
+    """A stand-in for a builtin that iterates over its first `count` arguments."""
+
+    def call(*arguments: Any, **keywords: Any) -> Any:
+        return builtin(*map(iterable, arguments[:count]), *arguments[count or len(arguments) :], **keywords)
+
+    return call
+
+
+def reversed_(*arguments: Any, **keywords: Any) -> Any:
+    if len(arguments) == 1 and type(rows := iterable(arguments[0])) is Rows and rows is not arguments[0]:
+        return Rows(rows.backend, rows.array, backwards=True)
+    return reversed(*arguments, **keywords)
+
+
+class Sequence(NamedTuple):
+    """The items that an iterator has left, as a function of their position."""
+
+    length: Any  # An int, a traced integer, or None if there is no end.
+    # The item at a position. The second argument maps each of `readers` to its row, where the loop has fetched it.
+    item: Callable[[Any, dict[Rows, Any]], Any]
+    readers: tuple[Rows, ...] = ()
+    backend: Backend | None = None  # Set if it is over traced values.
+
+
+_RANGE_ITERATOR = type(iter(range(0)))
+_BACKWARDS = (reversed, type(reversed([])))
+_INDEXING = (type(iter([])), type(iter(())), *_BACKWARDS)
+_WRAPPERS = (enumerate, zip)
+
+
+def may_be_traced(iterator: Any) -> bool:
+    """Whether the iterator reads a traced value. This is quick where it does not."""
+    if type(iterator) is Rows:
+        return iterator.backend.is_traced(iterator.array) or iterator.backend.tracing()
+    if type(iterator) is enumerate or type(iterator) is zip:
+        return any(map(may_be_traced, iterator.__reduce__()[1]))
+    return type(iterator) is TracedRange
+
+
+def parts_of(iterator: Any) -> list[Any]:
+    """The iterator, and those that it draws from."""
+    inner = iterator.__reduce__()[1] if type(iterator) in _WRAPPERS else ()
+    return [iterator, *(part for each in inner if type(each) is not int for part in parts_of(each))]
+
+
+def describe(iterator: Any, backend: Backend | None) -> Sequence | None:
+    """What is left of the iterator, without advancing it. None if only Python can run it."""
+    kind = type(iterator)
+    if kind is Rows:
+        return _rows(iterator)
+    if kind is TracedRange:
+        return _arithmetic(iterator.start, iterator.step, iterator.length())._replace(backend=iterator.backend)
+    if kind is _RANGE_ITERATOR:
+        _, (span,), taken = iterator.__reduce__()
+        return _arithmetic(span[taken:].start, span.step, len(span[taken:]))
+    if kind is itertools.count:
+        start, _, step = repr(iterator)[len("count(") : -1].partition(", ")  # Its only public record of them.
+        is_whole = all(text.lstrip("-").isdigit() for text in (start, step or "1"))
+        return _arithmetic(int(start), int(step or 1), None) if is_whole else None
+    if kind in _WRAPPERS:
+        return _combined(iterator, backend)
+    return _numbers(iterator, backend) if backend and (kind in _INDEXING or kind.__name__ == "iterator") else None
+
+
+def _arithmetic(start: Any, step: Any, length: Any) -> Sequence:
+    def item(index: Any, _: Any) -> Any:
+        value = index if type(step) is int and step == 1 else index * step
+        value = value if type(start) is int and start == 0 else value + start
+        return provenance.as_python(value, int)
+
+    return Sequence(length, item)
+
+
+def _rows(reader: Rows) -> Sequence:
+    skipped = reader.taken
+
+    def item(index: Any, fetched: dict[Rows, Any]) -> Any:
+        position = reader.position(index + skipped if skipped else index)
+        if reader not in fetched:
+            return views.item_of(reader.backend, reader.array, position)
+        views.mark_item(reader.backend, fetched[reader], reader.array, position)
+        return fetched[reader]
+
+    return Sequence(reader.length - skipped, item, (reader,), reader.backend)
+
+
+def _numbers(iterator: Any, backend: Backend) -> Sequence | None:
+    """A NumPy array, or a list of numbers of one type, can be a constant of the graph."""
+    _, (source,), *position = iterator.__reduce__()
+    if not position or not (is_numpy(source) or type(source) in (list, tuple)):
+        return None
+    left = source[position[0] :: -1 if type(iterator) in _BACKWARDS else 1]
+    if is_numpy(left):
+        if left.dtype.kind not in "biufc":
+            return None
+        return Sequence(
+            len(left), lambda index, _: left[index] if type(index) is int else backend.get_item(left, index)
+        )
+    if len(kinds := set(map(type, left))) != 1 or not kinds <= {bool, int, float}:
+        return None
+
+    def item(index: Any, _: Any) -> Any:
+        if type(index) is int:
+            return left[index]
+        value = backend.get_item(backend.apply("asarray", left), index)
+        return provenance.as_python(backend.cast(value, backend.type_of(left[0])), *kinds)
+
+    return Sequence(len(left), item)
+
+
+def _combined(iterator: Any, backend: Backend | None) -> Sequence | None:
+    _, inner, *strict = iterator.__reduce__()
+    if type(iterator) is enumerate:
+        found = [_arithmetic(inner[1], 1, None), describe(inner[0], backend)]
+    elif len(set(map(id, inner))) == len(inner):
+        found = [describe(each, backend) for each in inner]
+    else:
+        return None
+    parts = list(filter(None, found))
+    lengths = [part.length for part in parts if part.length is not None]
+    traced = [length for length in lengths if type(length) is not int]
+    if not parts or len(parts) < len(found) or (strict and (traced or len(set(lengths)) > 1)):
+        return None
+    length = min((length for length in lengths if type(length) is int), default=None)
+    for other in traced:
+        length = other if length is None else tracer_backend(other).apply("minimum", length, other)  # type: ignore[union-attr]
+    readers = tuple(reader for part in parts for reader in part.readers)
+    owner = next((part.backend for part in parts if part.backend), None)
+    return Sequence(length, lambda index, fetched: tuple(part.item(index, fetched) for part in parts), readers, owner)
+
+
+def traced_backend(iterator: Any) -> Backend | None:
+    return next((part.backend for part in parts_of(iterator) if type(part) in (Rows, TracedRange)), None)

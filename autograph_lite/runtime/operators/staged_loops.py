@@ -1,0 +1,281 @@
+"""Choosing between unrolling a loop and making it a graph loop. The result never depends on the choice."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+from autograph_lite.conversion.frames import converted_frames, refusal, user_location
+from autograph_lite.errors import StagingError
+from autograph_lite.frameworks.active import tracer_backend
+from autograph_lite.frameworks.backend import Backend
+from autograph_lite.runtime.loop_options import LoopOptions
+from autograph_lite.runtime.operators import sequences
+from autograph_lite.runtime.operators.logic import Thunk, not_, truth
+from autograph_lite.runtime.operators.sequences import Sequence
+from autograph_lite.runtime.staging import checks, holders
+from autograph_lite.runtime.staging.conditional import stage_if
+from autograph_lite.runtime.staging.emit_loop import Schedule
+from autograph_lite.runtime.staging.graph_loop import Variables, stage_loop
+from autograph_lite.runtime.staging.heap import Heap, live_heap
+from autograph_lite.runtime.staging.loop_memory import call_site
+from autograph_lite.runtime.staging.mismatches import StructureChange
+from autograph_lite.runtime.staging.regions import staged_region, state
+from autograph_lite.runtime.staging.snapshot import Snapshot
+from autograph_lite.runtime.staging.stale import Stale
+
+SHORT = 16  # A loop of up to this many trips is unrolled...
+SHORT_NEST = 64  # ...unless with the unrolled loops around it, that makes more than this many copies of its body.
+MOST_UNROLLED = 1024  # A loop that cannot be a graph loop is unrolled up to here.
+_MOST_UNROLLED_WHILE = 128
+_MOST_APART = 3  # How many trips may run apart, as for `previous = None`, before the state must keep its structure.
+_END = object()
+
+
+def known_backend(closures: tuple[Any, ...], options: LoopOptions) -> Backend | None:
+    """The backend that will stage this loop, if that is known before its first trip."""
+    if options.unroll is False:
+        arrays = Heap((closure, "") for closure in closures).arrays
+        return next(filter(None, (tracer_backend(array) for array, _ in arrays)), None)
+    # A loop that starts in Python is traced twice. Inside another such loop, that would double at each level.
+    return state.handed_over.get(call_site()) if state.handed_over and staged_region() else None
+
+
+class _StagedLoop:
+    def __init__(self, backend: Backend, variables: Variables, options: LoopOptions, stop: Thunk | None) -> None:
+        self._backend, self._variables, self._options, self._stop = backend, variables, options, stop
+
+    def _if_going(self, go: Any, trip: Thunk, *, in_test: bool = False) -> Any:
+        """``go and trip()``, where `trip` says whether to go on."""
+        if type(go) is bool:
+            return go and trip()
+        variables = self._variables
+        dead = variables.unread_between_trips(), variables.unread_afterwards()
+        return stage_if(self._backend, go, trip, _false, dead=dead, closures=variables.closures, in_test=in_test)
+
+    def _not_stopped(self) -> Any:
+        return not_(self._stop()) if self._stop else True
+
+    def _clear_stop(self) -> None:
+        """Inside a trip the flag is known to be clear, though it is traced outside."""
+        if self._stop:
+            self._stop.__closure__[0].cell_contents = False  # type: ignore[index]
+
+    def _bound(self, trips_made: int) -> int | None:
+        bound = self._options.maximum_iterations
+        return None if bound is None else max(bound - trips_made, 0)
+
+    def _check_bound(self, wants_more: Any) -> None:
+        text = f"The loop needs more than maximum_iterations={self._options.maximum_iterations} trips"
+        checks.fail_if(self._backend, wants_more, RuntimeError(text))
+
+    def _note_hand_over(self) -> None:
+        if staged_region():
+            state.handed_over[call_site()] = self._backend
+
+
+def _is_outer_variable(holder: holders.Holder, iterator: Any) -> bool:
+    """Whether this is a global, or a variable that a generator shares with the function around it."""
+    if isinstance(holder, holders.Variable):
+        codes = [part.gi_code for part in sequences.parts_of(iterator) if hasattr(part, "gi_code")]
+        return any(holder.route in code.co_freevars for code in codes)
+    return isinstance(holder, holders.Globals)
+
+
+def _false() -> bool:
+    return False
+
+
+class StagedWhile(_StagedLoop):
+    def __init__(
+        self, backend: Backend, variables: Variables, options: LoopOptions, test: Thunk, body: Thunk, stop: Thunk | None
+    ) -> None:
+        super().__init__(backend, variables, options, stop)
+        self._test, self._body = test, body
+
+    def _next_test(self) -> Any:
+        return self._if_going(self._not_stopped(), self._test, in_test=True)
+
+    def _trip(self, *_: Any) -> Any:
+        self._clear_stop()
+        self._body()
+        return self._next_test()
+
+    def run(self, go: Any, trips: int, test_is_plain: bool) -> None:
+        """Stage the rest of the loop. `go` is None if the test has not been made since the last trip."""
+        if go is None:
+            self._note_hand_over()
+            go = self._next_test()
+        if self._options.unroll:
+            too_long = refusal("This `while` loop has no end that is known now", "Give maximum_iterations too.")
+            self._unroll(go, trips, too_long)
+            return
+        for apart in range(_MOST_APART + 1):
+            bound = self._bound(trips + apart)
+            if go is False or bound == 0:
+                break
+            state.irreversible = False
+            try:
+                go = stage_loop(self._backend, self._trip, self._variables, Schedule(go, bound))
+                break
+            except StagingError as error:
+                if state.irreversible:
+                    raise
+                if not isinstance(error, StructureChange) or apart == _MOST_APART:
+                    if not test_is_plain:
+                        raise
+                    self._unroll(go, trips + apart, error)
+                    return
+            go = self._if_going(go, self._trip)
+        if bound is not None:
+            self._check_bound(go)
+
+    def _unroll(self, go: Any, trips: int, too_long: StagingError) -> None:
+        bound = self._bound(trips)
+        for _ in range(_MOST_UNROLLED_WHILE if bound is None else bound):
+            go = self._if_going(go, self._trip)
+            if go is False:
+                return
+        if bound is None:
+            raise too_long
+        self._check_bound(go)
+
+
+class StagedFor(_StagedLoop):
+    def __init__(
+        self, backend: Backend, variables: Variables, options: LoopOptions, body: Callable[[Any], Any], stop: Any
+    ) -> None:
+        super().__init__(backend, variables, options, stop)
+        self._body = body
+
+    def _trip(self, item: Any) -> Any:
+        self._clear_stop()
+        self._body(item)
+        return self._not_stopped()
+
+    def run(self, iterator: Any, go: Any, trips: int, is_shared: bool) -> None:
+        """Stage the rest of the loop."""
+        sequence = sequences.describe(iterator, self._backend)
+        if sequence and (type(sequence.length) is not int or self._prefers_graph(sequence.length)):
+            if trips:
+                self._note_hand_over()
+            self._over_sequence(sequence, go, trips)
+        elif self._unroll_iterator(iterator, go, sequence):
+            return
+        if is_shared:
+            cause = f"This iterator was left at a traced position by the loop at {user_location()}"
+            stale = Stale(cause, "Make a new iterator, or index an array.")
+            live_heap().replace({id(part): stale for part in sequences.parts_of(iterator)})
+
+    def _prefers_graph(self, length: int) -> bool:
+        if self._options.unroll is not None:
+            return not self._options.unroll and length > 0
+        is_long = length > SHORT or (length > 3 and length * state.unrolled > SHORT_NEST)
+        return is_long and (length > MOST_UNROLLED or call_site() not in state.needs_python)
+
+    def _unroll_iterator(self, iterator: Any, go: Any, sequence: Sequence | None) -> bool:
+        """Returns whether the iterator has been left where Python would have left it."""
+        outer = state.unrolled
+        state.unrolled *= max(sequence.length, 1) if sequence else 1
+        try:
+            guarded = 0
+            while go is not False:
+                item = next(iterator, _END) if go is True or sequence else self._draw(iterator, go)
+                if item is _END:
+                    break
+                guarded += go is not True
+                if guarded > MOST_UNROLLED and not self._options.unroll:
+                    raise refusal(
+                        f"This loop has a traced exit, and more than {MOST_UNROLLED} items that only Python can make",
+                        "Loop over an array or a range, or unroll it anyway with set_loop_options(unroll=True).",
+                    )
+                go = self._if_going(go, functools.partial(self._trip, item))
+            return not guarded
+        finally:
+            state.unrolled = outer
+
+    def _draw(self, iterator: Any, go: Any) -> Any:
+        """The next item, which Python might not have asked for. So making it must change nothing else."""
+        before = Snapshot([iterator])
+        with checks.assuming(self._backend, go):
+            item = next(iterator, _END)
+        # The iterator's own state may change. That is whatever the program can reach only through it.
+        changes = before.changes()
+        changed = [holder.owner for holder in changes] + before.changed_buffers()
+        outer = any(_is_outer_variable(holder, iterator) for holder in changes)
+        if changed:
+            own = set(map(id, sequences.parts_of(iterator)))
+            others = Heap(((root, "") for root in (*converted_frames(), *self._variables.closures)), own)
+            if outer or any(id(owner) in others.seen for owner in changed):
+                state.irreversible = True
+                raise refusal(
+                    "This loop has a traced exit, and drawing its next item changes other state",
+                    "Make the items beforehand, in a list or an array.",
+                )
+        return item
+
+    def _over_sequence(self, sequence: Sequence, go: Any, trips: int) -> None:
+        is_known = type(sequence.length) is int
+        go = self._and_has_item(sequence, go, 0)
+        if self._options.unroll and not is_known:
+            if (bound := self._bound(trips)) is None:
+                raise refusal("This loop has no end that is known now", "Give maximum_iterations too.")
+            self._check_bound(self._unroll_sequence(sequence, go, 0, bound))
+            return
+        for apart in range(_MOST_APART + 1):
+            state.irreversible = False
+            try:
+                self._graph_loop(sequence, go, apart, self._bound(trips + apart))
+                return
+            except Exception as error:
+                if state.irreversible:
+                    raise
+                if not isinstance(error, StructureChange) or apart == _MOST_APART:
+                    if not is_known or sequence.length > MOST_UNROLLED or self._options.unroll is False:
+                        raise
+                    break
+            go = self._unroll_sequence(sequence, go, apart, apart + 1)
+        state.needs_python.add(call_site())
+        self._unroll_sequence(sequence, go, apart, sequence.length)
+
+    def _and_has_item(self, sequence: Sequence, go: Any, index: Any) -> Any:
+        if sequence.length is None or go is False or (type(sequence.length) is int and type(index) is not int):
+            return go
+        exists = truth(index < sequence.length)
+        if type(exists) is bool:
+            return exists and go
+        return exists if go is True else self._backend.apply("logical_and", go, exists)
+
+    def _unroll_sequence(self, sequence: Sequence, go: Any, start: int, end: int) -> Any:
+        for index in range(start, end):
+            go = self._if_going(go, functools.partial(self._trip_at, sequence, index, {}))
+        return go
+
+    def _trip_at(self, sequence: Sequence, index: Any, fetched: dict[Any, Any]) -> Any:
+        go = self._trip(sequence.item(index, fetched))
+        return self._and_has_item(sequence, go, index + 1)
+
+    def _graph_loop(self, sequence: Sequence, go: Any, start: int, bound: int | None) -> None:
+        left = sequence.length - start if type(sequence.length) is int else None
+        length = left if bound is None else bound if left is None else min(left, bound)
+        wants_more = go
+        if go is not False and length != 0:
+            readers = sequence.readers if left is not None and length is not None else ()
+            arrays = [reader.array for reader in readers]
+
+            def trip(index: Any, rows: list[Any]) -> Any:
+                # Rows that were fetched ahead are out of date if the loop writes into their array.
+                fresh = zip(readers, arrays, rows, strict=True)
+                return self._trip_at(sequence, index, {reader: row for reader, a, row in fresh if reader.array is a})
+
+            columns = tuple(self._remaining_rows(reader, start, length or 0) for reader in readers)
+            schedule = Schedule(go, length, start, columns)
+            wants_more = stage_loop(self._backend, trip, self._variables, schedule, sequence.readers)
+        if length != left:
+            self._check_bound(wants_more)
+
+    def _remaining_rows(self, reader: sequences.Rows, start: int, length: int) -> Any:
+        array = self._backend.apply("flip", reader.array, 0) if reader.backwards else reader.array
+        start += reader.taken
+        return array if (start, length) == (0, reader.length) else array[start : start + length]

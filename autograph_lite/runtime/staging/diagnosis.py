@@ -1,0 +1,78 @@
+"""What an exception means while tracing."""
+
+from __future__ import annotations
+
+import dis
+import traceback
+from types import TracebackType
+
+from autograph_lite.conversion.frames import is_converted, is_ours
+from autograph_lite.conversion.policy import is_user_code
+from autograph_lite.errors import AutoGraphError, Location, StagingError, message
+from autograph_lite.frameworks.active import active_backends
+
+# What plain values raise by their value, as 1 / 0 does, and not by a fault in the program's text.
+_DATA_ERRORS = (ArithmeticError, ValueError, LookupError, UnboundLocalError)
+_RAISES = (dis.opmap["RAISE_VARARGS"], dis.opmap["RERAISE"])
+
+
+class AlwaysFails(BaseException):
+    """Every path from here raises, and the checks are recorded. Ends the trace of the region."""
+
+
+def _entries(error: BaseException) -> list[TracebackType]:
+    entries, entry = [], error.__traceback__
+    while entry is not None:
+        entries.append(entry)
+        entry = entry.tb_next
+    return entries
+
+
+def _location(entry: TracebackType) -> Location:
+    return Location(entry.tb_frame.f_code.co_filename, entry.tb_lineno)
+
+
+def last_converted_entry(error: BaseException) -> TracebackType | None:
+    return next((entry for entry in reversed(_entries(error)) if is_converted(entry.tb_frame)), None)
+
+
+def is_tracing_error(error: BaseException) -> bool:
+    return any(backend.is_tracing_error(error) and backend.tracing() for backend in active_backends())
+
+
+def can_become_check(error: BaseException) -> bool:
+    """Whether the Python program would raise `error` on this path, and on others need not."""
+    if not isinstance(error, Exception) or isinstance(error, (AutoGraphError, RecursionError)):
+        return False
+    if is_tracing_error(error):
+        return False
+    if isinstance(error, _DATA_ERRORS):
+        return True
+    last = _entries(error)[-1]
+    return is_converted(last.tb_frame) and last.tb_frame.f_code.co_code[last.tb_lasti] in _RAISES
+
+
+def explained(error: BaseException) -> StagingError | None:
+    """Our error for a framework's complaint that something needed the value of a traced array."""
+    if isinstance(error, AutoGraphError) or not is_tracing_error(error):
+        return None
+    summary = "".join(traceback.format_exception_only(error)).splitlines()[0].rstrip(".")
+    for entry in reversed(_entries(error)):
+        frame = entry.tb_frame
+        if is_converted(frame):
+            cause = f"This needs the value of a traced array, which is known only when the graph runs ({summary})"
+            remedy = "Use the framework's own function, keep shapes plain, or name a library to convert in `include`."
+            return StagingError(message(_location(entry), cause, remedy))
+        if is_user_code(frame.f_globals.get("__name__"), frame.f_code.co_filename, ()):
+            name = frame.f_code.co_qualname
+            cause = f"`{name}` needs the value of a traced array, but it runs unconverted ({summary})"
+            return StagingError(message(_location(entry), cause, f"Decorate `{name}` with @autograph_lite.convert."))
+    return None
+
+
+def hide_runtime(error: BaseException) -> None:
+    """Take the runtime's frames out of the traceback, so that it ends at the user's own line."""
+    entries = _entries(error)
+    kept = entries[:1] + [entry for entry in entries[1:] if not is_ours(entry.tb_frame.f_globals)]
+    for entry, following in zip(kept, [*kept[1:], None], strict=False):
+        entry.tb_next = following

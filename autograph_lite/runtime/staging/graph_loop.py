@@ -1,0 +1,284 @@
+"""Staging a loop: trace its body until the state that it carries stops changing type, then emit it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from autograph_lite.conversion.frames import refusal
+from autograph_lite.frameworks.backend import ArrayType, Backend
+from autograph_lite.runtime.staging import collecting, holders, mismatches, provenance, twins, writes
+from autograph_lite.runtime.staging.capture import Outcome, capture, changed_slots
+from autograph_lite.runtime.staging.carries import Aliasing, Carry, Leaf
+from autograph_lite.runtime.staging.collecting import Collector, StackedRows
+from autograph_lite.runtime.staging.emit_loop import Emitted, Schedule, emit_loop
+from autograph_lite.runtime.staging.heap import Heap, live_heap, replaced
+from autograph_lite.runtime.staging.holders import UNBOUND, Holder, Slot, spell
+from autograph_lite.runtime.staging.loop_memory import LoopMemory
+from autograph_lite.runtime.staging.merging import inherit, select
+from autograph_lite.runtime.staging.mismatches import TRIPS
+from autograph_lite.runtime.staging.regions import state
+from autograph_lite.runtime.staging.snapshot import Snapshot
+from autograph_lite.runtime.staging.trees import Tree
+
+_MOST_TRACES = 24
+
+
+class Variables(NamedTuple):
+    """The variables that a loop assigns, by what becomes of them."""
+
+    closures: tuple[Any, ...]  # The user's closures, whose variables these are.
+    carried: tuple[str, ...]  # A trip may read what the last one left.
+    results: tuple[str, ...]  # Read after the loop.
+    scratch: tuple[str, ...]
+    stop: str | None  # The flag that ends the loop.
+
+    def unread_afterwards(self) -> set[str]:
+        return {*self.carried, *self.scratch} - {*self.results, self.stop or ""}
+
+    def unread_between_trips(self) -> set[str]:
+        return {*self.scratch} - {self.stop or ""}
+
+
+# Makes one trip, given its index and its rows, and says whether to make another.
+Trip = Callable[[Any, list[Any]], Any]
+
+
+def stage_loop(backend: Backend, trip: Trip, variables: Variables, schedule: Schedule, reads: Any = None) -> Any:
+    """Emit the loop, and leave its results in the program's state. Returns whether it wanted another trip."""
+    loop = _Loop(backend, trip, variables, schedule, reads)
+    for _ in range(_MOST_TRACES):
+        if not loop.trace():
+            return loop.emit()
+    raise refusal("The types of this loop's state change on every trip", "Give each value one dtype and shape.")
+
+
+class _Loop:
+    def __init__(self, backend: Backend, trip: Trip, variables: Variables, schedule: Schedule, reads: Any) -> None:
+        self._backend, self._trip, self._schedule = backend, trip, schedule
+        self._snapshot = snapshot = Snapshot([*variables.closures, reads])
+        self._stop = snapshot.variable(variables.stop or "")
+        carried = [slot for slot in snapshot.variables_named(variables.carried) if slot != self._stop]
+        self._results = [slot for slot in snapshot.variables_named(variables.results) if slot not in carried]
+        self._unread = {slot.holder for slot in (*snapshot.variables_named(variables.scratch), self._stop) if slot}
+        self._unread -= {slot.holder for slot in self._results}
+        self._slots: dict[Slot, Carry] = {}
+        self._arrays: dict[int, Carry] = {}
+        self._lists: dict[Holder, Collector] = {}
+        self._go_type = backend.type_of(schedule.go)
+        self._aliasing = Aliasing([array for array, _ in snapshot.arrays])
+        self._memory = LoopMemory.here()
+        self._outcome = Outcome()
+        for slot in carried:
+            # A container may only be changed in place, and then it must stay the object that it is.
+            if not _has_mutable_part(Tree(slot.holder.get(slot.key))):
+                self._carry(slot).expect_change()
+        self._recall()
+
+    def _carry(self, slot: Slot) -> Carry:
+        if slot not in self._slots:
+            self._slots[slot] = Carry(self._backend, slot.label(), slot.holder.get(slot.key))
+        return self._slots[slot]
+
+    def _carry_array(self, position: int) -> Carry:
+        array, route = self._snapshot.arrays[position]
+        return self._arrays.setdefault(id(array), Carry(self._backend, spell(route), array))
+
+    def _leaves(self) -> list[Leaf]:
+        return [leaf for carry in (*self._slots.values(), *self._arrays.values()) for leaf in carry.moving()]
+
+    def _recall(self) -> None:
+        found, arrays = list(self._snapshot.holders), self._snapshot.arrays
+        for position, key, label, types in self._memory.settled:
+            if key is _WHOLE_ARRAY:
+                if position < len(arrays) and spell(arrays[position][1]) == label:
+                    self._carry_array(position).expect_change(types)
+            elif position < len(found) and found[position].label(key) == label:
+                if key in self._snapshot.holders[found[position]].keys:
+                    self._carry(Slot(found[position], key)).expect_change(types)
+
+    def _remember(self) -> None:
+        found = {holder: position for position, holder in enumerate(self._snapshot.holders)}
+        arrays = {id(array): position for position, (array, _) in enumerate(self._snapshot.arrays)}
+        places = [(found[slot.holder], slot.key, carry) for slot, carry in self._slots.items()]
+        places += [(arrays[key], _WHOLE_ARRAY, carry) for key, carry in self._arrays.items()]
+        self._memory.settled = [(at, key, c.label, [leaf.type for leaf in c.leaves]) for at, key, c in places]
+
+    def trace(self) -> bool:
+        """Trace one trip. Returns whether the state has changed, so that this must be done again."""
+        types: list[Any] = [self._go_type, *self._schedule.input_types(self._backend)]
+        first_carried = len(types)
+        types += [leaf.type for leaf in self._leaves()]
+        with self._memory.tracing():
+            self._outcome = outcome = capture(
+                self._backend,
+                self._snapshot,
+                lambda inputs: self._run(inputs[1:first_carried], inputs[first_carried:]),
+                types,
+                lambda inputs: (inputs[0], True),
+                self._unread,
+            )
+        if outcome.error is not None:
+            if self._schedule.go is True and self._schedule.length is not None:
+                raise outcome.error
+            outcome.value, outcome.changes, outcome.written = (False, []), {}, {}
+            for leaf in self._leaves():
+                leaf.last = UNBOUND
+            return False
+        changed = [self._discover(), self._join(), self._join_go()]
+        return any(changed) or (self._aliasing.learn(self._leaves()) and bool(outcome.overwritten))
+
+    def _run(self, inputs: list[Any], carried: list[Any]) -> Any:
+        self._lists = {holder: Collector(spell(holder.route)) for holder in self._lists}
+        if self._lists:
+            self._snapshot.replace({id(holder.owner): collector for holder, collector in self._lists.items()})
+        self._install(carried, self._aliasing.mark_inputs)
+        if self._stop:
+            self._stop.holder.put(None, False)
+        go = self._trip(*self._schedule.index_and_rows(inputs))
+        if self._lists:
+            heap = live_heap(*(holder.owner for holder in self._snapshot.holders))
+            heap.replace({id(collector): holder.owner for holder, collector in self._lists.items()})
+        return go, [(collector.prepended, collector.appended) for collector in self._lists.values()]
+
+    def _install(self, moved: list[Any], mark: Callable[[list[Leaf]], None], holding: Any = None) -> None:
+        remaining = iter(moved)
+        values = {slot: carry.value(remaining) for slot, carry in self._slots.items()}
+        contents = [(carry.tree.value, carry.value(remaining)) for carry in self._arrays.values()]
+        mark(self._leaves())
+        for slot, value in values.items():
+            slot.holder.put(slot.key, value)
+        spared = set(map(id, moved))
+        for array, value in contents:
+            writes.write(array, value, holding=holding, spared=spared)
+        twins.record([pair for slot, value in values.items() for pair in self._slots[slot].copies(value)])
+
+    def _discover(self) -> bool:
+        """Start to carry whatever else the trip has changed. Returns whether a list has turned out to grow."""
+        snapshot, grown = self._snapshot, False
+        for holder, now in self._outcome.changes.items():
+            then = snapshot.holders[holder]
+            if holder.has_names or now.keys == then.keys:
+                for slot in changed_slots(holder, then, now):
+                    if slot not in self._results:
+                        self._carry(slot)
+            elif self._can_collect() and holder not in self._lists and collecting.has_grown(holder, then, now):
+                self._lists[holder], grown = Collector(""), True
+            else:
+                raise mismatches.resized(holder, then, now, TRIPS)
+        if self._lists and not self._can_collect():
+            raise mismatches.structure_change(f"`{spell(next(iter(self._lists)).route)}` grows", _FIXED_SIZE)
+        for position, (array, _) in enumerate(snapshot.arrays):
+            if id(array) in self._outcome.written:
+                self._carry_array(position)
+        return grown
+
+    def _can_collect(self) -> bool:
+        return self._schedule.length is not None and self._schedule.go is True and self._outcome.value[0] is True
+
+    def _last_values(self, slots: list[Slot]) -> list[Tree]:
+        changes = self._outcome.changes
+        for holder, contents in changes.items():
+            holder.restore(contents)
+        try:
+            return [Tree(slot.holder.get(slot.key)) for slot in slots]
+        finally:
+            self._snapshot.roll_back(changes)
+
+    def _join(self) -> bool:
+        changed = False
+        for (slot, carry), last in zip(self._slots.items(), self._last_values(list(self._slots)), strict=True):
+            is_variable = isinstance(slot.holder, holders.Variable)
+            if not is_variable and (carry.tree.value is UNBOUND) != (last.value is UNBOUND):
+                raise mismatches.mismatch(self._backend, carry.tree, last, carry.label, TRIPS)
+            changed |= carry.join(last, self._outcome)
+        for carry in self._arrays.values():
+            changed |= carry.join(Tree(self._outcome.current(carry.tree.value)), self._outcome)
+        return changed
+
+    def _join_go(self) -> bool:
+        before, backend = self._go_type, self._backend
+        for value in self._outcome.value[0], self._outcome.failure:
+            as_flag = backend.type_of(value)._replace(kind="bool", dtype=before.dtype, weak=before.weak)
+            self._go_type = backend.promote(self._go_type, as_flag)
+        return self._go_type != before
+
+    def emit(self) -> Any:
+        self._remember()
+        backend, outcome = self._backend, self._outcome
+        left = [tree.value for tree in self._last_values(self._results)]
+        made = Heap([(left, "")], self._snapshot.seen)
+        kept = [array for array, _ in made.arrays if outcome.is_inner(array)]
+        added = [[[Tree(item) for item in end] for end in ends] for ends in outcome.value[1]]
+        stacked = [leaf for ends in added for end in ends for tree in end for leaf in tree.leaves()]
+        self._refuse_written(stacked)
+        stacked = list({id(leaf): leaf for leaf in stacked if outcome.is_inner(leaf)}.values())
+        emitted = emit_loop(backend, outcome, self._schedule, self._go_type, self._leaves(), kept, stacked)
+
+        state.irreversible |= outcome.has_effects
+        results = self._final_results(left, made, dict(zip(map(id, kept), emitted.kept, strict=True)))
+        state.irreversible = False
+        for slot, value in zip(self._results, results, strict=True):
+            slot.holder.put(slot.key, value)
+        self._extend_lists(added, dict(zip(map(id, stacked), emitted.stacked, strict=True)))
+        self._install(self._unchanged_restored(emitted), self._aliasing.mark_results)
+        emitted.record_failure()
+        return emitted.go
+
+    def _unchanged_restored(self, emitted: Emitted) -> list[Any]:
+        """A number that was carried in case it changed, and did not, stays as Python had it."""
+        pairs = zip(self._leaves(), emitted.carried, strict=True)
+        return [leaf.first if leaf.is_known and leaf.last is leaf.given else value for leaf, value in pairs]
+
+    def _final_results(self, left: list[Any], made: Heap, successors: dict[int, Any]) -> list[Any]:
+        """The variables that every trip sets afresh, as the last one left them."""
+        for array, _ in made.arrays:
+            if id(array) in successors:
+                result = successors[id(array)]
+                of: ArrayType = self._backend.type_of(result)
+                inherit(self._backend, result, of, [array])
+                if of.shape:
+                    provenance.set_origins(result, provenance.origins(array))
+        made.replace(successors)
+        values = []
+        for slot, value in zip(self._results, left, strict=True):
+            before, value = slot.holder.get(slot.key), replaced(value, successors)
+            if self._schedule.go is not True and before is not UNBOUND:
+                value = (
+                    before
+                    if value is UNBOUND
+                    else select(self._backend, self._schedule.go, value, before, slot.label())
+                )
+            values.append(value)
+        return values
+
+    def _refuse_written(self, stacked: list[Any]) -> None:
+        """In NumPy the list would hold the array itself, and see the later writes."""
+        for carried in self._leaves():
+            if id(carried.given) in self._outcome.overwritten:
+                possible = provenance.origins(carried.given) | provenance.origins(carried.last)
+                arrays = [leaf for leaf in stacked if getattr(leaf, "shape", ())]
+                if any(provenance.overlap(provenance.origins(array), possible) for array in arrays):
+                    raise refusal("This loop appends an array that it also writes into", "Append a copy of it.")
+
+    def _extend_lists(self, added: list[list[list[Tree]]], columns: dict[int, Any]) -> None:
+        backend, length = self._backend, self._schedule.length or 0
+        for (holder, collector), (front, back) in zip(self._lists.items(), added, strict=True):
+            stays_stacked = id(collector) in state.only_stacked
+            for trees, at_front in (front, True), (back, False):
+                if stays_stacked and len(trees) == 1 and id(trees[0].value) in columns:
+                    column = columns[id(trees[0].value)]
+                    items = [StackedRows(backend, backend.apply("flip", column, 0) if at_front else column)]
+                else:
+                    own = {id(leaf): columns[id(leaf)] for t in trees for leaf in t.leaves() if id(leaf) in columns}
+                    items = collecting.rows_of(backend, trees, own, length)[:: -1 if at_front else 1]
+                position = 0 if at_front else len(holder.owner)
+                holder.owner[position:position] = items
+
+
+_WHOLE_ARRAY = object()
+_FIXED_SIZE = "A loop that may stop early cannot fill a list: write into an array of the largest size."
+
+
+def _has_mutable_part(tree: Tree) -> bool:
+    return bool(tree.node) and (twins.is_mutable(tree.value) or any(map(_has_mutable_part, tree.children)))

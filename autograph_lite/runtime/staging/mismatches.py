@@ -1,0 +1,107 @@
+"""Finding the one type of a value that has two, and explaining why when there is none."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from autograph_lite.conversion.frames import refusal, user_location
+from autograph_lite.errors import StagingError, message
+from autograph_lite.frameworks.active import array_backend
+from autograph_lite.frameworks.backend import ArrayType, Backend
+from autograph_lite.runtime.staging.holders import UNBOUND, Contents, Holder, spell
+from autograph_lite.runtime.staging.regions import mixed_frameworks, state
+from autograph_lite.runtime.staging.trees import Tree, is_numeric
+
+BRANCHES = ("on one path", "on the other")
+TRIPS = ("before a trip of the loop", "after it")
+
+
+class StructureChange(StagingError):
+    """Two values differ in structure. In a loop, running one trip apart may cure it."""
+
+    __module__ = "autograph_lite"
+    __qualname__ = "StagingError"  # It is no part of the API, so a traceback shows it as its base.
+
+
+StructureChange.__name__ = "StagingError"
+
+
+def type_of(backend: Backend, value: Any, label: str) -> ArrayType:
+    owner = array_backend(value)
+    if owner and owner is not backend:
+        raise mixed_frameworks(backend, owner)
+    try:
+        return backend.type_of(value)
+    except OverflowError:
+        cause = f"`{label}` must become part of the graph, but {value} is too large for {backend.name}'s integers"
+        raise refusal(cause, "Use a float, or a dtype that is wide enough.") from None
+
+
+def common_type(backend: Backend, a: ArrayType, b: ArrayType, label: str, when: tuple[str, str]) -> ArrayType:
+    """Promote as the eager program would: `0` to a float, and a scalar to a vector."""
+    if a == b:
+        return a
+    shape = a.shape or b.shape
+    problem = f"`{label}` is {describe_type(a)} {when[0]} and {describe_type(b)} {when[1]}"
+    if "other" in (a.kind, b.kind) and a.dtype != b.dtype:
+        raise structure_change(problem, "Give it one dtype.")
+    if a.shape and b.shape and not backend.same_shape(a.shape, b.shape):
+        remedy = "A graph has one shape for each value: pad to the larger one, and keep a mask or a length beside it."
+        raise structure_change(problem, remedy)
+    return backend.promote(a._replace(shape=shape), b._replace(shape=b.shape or shape))
+
+
+def structure_change(cause: str, remedy: str, location: Any = None) -> StructureChange:
+    return StructureChange(message(location or user_location(), cause, remedy))
+
+
+def mismatch(backend: Backend, a: Tree, b: Tree, label: str, when: tuple[str, str]) -> StructureChange:
+    first, second = describe(backend, a), describe(backend, b)
+    cause = f"`{label}` is {first} {when[0]} and {'another one' if first == second else second} {when[1]}"
+    values = (a.value, b.value)
+    if any(value is UNBOUND for value in values):
+        remedy = "Give it a value of the same type beforehand."
+    elif any(value is None for value in values):
+        remedy = "Use a value of the same type in place of None, and a separate flag that says whether it is set."
+    elif any(isinstance(value, str) for value in values):
+        remedy = "A graph holds only numbers: use an integer code."
+    elif a.node or b.node or type(a.value) is not type(b.value):
+        remedy = "Give it the same structure on every path."
+    elif callable(a.value) or not hasattr(a.value, "__dict__") or hasattr(type(a.value), "__members__"):
+        remedy = "A graph holds only numbers: use the object inside the branch, or keep an integer code."
+    else:
+        remedy = _how_to_carry(a.value)
+    return structure_change(cause, remedy)
+
+
+def _how_to_carry(value: Any) -> str:
+    return f"Change one {type(value).__name__} in place, or make the class a dataclass."
+
+
+def resized(holder: Holder, then: Contents, now: Contents, when: tuple[str, str]) -> StructureChange:
+    """The error for a container whose keys differ."""
+    name, line = spell(holder.route), state.blame.get(id(holder.owner))
+    if isinstance(then.keys, range):
+        cause = f"`{name}` has {len(then.keys)} items {when[0]} and {len(now.keys)} {when[1]}"
+        remedy = "A graph's containers have a fixed size: write into an array of the largest size, and keep a count."
+    else:
+        cause = f"`{name}` has the keys {list(then.keys)} {when[0]} and {list(now.keys)} {when[1]}"
+        remedy = "Give every key a value beforehand."
+    return structure_change(cause, remedy, line)
+
+
+def describe(backend: Backend, tree: Tree) -> str:
+    value = tree.value
+    if is_numeric(value):
+        return describe_type(type_of(backend, value, "it"))
+    if value is None or value is UNBOUND or isinstance(value, str):
+        return repr(value)
+    name = type(value).__name__
+    if isinstance(value, dict):
+        return f"a {name} with the keys {list(value)}"
+    return f"a {name} of {len(tree.children)}" if isinstance(value, (tuple, list)) else f"a {name}"
+
+
+def describe_type(of: ArrayType) -> str:
+    dtype = str(getattr(of.dtype, "name", of.dtype)).rpartition(".")[2]
+    return f"{dtype}[{', '.join(map(str, of.shape))}]"

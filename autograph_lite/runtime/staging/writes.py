@@ -1,0 +1,98 @@
+"""NumPy's meaning of a write, for arrays that cannot be changed.
+
+The write makes a new array, and every holder of the old one that converted code can see is given the new one.
+Views are taken again. An array that is the same one on some paths only becomes `Stale`.
+"""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Container
+from typing import Any
+
+from autograph_lite.conversion.frames import refusal, user_location
+from autograph_lite.runtime.staging import provenance
+from autograph_lite.runtime.staging.heap import Heap, live_heap
+from autograph_lite.runtime.staging.holders import spell
+from autograph_lite.runtime.staging.provenance import origins, root_of, view_of
+from autograph_lite.runtime.staging.regions import staged_region
+from autograph_lite.runtime.staging.stale import Stale
+
+
+def is_numpy(value: Any) -> bool:
+    return issubclass(type(value), getattr(sys.modules.get("numpy"), "ndarray", ()))
+
+
+def write(array: Any, contents: Any, *, holding: Any = None, spared: Container[int] = ()) -> None:
+    """Make `contents` the value of `array`.
+
+    `holding` is a further object to update. The arrays whose identities are `spared` are known to be current.
+    """
+    if contents is array:
+        return
+    heap = live_heap(holding)
+    if type(contents) is Stale:
+        _supersede(heap, {id(array): (array, contents)}, array)
+        return
+    if is_numpy(array):
+        _refuse_shared_memory(array, heap)
+    if view_of(array) and not _has_relatives(array, heap):
+        provenance.set_origins(array, origins(array))
+        provenance.set_view(array, None)
+    successors, root = _write_through(array, contents)
+    identity = origins(root)
+    provenance.set_origins(successors[id(root)][1], identity)
+    for other, route in heap.arrays:
+        if root_of(other) is root:
+            _take_again(other, successors)
+        elif id(other) not in spared and provenance.has_origins(other) and provenance.overlap(origins(other), identity):
+            successors[id(other)] = other, _stale(spell(route))
+    _supersede(heap, successors, root)
+
+
+def _has_relatives(view: Any, heap: Heap) -> bool:
+    """Whether anything but `view` itself holds an array that shares its elements."""
+    root = root_of(view)
+    return any(other is not view and root_of(other) is root and heap.is_held(other) for other, _ in heap.arrays)
+
+
+def _write_through(array: Any, contents: Any) -> tuple[dict[int, tuple[Any, Any]], Any]:
+    successors = {id(array): (array, contents)}
+    while view := view_of(array):
+        base = view.put(view.base, contents)
+        provenance.set_view(contents, view._replace(base=base))
+        array, contents = view.base, base
+        successors[id(array)] = array, contents
+    provenance.set_view(contents, None)
+    return successors, array
+
+
+def _take_again(array: Any, successors: dict[int, tuple[Any, Any]]) -> Any:
+    view = view_of(array)
+    if id(array) not in successors and view:
+        base = _take_again(view.base, successors)
+        successors[id(array)] = array, view.take(base)
+        provenance.set_view(successors[id(array)][1], view._replace(base=base))
+    return successors[id(array)][1]
+
+
+def _supersede(heap: Heap, successors: dict[int, tuple[Any, Any]], written: Any) -> None:
+    heap.replace({key: new for key, (_, new) in successors.items()})
+    if region := staged_region():
+        region.superseded += [(new, old, written) for old, new in successors.values()]
+
+
+def _stale(name: str) -> Stale:
+    return Stale(
+        f"`{name}` is used after a write at {user_location()} into an array that it is on some paths only",
+        "Copy the array where the two names part, as with `.copy()`.",
+    )
+
+
+def _refuse_shared_memory(array: Any, heap: Heap) -> None:
+    for other, route in heap.arrays:
+        if other is not array and is_numpy(other) and sys.modules["numpy"].may_share_memory(array, other):
+            raise refusal(
+                f"A NumPy array must become part of the graph here, but it shares its memory with `{spell(route)}`",
+                "Make it one of the framework's arrays first.",
+            )

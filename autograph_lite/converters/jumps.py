@@ -276,4 +276,11 @@ def _always_leaves(block: list[Node]) -> bool:
     last = block[-1]
     if isinstance(last, gast.If):
         return _always_leaves(last.body) and _always_leaves(last.orelse)
+    if isinstance(last, gast.While) and isinstance(last.test, gast.Constant) and last.test.value:
+        return not _breaks(last.body)
     return isinstance(last, (*_KINDS, gast.Raise))
+
+
+def _breaks(block: list[Node]) -> bool:
+    inner = (part for node in block for part in (blocks(node)[1:] if isinstance(node, LOOPS) else blocks(node)))
+    return any(isinstance(node, gast.Break) for node in block) or any(map(_breaks, inner))

@@ -46,21 +46,26 @@ class _StagedLoop:
     def __init__(self, backend: Backend, variables: Variables, options: LoopOptions, stop: Thunk | None) -> None:
         self._backend, self._variables, self._options, self._stop = backend, variables, options, stop
 
-    def _if_going(self, go: Any, trip: Thunk, *, in_test: bool = False) -> Any:
-        """``go and trip()``, where `trip` says whether to go on."""
+    def _if_going(self, go: Any, trip: Thunk, *, in_test: bool = False, only_stop: bool = False) -> Any:
+        """``go and trip()``, where `trip` says whether to go on. With `only_stop`, only a jump clears `go`."""
         if type(go) is bool:
             return go and trip()
         variables = self._variables
         dead = variables.unread_between_trips(), variables.unread_afterwards()
-        return stage_if(self._backend, go, trip, _false, dead=dead, closures=variables.closures, in_test=in_test)
+        skip = self._stopped if only_stop else _false
+        return stage_if(self._backend, go, trip, skip, dead=dead, closures=variables.closures, in_test=in_test)
+
+    def _stopped(self) -> bool:
+        self._set_stop(True)
+        return False
 
     def _not_stopped(self) -> Any:
         return not_(self._stop()) if self._stop else True
 
-    def _clear_stop(self) -> None:
-        """Inside a trip the flag is known to be clear, though it is traced outside."""
+    def _set_stop(self, value: bool) -> None:
+        """On one path the flag is known, though it is traced outside."""
         if self._stop:
-            self._stop.__closure__[0].cell_contents = False  # type: ignore[index]
+            self._stop.__closure__[0].cell_contents = value  # type: ignore[index]
 
     def _bound(self, trips_made: int) -> int | None:
         bound = self._options.maximum_iterations
@@ -98,7 +103,7 @@ class StagedWhile(_StagedLoop):
         return self._if_going(self._not_stopped(), self._test, in_test=True)
 
     def _trip(self, *_: Any) -> Any:
-        self._clear_stop()
+        self._set_stop(False)
         self._body()
         return self._next_test()
 
@@ -150,7 +155,7 @@ class StagedFor(_StagedLoop):
         self._body = body
 
     def _trip(self, item: Any) -> Any:
-        self._clear_stop()
+        self._set_stop(False)
         self._body(item)
         return self._not_stopped()
 
@@ -190,7 +195,7 @@ class StagedFor(_StagedLoop):
                         f"This loop has a traced exit, and more than {MOST_UNROLLED} items that only Python can make",
                         "Loop over an array or a range, or unroll it anyway with set_loop_options(unroll=True).",
                     )
-                go = self._if_going(go, functools.partial(self._trip, item))
+                go = self._if_going(go, functools.partial(self._trip, item), only_stop=True)
             return not guarded
         finally:
             state.unrolled = outer
@@ -249,7 +254,8 @@ class StagedFor(_StagedLoop):
 
     def _unroll_sequence(self, sequence: Sequence, go: Any, start: int, end: int) -> Any:
         for index in range(start, end):
-            go = self._if_going(go, functools.partial(self._trip_at, sequence, index, {}))
+            trip = functools.partial(self._trip_at, sequence, index, {})
+            go = self._if_going(go, trip, only_stop=sequence.length is None or type(sequence.length) is int)
         return go
 
     def _trip_at(self, sequence: Sequence, index: Any, fetched: dict[Any, Any]) -> Any:

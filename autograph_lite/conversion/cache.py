@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import weakref
 from types import CodeType
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 
 class Entry(NamedTuple):
@@ -17,6 +17,14 @@ class Entry(NamedTuple):
 
 # By the ids of the original code, the runtime and the variant. Code objects from different files can be equal.
 entries: dict[tuple[int, int, int], Entry] = {}
+# The runtime's caches of functions made from the entries.
+derived: list[dict[Any, Any]] = []
+
+
+def clear() -> None:
+    """Forget every conversion, because the passes have changed."""
+    for table in (entries, *derived):
+        table.clear()
 
 
 def watch(original: CodeType, key: tuple[int, int, int]) -> weakref.ref[CodeType]:

@@ -41,11 +41,11 @@ class PassRegistry(Registry[Factory]):
 
     def unregister(self, name: str | bytes) -> None:
         super().unregister(name)
-        cache.entries.clear()
+        cache.clear()
 
     def _replaces(self, new: Factory, old: Factory) -> bool:
         if replaces := is_redefinition(new, old):
-            cache.entries.clear()  # It holds what the old definition made.
+            cache.clear()  # It holds what the old definition made.
         return replaces
 
 

@@ -9,6 +9,7 @@ import threading
 from collections.abc import Iterable
 from typing import Any
 
+from autograph_lite.conversion.emitting import FORMAT_VERSION
 from autograph_lite.conversion.marks import RuntimeBase
 from autograph_lite.errors import ConversionError
 from autograph_lite.frameworks import active
@@ -27,8 +28,6 @@ from autograph_lite.runtime.operators import (
     sequences,
     variables,
 )
-
-FORMAT_VERSION = 1
 
 _OPERATORS = {
     access: "attributes items plain_items",

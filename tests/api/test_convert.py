@@ -299,6 +299,13 @@ def test_a_record_lasts_as_long_as_the_definition(import_text):
 
 
 def test_importing_and_converting_load_no_framework(run_python):
-    script = "import sys, colorsys, autograph_lite as ag; ag.convert(colorsys.hls_to_rgb)(1, 1, 1); print(*sys.modules)"
-    loaded = set(run_python("-c", script).stdout.split())
-    assert not loaded & {"jax", "torch", "tensorflow", "numpy", "astunparse", "importlib.metadata"}
+    script = (
+        "import sys, colorsys, autograph_lite as ag\n"
+        "converted = ag.convert(colorsys.hls_to_rgb)\n"
+        "print(*sys.modules)\n"
+        "converted(1, 1, 1)\n"
+        "print(*sys.modules)"
+    )
+    after_converting, after_calling = (set(line.split()) for line in run_python("-c", script).stdout.splitlines())
+    assert "importlib.metadata" not in after_converting  # The first call looks for backends' entry points.
+    assert not after_calling & {"jax", "torch", "tensorflow", "numpy", "astunparse"}

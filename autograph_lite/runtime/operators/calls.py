@@ -9,6 +9,7 @@ from collections.abc import Callable
 from types import BuiltinFunctionType, FunctionType, MethodType
 from typing import Any
 
+from autograph_lite.conversion.cache import derived as derived_caches
 from autograph_lite.conversion.functions import convert_function
 from autograph_lite.conversion.marks import is_exempt
 from autograph_lite.conversion.policy import is_user_function
@@ -21,13 +22,12 @@ from autograph_lite.runtime.operators.transformations import handing_over
 from autograph_lite.syntax.source import NoSource
 
 _SUSPENDS = inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
-_caches: list[dict[Any, Any]] = []
 
 
 def _empty_caches(phase: str, info: dict[str, int]) -> None:
     """A cached function keeps its module alive, so the caches give way to each full collection."""
     if phase == "start" and info["generation"] == 2:
-        for cache in _caches:
+        for cache in derived_caches:
             cache.clear()
 
 
@@ -41,7 +41,7 @@ def make_callee(runtime: Any, variant: Variant) -> Callable[[Any], Any]:
     skips_builtins = variant is Variant.PLAIN
     # For a function of a module or a class: what to call, and the parts of the original that this was made from.
     cache: dict[Any, tuple[Any, Any, Any, Any]] = {}
-    _caches.append(cache)
+    derived_caches.append(cache)
 
     def callee(function: Any) -> Any:
         kind = type(function)

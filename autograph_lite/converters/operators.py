@@ -44,7 +44,7 @@ class Operators(Rewriter):
     def visit_BinOp(self, node: Node) -> Node:
         self.descend(node)
         if isinstance(node.op, _ARITHMETIC) and _may_be_bool(node.left) and _may_be_bool(node.right):
-            node.left = self.operator("number", node.left, node.left)
+            node.left, node.right = (self.operator("number", side, side) for side in (node.left, node.right))
         return node
 
     def visit_UnaryOp(self, node: Node) -> Node:

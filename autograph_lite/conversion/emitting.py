@@ -9,6 +9,7 @@ from typing import Any
 from autograph_lite.conversion.pass_registry import name_of, passes
 from autograph_lite.errors import Location
 from autograph_lite.options import Options
+from autograph_lite.syntax.parsing import parse
 from autograph_lite.syntax.printing import print_module
 
 FORMAT_VERSION = 1
@@ -35,7 +36,7 @@ def _preamble(runtime_name: str, options: Options) -> list[ast.stmt]:
     names = (step if isinstance(step, str) else name_of(step) for step in options.passes)
     stored: dict[str, Any] = options._replace(passes=tuple(n for n in names if n in passes), verbose=False)._asdict()
     keywords = "".join(f", {key}={value!r}" for key, value in stored.items() if value != Options._field_defaults[key])
-    return ast.parse(
+    return parse(
         f"from autograph_lite.runtime import load as {runtime_name}\n"
         f"{runtime_name} = {runtime_name}({FORMAT_VERSION}{keywords})"
     ).body

@@ -22,7 +22,7 @@ from autograph_lite.options import Options, Variant
 from autograph_lite.syntax.compiling import all_code, first_line
 from autograph_lite.syntax.limits import Headroom
 from autograph_lite.syntax.nodes import DEFINITIONS, Node, walk
-from autograph_lite.syntax.parsing import measure, to_ast, to_gast
+from autograph_lite.syntax.parsing import measure, parse, to_ast, to_gast
 from autograph_lite.syntax.source import Definition, NoSource, find_definition
 
 
@@ -124,7 +124,7 @@ class _Listing:
         with Headroom(self._location, self._depth):
             module = to_ast(run_passes(gast.Module(self._statements, []), context, self._options, self._location))
             if any(code.co_flags & __future__.annotations.compiler_flag for _, code in self._bodies):
-                module.body[:0] = ast.parse("from __future__ import annotations").body
+                module.body[:0] = parse("from __future__ import annotations").body
             return emit(module, context.runtime_name, self._options, printer, self._location)
 
     def _detached(self, function: FunctionType, owner: Node) -> Node:
@@ -165,7 +165,7 @@ class _Listing:
             return False
 
     def _parsed(self, statement: str) -> Node:
-        tree = ast.increment_lineno(ast.parse(statement), self._location.lineno - 1)
+        tree = ast.increment_lineno(parse(statement), self._location.lineno - 1)
         return to_gast(tree.body[0], self._location.filename)
 
     def _expression(self, text: str) -> Node:

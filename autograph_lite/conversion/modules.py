@@ -57,12 +57,13 @@ class _BindBothNames(ast.NodeTransformer):
     def visit_FunctionDef(self, node: ast.FunctionDef | ast.AsyncFunctionDef) -> list[ast.stmt]:
         own = node.name
         node.name = self._context.namer.compiled_function_name(own, ("def", own))
-        node.decorator_list.append(ast.parse(f"{self._context.runtime_name}.named({own!r})", mode="eval").body)
-        return [node, *ast.parse(f"{own} = {node.name}").body]
+        decorator: Any = parse(f"{self._context.runtime_name}.named({own!r})").body[0]
+        node.decorator_list.append(decorator.value)
+        return [node, *parse(f"{own} = {node.name}").body]
 
     visit_AsyncFunctionDef = visit_FunctionDef
 
     def visit_ClassDef(self, node: ast.ClassDef) -> list[ast.stmt]:
         # The statement keeps its name, which a metaclass sees and private names are mangled with.
         alias = self._context.namer.compiled_class_name(node.name, ("class", node.name))
-        return [node, *ast.parse(f"{alias} = {node.name}").body]
+        return [node, *parse(f"{alias} = {node.name}").body]

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from types import CodeType
 from typing import Any
 
-from autograph_lite.syntax.parsing import compile_quietly
+from autograph_lite.syntax.parsing import compile_quietly, parse
 
 FUTURE_FLAGS = __future__.annotations.compiler_flag | __future__.barry_as_FLUFL.compiler_flag
 
@@ -74,7 +74,7 @@ def compile_function(function: Any, like: CodeType, class_name: str | None) -> C
 def in_shells(body: list[Any], free_names: Sequence[str], class_name: str | None = None) -> ast.Module:
     """`body` inside a function that binds `free_names`, inside a class that mangles private names."""
     # The class is outermost, so that its name stays a global.
-    module: Any = ast.parse("class shell:\n def shell(): pass" if class_name else "def shell(): pass")
+    module: Any = parse("class shell:\n def shell(): pass" if class_name else "def shell(): pass")
     shell = module.body[0]
     if class_name:
         shell.name, shell = class_name, shell.body[0]

@@ -6,7 +6,9 @@ gast's own translators drop a node or a field that they do not know. These refus
 from __future__ import annotations
 
 import ast
+import gc
 import re
+import threading
 import warnings
 from typing import Any
 
@@ -21,20 +23,28 @@ _QUIET_FILTER = ("ignore", None, Warning, re.compile(re.escape(_QUIET_FILENAME))
 _POSITION = ("lineno", "col_offset", "end_lineno", "end_col_offset")
 _LIST_FIELDS = {"type_params", "type_ignores"}
 
+_compiling = threading.RLock()
+
 
 def compile_quietly(source: str | ast.Module, flags: int = 0) -> Any:
     """``compile`` under a private file name, without the warnings that the user saw on import."""
-    # `catch_warnings` would hide other threads' warnings, and make those shown once appear again.
-    filters: Any = warnings.filters
-    filters.insert(0, _QUIET_FILTER)
-    try:
-        return compile(source, _QUIET_FILENAME, "exec", flags, dont_inherit=True)
-    finally:
-        if _QUIET_FILTER in filters:
-            filters.remove(_QUIET_FILTER)
+    with _compiling:
+        # `catch_warnings` would hide other threads' warnings, and make those shown once appear again.
+        filters: Any = warnings.filters
+        filters.insert(0, _QUIET_FILTER)
+        # Python 3.11 raises SystemError if a collection lets another thread parse while this one builds its tree.
+        was_collecting = gc.isenabled()
+        gc.disable()
+        try:
+            return compile(source, _QUIET_FILENAME, "exec", flags, dont_inherit=True)
+        finally:
+            if was_collecting:
+                gc.enable()
+            if _QUIET_FILTER in filters:
+                filters.remove(_QUIET_FILTER)
 
 
-def parse(text: str, filename: str) -> ast.Module:
+def parse(text: str, filename: str = _QUIET_FILENAME) -> ast.Module:
     """The ``ast`` tree of a module's text."""
     tree: ast.Module = compile_text(text, filename, ast.PyCF_ONLY_AST)
     return tree

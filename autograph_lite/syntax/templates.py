@@ -8,6 +8,7 @@ from typing import Any
 import gast
 
 from autograph_lite.syntax.nodes import CHILD_FIELDS, Node, place
+from autograph_lite.syntax.parsing import parse, to_gast
 
 _LOAD = gast.Load()
 
@@ -54,7 +55,7 @@ def method_call(owner: str, method: str, anchor: Node, /, *arguments: Node, **ke
 def _parse(template: str) -> list[Node]:
     import textwrap
 
-    body: list[Node] = gast.parse(textwrap.dedent(template)).body
+    body: list[Node] = to_gast(parse(textwrap.dedent(template), "<template>"), "<template>").body
     return body
 
 

@@ -35,6 +35,13 @@ class Scale:
         return 2 * x if x > 0 else x
 
 
+@pytest.fixture
+def script(tmp_path, monkeypatch):
+    # Variables in pdb and exact coverage are promised for the native body, which plain values run by default.
+    monkeypatch.delenv("AUTOGRAPH_LITE_PLAIN_PATH", raising=False)
+    (tmp_path / "script.py").write_text(SCRIPT)
+
+
 def test_a_traceback_ends_at_the_users_line_with_the_users_exception():
     error = KeyError("mine")
 
@@ -55,15 +62,13 @@ def test_inspect_finds_the_users_source():
     assert inspect.getsource(halve).startswith("@ag.convert\ndef halve(x):\n    if x % 2:")
 
 
-def test_pdb_stops_at_the_users_line(run_python, tmp_path):
-    (tmp_path / "script.py").write_text(SCRIPT)
+def test_pdb_stops_at_the_users_line(run_python, script):
     output = run_python("-m", "pdb", "script.py", input="break 7\ncontinue\np 'seen', x, i\nquit\n").stdout
     assert "script.py(7)" in output and "-> y = x + 1" in output and "('seen', 0, 1)" in output
 
 
-def test_coverage_counts_the_users_lines(run_python, tmp_path):
+def test_coverage_counts_the_users_lines(run_python, tmp_path, script):
     pytest.importorskip("coverage")
-    (tmp_path / "script.py").write_text(SCRIPT)
     run_python("-m", "coverage", "run", "--include=script.py", "script.py")
     run_python("-m", "coverage", "json")
     assert json.loads((tmp_path / "coverage.json").read_text())["files"]["script.py"]["missing_lines"] == [9, 10]

@@ -9,6 +9,7 @@ from autograph_lite.errors import AutoGraphError, ConversionError, StagingError
 from autograph_lite.naming import Namer
 from autograph_lite.registry import Registry
 from autograph_lite.runtime.loop_options import set_loop_options
+from autograph_lite.runtime.staging.type_specs import TypeSpec, type_specs
 
 __version__ = "0.1.0"
 
@@ -19,6 +20,7 @@ __all__ = [
     "Pass",
     "Registry",
     "StagingError",
+    "TypeSpec",
     "convert",
     "convert_source",
     "converted_symbols",
@@ -27,4 +29,5 @@ __all__ = [
     "set_loop_options",
     "to_code",
     "to_graph",
+    "type_specs",
 ]

@@ -10,7 +10,9 @@ from autograph_lite.frameworks.active import array_backend
 from autograph_lite.frameworks.backend import ArrayType, Backend
 from autograph_lite.runtime.staging.holders import UNBOUND, Contents, Holder, spell
 from autograph_lite.runtime.staging.regions import mixed_frameworks, state
-from autograph_lite.runtime.staging.trees import Tree, is_numeric
+from autograph_lite.runtime.staging.spec_nodes import spec_to_write
+from autograph_lite.runtime.staging.trees import Tree, is_equal, is_numeric
+from autograph_lite.runtime.staging.type_specs import attributes_of
 
 BRANCHES = ("on one path", "on the other")
 TRIPS = ("before a trip of the loop", "after it")
@@ -65,9 +67,11 @@ def mismatch(backend: Backend, a: Tree, b: Tree, label: str, when: tuple[str, st
         remedy = "Use a value of the same type in place of None, and a separate flag that says whether it is set."
     elif any(isinstance(value, str) for value in values):
         remedy = "A graph holds only numbers: use an integer code."
+    elif a.spec is not None and b.spec is not None and not is_equal(a.spec, b.spec):
+        remedy = "A graph cannot change the static part of a value: give it equal specs on every path."
     elif a.node or b.node or type(a.value) is not type(b.value):
         remedy = "Give it the same structure on every path."
-    elif callable(a.value) or not hasattr(a.value, "__dict__") or hasattr(type(a.value), "__members__"):
+    elif callable(a.value) or not attributes_of(a.value) or hasattr(type(a.value), "__members__"):
         remedy = "A graph holds only numbers: use the object inside the branch, or keep an integer code."
     else:
         remedy = _how_to_carry(a.value)
@@ -75,7 +79,12 @@ def mismatch(backend: Backend, a: Tree, b: Tree, label: str, when: tuple[str, st
 
 
 def _how_to_carry(value: Any) -> str:
-    return f"Change one {type(value).__name__} in place, or make the class a dataclass."
+    spec = spec_to_write(value, lambda part: not any(map(_may_hold_numbers, Tree(part).leaves())))
+    return f"Change one {type(value).__name__} in place, make the class a dataclass, or register a spec:\n\n{spec}"
+
+
+def _may_hold_numbers(value: Any) -> bool:
+    return is_numeric(value) or (not callable(value) and any(map(is_numeric, attributes_of(value).values())))
 
 
 def resized(holder: Holder, then: Contents, now: Contents, when: tuple[str, str]) -> StructureChange:
@@ -97,6 +106,8 @@ def describe(backend: Backend, tree: Tree) -> str:
     if value is None or value is UNBOUND or isinstance(value, str):
         return repr(value)
     name = type(value).__name__
+    if tree.spec is not None:
+        return f"a {name} with {tree.spec!r}"
     if isinstance(value, dict):
         return f"a {name} with the keys {list(value)}"
     return f"a {name} of {len(tree.children)}" if isinstance(value, (tuple, list)) else f"a {name}"

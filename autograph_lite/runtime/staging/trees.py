@@ -12,6 +12,8 @@ from typing import Any
 from autograph_lite.frameworks.active import PLAIN_TYPES, active_backends, array_backend, tracer_backend
 from autograph_lite.frameworks.backend import Backend, Node
 from autograph_lite.runtime.staging.regions import mixed_frameworks
+from autograph_lite.runtime.staging.spec_nodes import SpecKey, spec_node
+from autograph_lite.runtime.staging.type_specs import TypeSpec, attributes_of, spec_class_for
 from autograph_lite.runtime.staging.writes import is_numpy
 
 _NUMBERS = (bool, int, float, complex)
@@ -51,7 +53,16 @@ class Tree:
         by_label = dict(zip(other.node.labels, other.children, strict=True))
         return [by_label[label] for label in self.node.labels]
 
+    @property
+    def spec(self) -> TypeSpec | None:
+        return self.node.key.spec if self.node and type(self.node.key) is SpecKey else None
+
     def label(self, index: int) -> str:
+        if self.spec is not None:
+            held = (
+                f".{name}" for name, part in attributes_of(self.value).items() if part is self.children[index].value
+            )
+            return next(held, f"<component {index}>")
         return self.node.labels[index] if self.node and self.node.labels else f"[{index}]"
 
 
@@ -61,6 +72,8 @@ def take_apart(value: Any) -> Node | None:
         return Node(list(value), (kind, len(value)), kind)
     if (type(kind) is type and kind in PLAIN_TYPES) or is_numeric(value):
         return None
+    if spec := spec_class_for(kind):
+        return spec_node(spec, value)
     if issubclass(kind, tuple) and hasattr(kind, "_fields"):
         return Node(list(value), kind, lambda parts: tuple.__new__(kind, parts), [f".{name}" for name in kind._fields])
     if kind in (dict, collections.OrderedDict, collections.defaultdict, collections.Counter):

@@ -11,7 +11,8 @@ from typing import Any
 from autograph_lite.conversion.frames import refusal, user_location
 from autograph_lite.runtime.staging.heap import live_heap
 from autograph_lite.runtime.staging.regions import state
-from autograph_lite.runtime.staging.trees import take_apart
+from autograph_lite.runtime.staging.trees import Tree, take_apart
+from autograph_lite.runtime.staging.type_specs import attributes_of, spec_class_for
 
 
 class _Twins:
@@ -28,6 +29,8 @@ class _Twins:
 
 
 def _contents(container: Any) -> list[Any]:
+    if spec_class_for(type(container)):  # Its static part counts too, and its components may come in new containers.
+        return list(Tree(attributes_of(container)).leaves())
     node = take_apart(container)
     return node.children if node else []
 

@@ -8,6 +8,7 @@ from autograph_lite.converters.base import Pass
 from autograph_lite.errors import AutoGraphError, ConversionError, StagingError
 from autograph_lite.naming import Namer
 from autograph_lite.registry import Registry
+from autograph_lite.runtime.explaining.report import explain
 from autograph_lite.runtime.loop_options import set_loop_options
 from autograph_lite.runtime.staging.type_specs import TypeSpec, type_specs
 
@@ -25,6 +26,7 @@ __all__ = [
     "convert_source",
     "converted_symbols",
     "do_not_convert",
+    "explain",
     "passes",
     "set_loop_options",
     "to_code",

@@ -8,7 +8,7 @@ from __future__ import annotations
 import gast
 
 from autograph_lite.converters.rewriter import Rewriter
-from autograph_lite.syntax.nodes import Node, place
+from autograph_lite.syntax.nodes import Node, margin, place
 
 _LONGEST = 12
 
@@ -32,8 +32,8 @@ class LongChains(Rewriter):
             tests: list[Node] = []
             for index, link in reversed(list(enumerate(chain[start : start + _LONGEST], start))):
                 tests = [place(gast.If(link.test, self.statements(f"arm = {index}", link, arm=arm), tests), link)]
-            flat += self.statements(f"if arm == {undecided}:\n    tests", chain[start], arm=arm, tests=tests)
-        return flat + self._search(arm, bodies, 0, node)
+            flat += self.statements(f"if arm == {undecided}:\n    tests", margin(chain[start]), arm=arm, tests=tests)
+        return flat + self._search(arm, bodies, 0, margin(node))
 
     def _search(self, arm: str, bodies: list[list[Node]], first: int, anchor: Node) -> list[Node]:
         if len(bodies) == 1:

@@ -5,8 +5,9 @@ Emitted source and pickled functions name its attributes, so those of a released
 
 from __future__ import annotations
 
+import contextlib
 import threading
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from autograph_lite.conversion.emitting import FORMAT_VERSION
@@ -15,6 +16,7 @@ from autograph_lite.errors import ConversionError
 from autograph_lite.frameworks import active
 from autograph_lite.options import Options, Variant
 from autograph_lite.runtime import loop_options
+from autograph_lite.runtime.explaining import watchers
 from autograph_lite.runtime.operators import (
     access,
     calls,
@@ -58,7 +60,13 @@ class Runtime(RuntimeBase):
         vars(self).update(NAMES)
         self.options = options
         self.callee = calls.make_callee(self, Variant.STAGED)
-        self.plain_callee = calls.make_callee(self, Variant.PLAIN)
+        self.plain_callee = self._plain_callee = calls.make_callee(self, Variant.PLAIN)
+        self._watch(_open_reports > 0)
+
+    def _watch(self, on: bool) -> None:
+        """Swapping the operators, where each could ask whether a report is open, leaves no cost when none is."""
+        vars(self).update(watchers.WATCHERS if on else {name: NAMES[name] for name in watchers.WATCHERS})
+        self.plain_callee = watchers.watching_callee(self._plain_callee, self.callee) if on else self._plain_callee
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _unpickle, (FORMAT_VERSION, self.options._asdict())
@@ -68,12 +76,31 @@ class Runtime(RuntimeBase):
 
 
 _runtimes: dict[Options, Runtime] = {}
+_open_reports = 0
 _lock = threading.Lock()
 
 
 def runtime_for(options: Options) -> Runtime:
     with _lock:
         return _runtimes.get(options) or _runtimes.setdefault(options, Runtime(options))
+
+
+@contextlib.contextmanager
+def watched() -> Iterator[None]:
+    """Make every runtime write the journals that are open."""
+    _count_reports(1)
+    try:
+        yield
+    finally:
+        _count_reports(-1)
+
+
+def _count_reports(change: int) -> None:
+    global _open_reports
+    with _lock:
+        _open_reports += change
+        for runtime in _runtimes.values():
+            runtime._watch(_open_reports > 0)
 
 
 def load(

@@ -85,6 +85,13 @@ def place(node: Node, anchor: Node) -> Node:
     return node
 
 
+def margin(node: Node) -> Node:
+    """An anchor at the start of this line, where no `if` of the user's can be. So `explain` can tell ours apart."""
+    anchor = place(gast.Pass(), node)
+    anchor.col_offset = anchor.end_col_offset = 0
+    return anchor
+
+
 def is_docstring(statement: Node) -> bool:
     value = getattr(statement, "value", None)
     return isinstance(statement, gast.Expr) and isinstance(value, gast.Constant) and isinstance(value.value, str)

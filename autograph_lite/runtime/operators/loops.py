@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 from collections.abc import Callable
 from typing import Any
 
@@ -18,6 +19,7 @@ _END = object()
 
 
 def _variables(closures: tuple[Any, ...], stop: Any, carried: Names, results: Names, scratch: Names) -> Variables:
+    closures = tuple(map(inspect.unwrap, closures))  # While a report is open, the body is wrapped to count its trips.
     if stop is None:
         return Variables(closures, carried, results, scratch, None)
     return Variables((*closures, stop), carried, results, scratch, stop.__code__.co_freevars[0])

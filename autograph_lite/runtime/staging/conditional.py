@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
-from autograph_lite.frameworks.backend import Backend
-from autograph_lite.runtime.staging import checks, holders, mismatches, twins, writes
+from autograph_lite.frameworks.backend import ArrayType, Backend
+from autograph_lite.runtime.staging import checks, holders, journal, mismatches, twins, writes
 from autograph_lite.runtime.staging.capture import Outcome, capture, changed_slots
 from autograph_lite.runtime.staging.diagnosis import AlwaysFails
 from autograph_lite.runtime.staging.holders import UNBOUND, Contents, Holder, Slot, spell
@@ -53,7 +53,7 @@ class _Join:
         self, backend: Backend, predicate: Any, snapshot: Snapshot, arms: tuple[Outcome, Outcome], unread: list[Any]
     ) -> None:
         self._backend, self._snapshot, self._arms, self._unread = backend, snapshot, arms, unread
-        self._merge = Merge(backend, predicate, arms)
+        self._predicate, self._merge = predicate, Merge(backend, predicate, arms)
         self._alive = [side for side in (0, 1) if arms[side].error is None]
 
     def emit(self, in_test: bool) -> Any:
@@ -72,6 +72,7 @@ class _Join:
         for slot, plan in values.items():
             slot.holder.put(slot.key, plan())
         result = [value()]
+        journal.branch_staged(self._predicate, lambda: self._state(slots, result[0], arrays))
         spared = set(map(id, merge.results))
         for array, plan in arrays:
             writes.write(array, plan(), holding=result, spared=spared)
@@ -84,6 +85,17 @@ class _Join:
                 raise error
             raise AlwaysFails from error
         return result[0]
+
+    def _state(self, slots: list[Slot], result: Any, arrays: list[tuple[Any, Plan]]) -> Iterator[tuple[str, ArrayType]]:
+        """What comes out of the conditional, for a report."""
+        routes = {id(array): route for array, route in self._snapshot.arrays}
+        values = [("its value", result), *((slot.label(), slot.holder.get(slot.key)) for slot in slots)]
+        values += [(spell(routes.get(id(array), "an array")), plan()) for array, plan in arrays]
+        merged = set(map(id, (self._predicate, *self._merge.results)))
+        for name, value in values:
+            for label, leaf in Tree(value).labelled(name):
+                if id(leaf) in merged:
+                    yield label, self._backend.type_of(leaf)
 
     def _changed_slots(self) -> tuple[dict[Holder, Contents], list[Slot]]:
         """The new keys of the containers that both arms resized alike, and the slots to merge."""

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 from autograph_lite.conversion.frames import refusal
 from autograph_lite.frameworks.backend import ArrayType, Backend
-from autograph_lite.runtime.staging import collecting, holders, mismatches, provenance, twins, writes
+from autograph_lite.runtime.staging import collecting, holders, journal, mismatches, provenance, twins, writes
 from autograph_lite.runtime.staging.capture import Outcome, capture, changed_slots
 from autograph_lite.runtime.staging.carries import Aliasing, Carry, Leaf
 from autograph_lite.runtime.staging.collecting import Collector, StackedRows
@@ -48,8 +48,11 @@ def stage_loop(backend: Backend, trip: Trip, variables: Variables, schedule: Sch
     """Emit the loop, and leave its results in the program's state. Returns whether it wanted another trip."""
     loop = _Loop(backend, trip, variables, schedule, reads)
     for _ in range(_MOST_TRACES):
-        if not loop.trace():
-            return loop.emit()
+        with journal.trial(variables.closures) as trial:
+            if not loop.trace():
+                go = loop.emit()
+                trial.keep(loop.state(), schedule.length, go is not True)
+                return go
     raise refusal("The types of this loop's state change on every trip", "Give each value one dtype and shape.")
 
 
@@ -224,6 +227,19 @@ class _Loop:
         self._install(self._unchanged_restored(emitted), self._aliasing.mark_results)
         emitted.record_failure()
         return emitted.go
+
+    def state(self) -> Iterator[tuple[str, ArrayType]]:
+        """What the emitted loop carries, for a report."""
+        for carry in (*self._slots.values(), *self._arrays.values()):
+            labelled = zip(carry.tree.labelled(carry.label), carry.leaves, strict=True)
+            yield from ((label, leaf.type) for (label, _), leaf in labelled if leaf.type)
+        values = [(slot.label(), slot.holder.get(slot.key)) for slot in self._results]
+        for holder, collector in self._lists.items():
+            values += [(f"{spell(holder.route)}[...]", item) for item in (*collector.prepended, *collector.appended)]
+        for name, value in values:
+            for label, leaf in Tree(value).labelled(name):
+                if self._backend.is_traced(leaf):
+                    yield label, self._backend.type_of(leaf)
 
     def _unchanged_restored(self, emitted: Emitted) -> list[Any]:
         """A number that was carried in case it changed, and did not, stays as Python had it."""

@@ -18,7 +18,7 @@ class SpecKey(NamedTuple):
 
     kind: type
     spec: TypeSpec
-    count: int | None  # None where the components are not a tuple.
+    size: int | None  # None where the components are not a tuple.
 
 
 def spec_node(spec_class: type[TypeSpec], value: Any) -> Node:

@@ -36,6 +36,13 @@ class Tree:
         for child in self.children:
             yield from child.leaves()
 
+    def labelled(self, label: str) -> Iterator[tuple[str, Any]]:
+        """The leaves, each with the way to it from a value that is called `label`."""
+        if self.node is None:
+            yield label, self.value
+        for index, child in enumerate(self.children):
+            yield from child.labelled(label + self.label(index))
+
     def rebuilt(self, leaves: Iterator[Any]) -> Any:
         """A value of this structure with other leaves. A part whose leaves are all the same is kept."""
         if self.node is None:

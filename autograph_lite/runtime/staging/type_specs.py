@@ -76,7 +76,7 @@ class TypeSpecRegistry(Registry[type[TypeSpec]]):
                     raise ValueError(f"'{name}' is already registered for {known[name].__qualname__}, in {where}")
                 for key in [key for key, other in known.items() if is_redefinition(spec, other)]:
                     del self._entries[key]
-                Registry.register(self, spec, name)
+                super(TypeSpecRegistry, self).register(spec, name)
                 self._index()
             return spec
 

@@ -1,0 +1,1 @@
+"""`explain()`: watching the operators, and showing what they did beside the user's source."""

@@ -19,27 +19,40 @@ class _BuiltIn(NamedTuple):
     framework: str
     path: str
 
-    def __call__(self) -> Backend:
+    def load(self) -> type[Backend]:
         module, _, name = self.path.rpartition(".")
-        backend: Backend = getattr(importlib.import_module(module), name)()
-        return backend
+        kind: type[Backend] = getattr(importlib.import_module(module), name)
+        return kind
 
 
-_BUILT_IN = {"jax": _BuiltIn("jax", "autograph_lite.frameworks.jax.backend.JaxBackend")}
+_BUILT_IN = {
+    "jax": _BuiltIn("jax", "autograph_lite.frameworks.jax.backend.JaxBackend"),
+    "tensorflow": _BuiltIn("tensorflow", "autograph_lite.frameworks.tensorflow.backend.TensorFlowBackend"),
+}
 
 
-class _Backends(Registry[Any]):
+class BackendRegistry(Registry[Any]):
+    """Subclasses of `Backend` by name. The first that recognises a value stages it."""
+
     entry_point_group = "autograph_lite.backends"
 
     def register(self, candidate: Any, name: str | None = None) -> Any:
         """Add a subclass of `Backend`, under its ``name`` unless another is given."""
-        if not (isinstance(candidate, _BuiltIn) or (isinstance(candidate, type) and issubclass(candidate, Backend))):
+        if not (isinstance(candidate, type) and issubclass(candidate, Backend)):
             raise TypeError(f"a backend is a subclass of Backend, not {candidate!r}")
         if not isinstance(getattr(candidate, "framework", None), str):
             raise TypeError(f"{candidate!r} needs a `framework`: the name of the module that makes it active")
+        if candidate.is_traced is Backend.is_traced:
+            raise TypeError(f"{candidate!r} needs `is_traced`, which is asked about the values of every program")
+        self._add_built_ins()
         super().register(candidate, name or getattr(candidate, "name", None))
         _active.expire()
         return candidate
+
+    def lookup(self, name: str | bytes) -> type[Backend]:
+        """The class registered as `name`. For a built-in one, this imports its framework."""
+        found = super().lookup(name)
+        return found.load() if isinstance(found, _BuiltIn) else found
 
     def unregister(self, name: str | bytes) -> None:
         super().unregister(name)
@@ -48,12 +61,19 @@ class _Backends(Registry[Any]):
     def _replaces(self, new: Any, old: Any) -> bool:
         return is_redefinition(new, old)
 
-    def _load(self) -> None:
+    def _add_built_ins(self) -> None:
         with self._lock:
-            while _BUILT_IN:
-                name = next(iter(_BUILT_IN))
-                self.register(_BUILT_IN.pop(name), name)
+            for name in list(_BUILT_IN):
+                super().register(_BUILT_IN.pop(name), name)
+
+    def _load(self) -> None:
+        self._add_built_ins()
         super()._load()
+
+    def _frameworks(self) -> dict[str, str]:
+        """The framework of each backend, found without importing any."""
+        self._load()
+        return {name: entry.candidate.framework for name, entry in self._entries.copy().items()}
 
 
 class _Active:
@@ -72,13 +92,19 @@ class _Active:
             return  # A plug-in is running converted code as it loads.
         self._refreshing.add(threading.get_ident())
         try:
-            kinds = [backends.lookup(name) for name in backends.list()]
-            ready = [kind for kind in kinds if _is_imported(kind.framework)]
-            self._instances = {kind: self._instances.get(kind) or kind() for kind in ready}
+            frameworks = backends._frameworks()
+            ready = {name: backends.lookup(name) for name, module in frameworks.items() if _is_imported(module)}
+            self._instances = {kind: self._instances.get(kind) or _start(kind, name) for name, kind in ready.items()}
             self.backends = tuple(self._instances.values())
-            self.awaited = tuple(kind.framework for kind in kinds if kind not in ready)
+            self.awaited = tuple(module for name, module in frameworks.items() if name not in ready)
         finally:
             self._refreshing.discard(threading.get_ident())
+
+
+def _start(kind: type[Backend], name: str) -> Backend:
+    backend = kind()
+    backend.name = name
+    return backend
 
 
 def _is_imported(name: str) -> bool:
@@ -86,7 +112,7 @@ def _is_imported(name: str) -> bool:
     return module is not None and not getattr(getattr(module, "__spec__", None), "_initializing", False)
 
 
-backends = _Backends("backend")
+backends = BackendRegistry("backend")
 _active = _Active()
 _modules = sys.modules
 

@@ -5,8 +5,23 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any, NamedTuple
 
+from autograph_lite.conversion.frames import refusal
+
 # A function from a flat list of values to a flat list of values.
 Graph = Callable[[list[Any]], list[Any]]
+
+
+class Extended(NamedTuple):
+    """An arm or a body that calls `inner`, a result of `Backend.trace`, once, with a few operations around it.
+
+    A backend that cannot replay a trace can add those operations to the trace itself.
+    """
+
+    function: Graph
+    inner: Graph
+
+    def __call__(self, inputs: list[Any]) -> list[Any]:
+        return self.function(inputs)
 
 
 class ArrayType(NamedTuple):
@@ -14,7 +29,7 @@ class ArrayType(NamedTuple):
 
     kind: str  # "bool", "int", "float", "complex" or "other"
     dtype: Any
-    shape: tuple[Any, ...] = ()
+    shape: tuple[Any, ...] = ()  # A size of None is known only when the graph runs, and `...` is any number of axes.
     weak: bool = False  # Like a Python number, it takes the dtype of whatever it meets.
     extra: Any = None  # The backend's own, such as a device.
 
@@ -37,14 +52,33 @@ class Node(NamedTuple):
     labels: list[str] | None = None  # How to spell the way to each child, such as ".weight".
 
 
+class Stream(NamedTuple):
+    """An iterator that the graph itself advances. An item travels packed, so that there can also be none."""
+
+    nothing: Any  # A packed item that is not there.
+    advance: Callable[[], tuple[Any, Any]]  # Emits one step. Gives whether there was an item, and the packed item.
+    unpack: Callable[[Any], Any]
+
+
 class Backend:
-    """One array framework. Subclass it, and register the subclass with ``backends.register``."""
+    """One array framework. Subclass it, and register the subclass with ``backends.register``.
+
+    Staging a branch takes `is_traced`, `type_of`, `promote`, `cast`, `trace`, `cond` and `apply`. The rest have a
+    default, or are refused at the line of the program that needs them.
+    """
+
+    __module__ = "autograph_lite"
 
     name: str
     framework: str  # The backend is active once this module has been imported.
 
     # Whether `x[i] = v` must make a new array. The runtime then gives the new one to every holder of the old.
     immutable_arrays = True
+    # Whether `get_item` and `set_item` take traced slices and masks, so that a size may depend on a value.
+    dynamic_shapes = False
+    # Whether the graph runs only the path that Python would, and a check anywhere on it stops it there. If not, the
+    # runtime carries a failure out of all branches and loops, and guards each loop and print with its path.
+    stops_at_checks = False
 
     # Recognising values
 
@@ -54,7 +88,11 @@ class Backend:
 
     def is_traced(self, value: Any) -> bool:
         """Whether `value` stands for something that will be known only when the graph runs."""
-        raise NotImplementedError
+        raise _lacking(self, "is_traced", "recognise a traced value")
+
+    def is_immutable(self, array: Any) -> bool:
+        """`immutable_arrays` for one array, where some, such as variables, are an exception."""
+        return self.immutable_arrays
 
     def tracing(self) -> bool:
         """Whether this thread may meet a traced value now. While no backend says so, code runs natively."""
@@ -68,11 +106,18 @@ class Backend:
         """Whether the framework raised `error` because something needed the value of a traced array."""
         return False
 
+    def runs_on(self, device: str, arrays: list[Any]) -> Any:
+        """Whether code that is given these arrays will run on ``"cpu"``, ``"gpu"`` or ``"tpu"``.
+
+        Where that is settled only when the graph is compiled, the answer is a traced boolean, which goes to `cond`.
+        """
+        return device == "cpu"
+
     # Types
 
     def type_of(self, value: Any) -> ArrayType:
         """The type of an array of this framework, of a Python number or of a NumPy value."""
-        raise NotImplementedError
+        raise _lacking(self, "type_of", "find the type of a value")
 
     def row_type(self, of: ArrayType) -> ArrayType:
         """The type of one row of an array of this type."""
@@ -84,11 +129,11 @@ class Backend:
 
     def promote(self, first: ArrayType, second: ArrayType) -> ArrayType:
         """The type that holds values of both. The two have the same shape."""
-        raise NotImplementedError
+        raise _lacking(self, "promote", "merge values of two types")
 
     def cast(self, value: Any, to: ArrayType) -> Any:
         """`value` as an array of exactly this type. A scalar is broadcast."""
-        raise NotImplementedError
+        raise _lacking(self, "cast", "change the type of a value")
 
     def filler(self, of: ArrayType) -> Any:
         """Any value of this type. It stands in for a variable on a path that never reads it."""
@@ -101,7 +146,7 @@ class Backend:
 
         `function` may use traced values from outside. Its exceptions must pass through.
         """
-        raise NotImplementedError
+        raise _lacking(self, "trace", "trace a branch or a loop")
 
     def has_effects(self, graph: Graph) -> bool:
         """Whether a graph from `trace` must run even if nothing uses its results."""
@@ -112,7 +157,7 @@ class Backend:
 
         `in_test` says that it is only part of a condition, so that cheap arms are better run both.
         """
-        raise NotImplementedError
+        raise _lacking(self, "cond", "stage a branch")
 
     def loop(
         self, body: Graph, state: list[Any], sequences: list[Any], length: int | None, *, stops: bool
@@ -123,21 +168,21 @@ class Backend:
         followed by this trip's outputs. There are at most `length` trips; None sets no bound. With `stops`,
         ``state[0]`` says whether to make another trip, and there are no outputs.
         """
-        raise NotImplementedError
+        raise _lacking(self, "loop", "stage a loop")
 
     def check(self, code: Any, checks: list[Check]) -> None:
         """Make the graph fail with the check whose code is `code`. Zero means that all is well."""
-        raise NotImplementedError
+        raise _lacking(self, "check", "stage a failure")
 
     def print(self, enabled: Any, values: list[Any], show: Callable[[Sequence[Any] | None], str], file: Any) -> None:
         """Make the graph write ``show(values)`` if `enabled` is true. A `file` of None is the standard output."""
-        raise NotImplementedError
+        raise _lacking(self, "print", "stage a print")
 
     # Arrays
 
     def apply(self, name: str, *arguments: Any) -> Any:
         """The function that NumPy calls `name`, or else the one that `math` does. Arguments may be plain."""
-        raise NotImplementedError
+        raise _lacking(self, "apply", "compute with a traced value")
 
     def length(self, array: Any) -> Any:
         """The size of the first axis: an `int`, or a traced integer where it is known only when the graph runs."""
@@ -149,19 +194,23 @@ class Backend:
 
     def set_item(self, array: Any, index: Any, value: Any) -> Any:
         """A new array, equal to `array` after NumPy's ``array[index] = value``."""
-        raise NotImplementedError
+        raise _lacking(self, "set_item", "write into an array")
 
     def get_window(self, array: Any, windows: dict[int, tuple[Any, int]]) -> Any:
         """The part of `array` that has, on each of these axes, this traced start and this width."""
-        raise NotImplementedError
+        raise _lacking(self, "get_window", "read a slice at a traced position")
 
     def set_window(self, array: Any, windows: dict[int, tuple[Any, int]], contents: Any) -> Any:
         """A new array that has `contents`, of the same dtype, in that part."""
-        raise NotImplementedError
+        raise _lacking(self, "set_window", "write a slice at a traced position")
 
     def method_name(self, method: Any) -> str:
         """The name under which an array has this bound method."""
         return str(method.__name__)
+
+    def stream(self, value: Any) -> Stream | None:
+        """How the graph that is being traced iterates over `value`, if that is a dataset or an iterator over one."""
+        return None
 
     def take_apart(self, value: Any) -> Node | None:
         """One level of a container that is registered with the framework's tree utilities."""
@@ -174,3 +223,11 @@ class Backend:
     def is_transformation(self, function: Any) -> bool:
         """Whether this library function traces the functions that it is given, as `jax.grad` does."""
         return False
+
+
+def _lacking(backend: Backend, method: str, purpose: str) -> Exception:
+    kind = type(backend).__name__
+    remedy = f"Define {kind}.{method}, or use plain values here."
+    if method == "check":
+        remedy = f"Define {kind}.check, or convert with checks=False."
+    return refusal(f"The backend {getattr(backend, 'name', kind)} cannot {purpose}", remedy)

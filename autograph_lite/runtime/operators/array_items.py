@@ -35,6 +35,8 @@ class ArrayItems(Reachable):
         backend, parts = self._backend(index), _parts(index)
         if backend is None:
             return self.array[index]
+        if backend.dynamic_shapes:
+            return views.item_of(backend, self.array, _checked(index))
         if (position := masks.find_mask(backend, parts)) is not None:
             return masks.read(backend, self.array, parts, position)
         if not _has_window(parts):
@@ -49,6 +51,8 @@ class ArrayItems(Reachable):
         backend, parts = self._backend(index, value), _parts(index)
         if backend is None:
             self.array[index] = value
+        elif backend.dynamic_shapes:
+            writes.write(self.array, backend.set_item(self.array, _checked(index), value))
         elif (position := masks.find_mask(backend, parts)) is not None:
             writes.write(self.array, masks.written(backend, self.array, parts, position, value))
         elif _has_window(parts):
@@ -113,6 +117,6 @@ def _has_window(parts: tuple[Any, ...]) -> bool:
 
 def _checked(index: Any) -> Any:
     for part in _parts(index):
-        if (backend := tracer_backend(part)) and backend.type_of(part).kind == "bool":
+        if (backend := tracer_backend(part)) and (of := backend.type_of(part)).kind == "bool" and not of.shape:
             raise refusal("An array is indexed by a traced boolean scalar", "Use int() of it, or an `if`.")
     return index

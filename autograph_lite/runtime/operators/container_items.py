@@ -123,7 +123,7 @@ def _number(backend: Backend, items: list[Any], position: Any) -> Any:
     value = backend.cast(value, of._replace(extra=backend.type_of(value).extra))
     inherit(backend, value, of, samples)
     if of.shape:
-        arrays = [item for item in items if getattr(item, "shape", ())]
+        arrays = [item for item in items if provenance.has_axes(item)]
         provenance.set_origins(value, frozenset().union(*map(provenance.origins, arrays)))
     return value
 

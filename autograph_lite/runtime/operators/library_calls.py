@@ -19,13 +19,11 @@ from autograph_lite.runtime.staging.regions import staged_region, state
 from autograph_lite.runtime.staging.trees import backend_within
 
 _RESIZING_METHODS = frozenset(
-    """
-    add append appendleft clear discard extend extendleft insert pop popitem popleft remove setdefault update
-    """.split()
+    ["add", "append", "appendleft", "clear", "discard", "extend", "extendleft", "insert", "pop", "popitem", "popleft", "remove", "setdefault", "update"]
 )
 _CHANGE_THEIR_ARGUMENT = frozenset({"_heapq", "heapq", "_bisect"})
 # The functions and methods whose result depends on how many elements an array has.
-_COUNTING = frozenset("count_nonzero cumprod cumsum dot len norm prod size sum vdot".split())
+_COUNTING = frozenset(["count_nonzero", "cumprod", "cumsum", "dot", "len", "norm", "prod", "size", "sum", "vdot"])
 
 
 def _next(*arguments: Any) -> Any:
@@ -54,10 +52,11 @@ OVER_ROWS: dict[int, Callable[..., Any]] = {
 _FORMS: dict[int, Callable[..., Any]] = {
     **OVER_ROWS,
     **{id(builtin): form for builtin, form in {**numbers.FORMS, **reductions.FORMS}.items()},
-    **{id(builtin): sequences.over_rows(builtin) for builtin in (list, tuple, iter)},
+    **{id(builtin): sequences.over_rows(builtin) for builtin in (list, tuple)},
     **{id(builtin): formatting.as_text(builtin) for builtin in (str, repr, format)},
     **{id(builtin): _with_converted_function(builtin) for builtin in (map, filter, functools.reduce)},
     id(bool): bool_,
+    id(iter): sequences.iter_,
     id(next): _next,
     id(print): formatting.print_,
     id(range): sequences.range_,

@@ -11,7 +11,7 @@ from autograph_lite.frameworks.backend import Backend
 from autograph_lite.runtime.operators.methods import special_method
 from autograph_lite.runtime.staging import provenance
 from autograph_lite.runtime.staging.conditional import Arm, stage_if
-from autograph_lite.runtime.staging.mismatches import describe_type
+from autograph_lite.runtime.staging.mismatches import describe_type, may_be_one_element
 
 Thunk = Callable[[], Any]
 
@@ -29,7 +29,7 @@ def truth(value: Any) -> Any:
             raise TypeError(f"__bool__ should return bool, returned {type(result).__name__}")
         return bool(value)
     of = backend.type_of(value)
-    if any(size != 1 for size in of.shape):
+    if not may_be_one_element(of):
         raise refusal(
             f"The condition is {describe_type(of)}, which has no one truth value",
             "Reduce it with any() or all(), or choose element by element with the framework's where().",

@@ -13,7 +13,7 @@ from autograph_lite.frameworks.backend import Backend
 from autograph_lite.runtime.operators.comparisons import number
 from autograph_lite.runtime.operators.sequences import TracedRange, iterable
 from autograph_lite.runtime.staging import provenance
-from autograph_lite.runtime.staging.mismatches import describe_type
+from autograph_lite.runtime.staging.mismatches import describe_type, may_be_one_element
 from autograph_lite.runtime.staging.trees import backend_within
 
 # What each builtin becomes in converted code.
@@ -42,7 +42,7 @@ def as_number(backend: Backend, value: Any, kind: type) -> Any:
     if not backend.is_traced(value):
         return kind(value)
     of = backend.type_of(value)
-    if any(size != 1 for size in of.shape):
+    if not may_be_one_element(of):
         raise TypeError(f"only an array of one element can become a Python {kind.__name__}, not {describe_type(of)}")
     scalar = backend.apply("reshape", value, ()) if of.shape else value
     to = backend.type_of(kind())._replace(extra=of.extra)

@@ -8,9 +8,10 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from autograph_lite.conversion.frames import refusal
-from autograph_lite.frameworks.active import array_backend, tracer_backend
-from autograph_lite.frameworks.backend import Backend
+from autograph_lite.frameworks.active import active_backends, array_backend, tracer_backend
+from autograph_lite.frameworks.backend import Backend, Stream
 from autograph_lite.runtime.operators import views
+from autograph_lite.runtime.operators.methods import is_builtin
 from autograph_lite.runtime.staging import checks, provenance
 from autograph_lite.runtime.staging.heap import Reachable
 from autograph_lite.runtime.staging.mismatches import describe_type
@@ -73,6 +74,27 @@ class TracedRange(Reachable):
         return TracedRange(self.backend, last, self.start - self.step, -self.step)
 
 
+class Streamed(Reachable):
+    """An iterator over a framework's dataset. Only a graph loop can find its end."""
+
+    def __init__(self, backend: Backend, stream: Stream) -> None:
+        self.backend, self._stream, self._ahead = backend, stream, stream.nothing
+
+    def advance(self) -> Any:
+        """Draw an item, and say whether there was one."""
+        exists, self._ahead = self._stream.advance()
+        return exists
+
+    def item(self) -> Any:
+        return self._stream.unpack(self._ahead)
+
+    def __iter__(self) -> Streamed:
+        return self
+
+    def __next__(self) -> Any:
+        raise _unknown_length()
+
+
 def range_(*arguments: Any, **keywords: Any) -> Any:
     backend = backend_within(*(bound for bound in arguments if type(bound) is not int))
     if backend is None or keywords or len(arguments) > 3:
@@ -95,9 +117,25 @@ def _integer(backend: Backend, value: Any) -> Any:
 def iterable(value: Any) -> Any:
     """What to iterate over in place of `value`."""
     backend = array_backend(value)
-    if backend and (backend.immutable_arrays or backend.is_traced(value)) and backend.type_of(value).shape:
-        return Rows(backend, value)
-    return value
+    if backend is None:
+        return _streamed(value) or value
+    if not (backend.is_immutable(value) or backend.is_traced(value)) or not backend.type_of(value).shape:
+        return value
+    is_variable = backend.immutable_arrays and not backend.is_immutable(value)
+    return Rows(backend, backend.apply("copy", value) if is_variable else value)  # A variable is read once.
+
+
+def _streamed(value: Any) -> Streamed | None:
+    if not is_builtin(type(value)):
+        for backend in active_backends():
+            if stream := backend.stream(value):
+                return Streamed(backend, stream)
+    return None
+
+
+def iter_(*arguments: Any, **keywords: Any) -> Any:
+    """A dataset's own iterator can be advanced by hand."""
+    return (over_rows(iter) if arguments and array_backend(arguments[0]) else iter)(*arguments, **keywords)
 
 
 def over_rows(builtin: Callable[..., Any], count: int | None = 1) -> Callable[..., Any]:
@@ -137,7 +175,7 @@ def may_be_traced(iterator: Any) -> bool:
         return iterator.backend.is_traced(iterator.array) or iterator.backend.tracing()
     if type(iterator) is enumerate or type(iterator) is zip:
         return any(map(may_be_traced, iterator.__reduce__()[1]))
-    return type(iterator) is TracedRange
+    return type(iterator) in (TracedRange, Streamed)
 
 
 def parts_of(iterator: Any) -> list[Any]:
@@ -233,4 +271,4 @@ def _combined(iterator: Any, backend: Backend | None) -> Sequence | None:
 
 
 def traced_backend(iterator: Any) -> Backend | None:
-    return next((part.backend for part in parts_of(iterator) if type(part) in (Rows, TracedRange)), None)
+    return next((part.backend for part in parts_of(iterator) if type(part) in (Rows, TracedRange, Streamed)), None)

@@ -11,7 +11,7 @@ from autograph_lite.errors import StagingError
 from autograph_lite.frameworks.active import tracer_backend
 from autograph_lite.frameworks.backend import Backend
 from autograph_lite.runtime.loop_options import LoopOptions
-from autograph_lite.runtime.operators import sequences
+from autograph_lite.runtime.operators import sequences, streams
 from autograph_lite.runtime.operators.logic import Thunk, not_, truth
 from autograph_lite.runtime.operators.sequences import Sequence
 from autograph_lite.runtime.staging import checks, holders
@@ -161,6 +161,9 @@ class StagedFor(_StagedLoop):
 
     def run(self, iterator: Any, go: Any, trips: int, is_shared: bool) -> None:
         """Stage the rest of the loop."""
+        if any(type(part) is sequences.Streamed for part in sequences.parts_of(iterator)):
+            self._over_stream(iterator)
+            return
         sequence = sequences.describe(iterator, self._backend)
         if sequence and (type(sequence.length) is not int or self._prefers_graph(sequence.length)):
             if trips:
@@ -172,6 +175,22 @@ class StagedFor(_StagedLoop):
             cause = f"This iterator was left at a traced position by the loop at {user_location()}"
             stale = Stale(cause, "Make a new iterator, or index an array.")
             live_heap().replace({id(part): stale for part in sequences.parts_of(iterator)})
+
+    def _over_stream(self, iterator: Any) -> None:
+        """A `while` loop whose test draws the next item."""
+        position = 0
+
+        def test() -> Any:
+            return streams.advance(iterator, position, self._backend)
+
+        def body() -> None:
+            nonlocal position
+            self._body(streams.item(iterator, position, self._backend))
+            if type(iterator) is not sequences.Streamed:
+                position += 1
+
+        variables = self._variables._replace(closures=(test, body, *self._variables.closures))
+        StagedWhile(self._backend, variables, self._options, test, body, self._stop).run(test(), 0, False)
 
     def _prefers_graph(self, length: int) -> bool:
         if self._options.unroll is not None:

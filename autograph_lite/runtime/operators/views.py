@@ -13,19 +13,16 @@ from autograph_lite.runtime.staging.provenance import View
 
 # The functions and methods whose NumPy namesakes return views.
 VIEWS = frozenset(
-    """
-    array_split atleast_1d atleast_2d atleast_3d diagonal expand_dims flip fliplr flipud hsplit matrix_transpose
-    moveaxis permute_dims ravel reshape rollaxis rot90 split squeeze swapaxes transpose unstack vsplit
-    """.split()
+    ["array_split", "atleast_1d", "atleast_2d", "atleast_3d", "diagonal", "expand_dims", "flip", "fliplr", "flipud", "hsplit", "matrix_transpose", "moveaxis", "permute_dims", "ravel", "reshape", "rollaxis", "rot90", "split", "squeeze", "swapaxes", "transpose", "unstack", "vsplit"]
 )
 # Those whose namesakes return a new array, where a framework with nothing to do may return the argument itself.
-COPIES = frozenset("astype concat concatenate flatten float32 float64 hstack int32 int64 stop_gradient vstack".split())
+COPIES = frozenset(["astype", "concat", "concatenate", "flatten", "float32", "float64", "hstack", "int32", "int64", "stop_gradient", "vstack"])
 
 
 def _is_basic(part: Any) -> bool:
     if part is None or part is Ellipsis or isinstance(part, slice):
         return True
-    return not isinstance(part, (list, tuple, bool)) and not getattr(part, "shape", ())
+    return not isinstance(part, (list, tuple, bool)) and not provenance.has_axes(part)
 
 
 def item_of(backend: Backend, array: Any, index: Any) -> Any:
@@ -37,7 +34,7 @@ def item_of(backend: Backend, array: Any, index: Any) -> Any:
 
 
 def mark_item(backend: Backend, item: Any, array: Any, index: Any) -> None:
-    if backend.immutable_arrays and getattr(item, "shape", ()):
+    if backend.is_immutable(array) and provenance.has_axes(item):
         view = View(array, lambda base: backend.get_item(base, index), lambda base, v: backend.set_item(base, index, v))
         provenance.set_view(item, view)
 
@@ -61,10 +58,10 @@ def _mark(backend: Backend, view: Any, array: Any, take: Callable[[Any], Any]) -
     def put(base: Any, contents: Any) -> Any:
         # The same arrangement of the elements' positions says where each new element goes.
         flat, shape = backend.apply("reshape", base, (-1,)), backend.type_of(base).shape
-        positions = take(backend.apply("reshape", backend.apply("arange", len(flat)), shape))
+        positions = take(backend.apply("reshape", backend.apply("arange", backend.length(flat)), shape))
         return backend.apply("reshape", backend.set_item(flat, positions, contents), shape)
 
-    if backend.immutable_arrays and getattr(view, "shape", ()):
+    if backend.is_immutable(array) and provenance.has_axes(view):
         provenance.set_view(view, View(array, take, put))
 
 
@@ -79,7 +76,7 @@ def tracked(function: Any, name: str) -> Any:
             result = function(*arguments, **keywords)
             sources = array if isinstance(array, (list, tuple)) else [array]
             backend = array_backend(result)
-            is_same = any(result is source for source in sources) and getattr(result, "shape", ())
+            is_same = any(result is source for source in sources) and provenance.has_axes(result)
             return backend.apply("copy", result) if backend and backend.immutable_arrays and is_same else result
         if not (backend := array_backend(array)):
             return function(*arguments, **keywords)

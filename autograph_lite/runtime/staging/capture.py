@@ -66,7 +66,8 @@ def capture(
         )
 
     def run(placeholders: list[Any]) -> list[Any]:
-        region = Region(backend, parent, *condition(placeholders), is_root=False)
+        guard = (True, True) if backend.stops_at_checks else condition(placeholders)
+        region = Region(backend, parent, *guard, is_root=False)
         region.is_old = snapshot.is_old
         result = [None]
         with entered(region):

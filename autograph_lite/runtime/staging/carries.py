@@ -175,4 +175,4 @@ def _arrays(leaves: list[Leaf]) -> list[Leaf]:
 
 
 def _origins(value: Any) -> frozenset[Origin]:
-    return provenance.origins(value) if getattr(value, "shape", ()) else frozenset()
+    return provenance.origins(value) if provenance.has_axes(value) else frozenset()

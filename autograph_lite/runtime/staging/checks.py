@@ -82,11 +82,13 @@ def record(region: Region, code: Any, shown: dict[int, list[Any]]) -> None:
     if type(code) is int and not code:
         return
     backend = region.backend
-    if region.is_root:
+    if region.is_root or backend.stops_at_checks:
         if (path := region.path()) is not True:
             code = backend.apply("where", path, code, 0)
         errors = dict(state.checks.values())
         backend.check(code, [Check(key, values, errors[key]) for key, values in shown.items()])
+        if backend.stops_at_checks:
+            return
         shown = {}
     region.failure, region.shown = first_failure(backend, (region.failure, region.shown), (code, shown))
 

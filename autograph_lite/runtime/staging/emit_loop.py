@@ -6,7 +6,7 @@ import itertools
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from autograph_lite.frameworks.backend import ArrayType, Backend
+from autograph_lite.frameworks.backend import ArrayType, Backend, Extended
 from autograph_lite.runtime.staging import checks, provenance
 from autograph_lite.runtime.staging.capture import Outcome
 from autograph_lite.runtime.staging.carries import Leaf
@@ -97,7 +97,8 @@ def emit_loop(
         )
 
     start = [backend.filler(of) if value is UNBOUND else backend.cast(value, of) for value, of in first]
-    last, outputs = backend.loop(body, start, list(schedule.sequences), schedule.length, stops=stops)
+    trip = Extended(body, outcome.graph)
+    last, outputs = backend.loop(trip, start, list(schedule.sequences), schedule.length, stops=stops)
     taken = set(map(id, start))
     for position, value in enumerate(last):
         if id(value) in taken:  # A framework may hand back an object that is in use, or one object twice.

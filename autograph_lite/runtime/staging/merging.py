@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from autograph_lite.conversion.frames import user_location
-from autograph_lite.frameworks.backend import ArrayType, Backend, Graph
+from autograph_lite.frameworks.backend import ArrayType, Backend, Extended, Graph
 from autograph_lite.runtime.staging import mismatches, provenance, twins
 from autograph_lite.runtime.staging.capture import Outcome
 from autograph_lite.runtime.staging.heap import Heap, replaced
@@ -74,7 +74,7 @@ class Merge:
             return lambda: a if type(a) is Stale else b
         # Inside its own arm, the predicate is a known constant.
         x, y = True if a is self._predicate else a, False if b is self._predicate else b
-        if is_equal(x, y) and (x is a and y is b or provenance.python_types(self._predicate)):
+        if is_equal(x, y) and ((x is a and y is b) or provenance.python_types(self._predicate)):
             return lambda: x
         if x is True and y is False:
             flag = self._predicate if a is not x or b is not y else self._python_bool()
@@ -129,7 +129,7 @@ class Merge:
                 for sources, of in outputs
             ]
 
-        return run
+        return Extended(run, arm.graph)
 
     def _finish(self, results: list[Any]) -> None:
         taken = {id(source) for output in self._outputs for source in output.sources}
@@ -141,7 +141,7 @@ class Merge:
             used = {side: source for side, source in enumerate(sources) if source is not _UNUSED}
             inherit(self._backend, result, of, list(used.values()))
             if of.shape:
-                arrays = {side: source for side, source in used.items() if getattr(source, "shape", ())}
+                arrays = {side: source for side, source in used.items() if provenance.has_axes(source)}
                 possible = [provenance.chosen(provenance.origins(a), self._token, side) for side, a in arrays.items()]
                 provenance.set_origins(result, set().union(*possible))
         for made, plans in self._kept:
@@ -151,8 +151,8 @@ class Merge:
 def inherit(backend: Backend, result: Any, of: ArrayType, sources: list[Any]) -> None:
     """Note on `result` what it would have been in Python, where it is one of `sources`."""
     if of.shape:
-        scalars = [source for source in sources if not getattr(source, "shape", ())]
-        if any(backend.is_traced(scalar) or scalar != 0 for scalar in scalars):  # A sum of zeros is zero at any size.
+        scalars = [source for source in sources if not provenance.has_axes(source)]
+        if any(backend.is_traced(scalar) or bool(scalar) for scalar in scalars):  # A sum of zeros is zero at any size.
             provenance.set_widened(result, user_location())
         elif location := next(filter(None, map(provenance.widened_at, sources)), None):
             provenance.set_widened(result, location)

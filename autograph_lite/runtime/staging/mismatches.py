@@ -53,6 +53,10 @@ def common_type(backend: Backend, a: ArrayType, b: ArrayType, label: str, when: 
     return backend.promote(a._replace(shape=shape), b._replace(shape=b.shape or shape))
 
 
+def may_be_one_element(of: ArrayType) -> bool:
+    return all(size is None or size is ... or size == 1 for size in of.shape)
+
+
 def structure_change(cause: str, remedy: str, location: Any = None) -> StructureChange:
     return StructureChange(message(location or user_location(), cause, remedy))
 

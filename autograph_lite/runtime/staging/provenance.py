@@ -42,6 +42,11 @@ def _can_record(array: Any) -> bool:
     return bool(type(array).__weakrefoffset__)
 
 
+def has_axes(value: Any) -> bool:
+    """Whether `value` is an array that is not a scalar. Some frameworks' empty shape is true."""
+    return bool(getattr(value, "shape", ()) != ())
+
+
 def view_of(array: Any) -> View | None:
     record = _records.get(id(array))
     return record.view if record else None

@@ -1,0 +1,157 @@
+"""TensorFlow behind the backend interface."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from types import FunctionType, MethodType
+from typing import Any
+
+import tensorflow as tf
+
+from autograph_lite.conversion.marks import runtime_of
+from autograph_lite.frameworks.backend import ArrayType, Backend, Check, Graph, Node, Stream
+from autograph_lite.frameworks.tensorflow import (
+    arithmetic,
+    conditionals,
+    datasets,
+    effects,
+    indexing,
+    loops,
+    private,
+    types,
+)
+from autograph_lite.frameworks.tensorflow.functions import FUNCTIONS
+from autograph_lite.frameworks.tensorflow.traces import Trace
+
+_ARRAYS = (
+    tf.__internal__.types.Tensor,
+    tf.Variable,
+    tf.TensorArray,
+)  # The first is also the base of Keras's variables.
+_COMPOSITES = (tf.RaggedTensor, tf.SparseTensor, tf.IndexedSlices, tf.experimental.ExtensionType)
+_TRANSFORMATIONS = frozenset(
+    ["case", "cond", "custom_gradient", "foldl", "foldr", "function", "map_fn", "map_structure", "recompute_grad", "scan", "switch_case", "vectorized_map", "while_loop", "filter", "flat_map", "interleave", "map", "reduce", "run", "take_while"]
+)
+
+
+def _is_converted(entity: Any) -> bool:
+    function = entity.__func__ if type(entity) is MethodType else entity
+    return type(function) is FunctionType and runtime_of(function.__code__, function.__globals__) is not None
+
+
+arithmetic.define_operators()
+private.hide_from_autograph(_is_converted)
+
+
+class TensorFlowBackend(Backend):
+    name = "tensorflow"
+    framework = "tensorflow"
+    dynamic_shapes = True
+    stops_at_checks = True
+
+    def is_array(self, value: Any) -> bool:
+        return issubclass(type(value), _ARRAYS)
+
+    def is_traced(self, value: Any) -> bool:
+        kind = type(value)
+        if issubclass(kind, tf.Tensor):
+            return issubclass(kind, private.SymbolicTensor)
+        return issubclass(kind, _ARRAYS) and self.tracing()  # A variable is read when the graph runs.
+
+    def is_immutable(self, array: Any) -> bool:
+        return not hasattr(type(array), "assign")
+
+    def tracing(self) -> bool:
+        return not tf.executing_eagerly()
+
+    def current_trace(self) -> Any:
+        return private.default_graph()
+
+    def is_tracing_error(self, error: BaseException) -> bool:
+        if isinstance(error, tf.errors.OperatorNotAllowedInGraphError):
+            return True
+        # These have no class of their own.
+        if "unsupported operand" in str(error):
+            return False
+        needs_value = isinstance(error, TypeError | NotImplementedError | AttributeError)
+        return (
+            needs_value
+            and any(
+                sign in str(error)
+                for sign in ("'SymbolicTensor'", "'SymbolicNumber'", "symbolic tf.Tensor", "symbolic Tensor")
+            )
+            and getattr(error, "name", "numpy") == "numpy"
+        )
+
+    def type_of(self, value: Any) -> ArrayType:
+        return types.type_of(value)
+
+    def row_type(self, of: ArrayType) -> ArrayType:
+        return of if of.shape == types.UNKNOWN_RANK else super().row_type(of)
+
+    def same_shape(self, first: tuple[Any, ...], second: tuple[Any, ...]) -> bool:
+        return types.same_shape(first, second)
+
+    def promote(self, first: ArrayType, second: ArrayType) -> ArrayType:
+        return types.promote(first, second)
+
+    def cast(self, value: Any, to: ArrayType) -> Any:
+        return types.cast(value, to)
+
+    def filler(self, of: ArrayType) -> Any:
+        return types.filler(of)
+
+    def trace(self, function: Graph, inputs: list[ArrayType]) -> Graph:
+        return Trace(function, inputs)
+
+    def has_effects(self, graph: Graph) -> bool:
+        return isinstance(graph, Trace) and graph.has_effects()
+
+    def cond(self, predicate: Any, if_true: Graph, if_false: Graph, *, in_test: bool) -> list[Any]:
+        return conditionals.cond(predicate, if_true, if_false, in_test)
+
+    def loop(
+        self, body: Graph, state: list[Any], sequences: list[Any], length: int | None, *, stops: bool
+    ) -> tuple[list[Any], list[Any]]:
+        return loops.loop(body, state, sequences, length, stops)
+
+    def check(self, code: Any, checks: list[Check]) -> None:
+        effects.check(code, checks)
+
+    def print(self, enabled: Any, values: list[Any], show: Callable[[Sequence[Any] | None], str], file: Any) -> None:
+        effects.print_(enabled, values, show, file)
+
+    def apply(self, name: str, *arguments: Any) -> Any:
+        return FUNCTIONS[name](*arguments)
+
+    def length(self, array: Any) -> Any:
+        return indexing.length(array)
+
+    def get_item(self, array: Any, index: Any) -> Any:
+        return indexing.get_item(array, index)
+
+    def set_item(self, array: Any, index: Any, value: Any) -> Any:
+        if not self.is_immutable(array):
+            array[index] = value  # TensorFlow's own error.
+        return indexing.set_item(array, index, value)
+
+    def method_name(self, method: Any) -> str:
+        return str(getattr(method, "__name__", ""))
+
+    def stream(self, value: Any) -> Stream | None:
+        return datasets.stream(value)
+
+    def take_apart(self, value: Any) -> Node | None:
+        if not issubclass(type(value), _COMPOSITES):
+            return None
+        parts = tf.nest.flatten(value, expand_composites=True)
+        # The parts' own types tell sizes and dtypes apart.
+        key = type(value), len(parts), tf.type_spec_from_value(value) if isinstance(value, _COMPOSITES[-1]) else None
+        return Node(parts, key, lambda new: tf.nest.pack_sequence_as(value, new, expand_composites=True))
+
+    def holds_state(self, value: Any) -> bool:
+        return issubclass(type(value), (*_COMPOSITES, tf.experimental.RowPartition))
+
+    def is_transformation(self, function: Any) -> bool:
+        module = getattr(function, "__module__", None) or ""
+        return getattr(function, "__name__", "") in _TRANSFORMATIONS and module.partition(".")[0] == "tensorflow"

@@ -1,0 +1,66 @@
+"""An If operation, or for a cheap part of a condition the logical operations that one would write by hand."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import tensorflow as tf
+
+from autograph_lite.frameworks.backend import Graph
+from autograph_lite.frameworks.tensorflow import effects, private
+from autograph_lite.frameworks.tensorflow.traces import graph_of
+from autograph_lite.frameworks.tensorflow.types import type_of, unwrapped, wrapped
+
+# Operations on scalars that cannot fail, whatever they are given.
+_HARMLESS = frozenset(
+    ["Abs", "AddV2", "Cast", "Const", "Equal", "Greater", "GreaterEqual", "Identity", "IsFinite", "IsInf", "IsNan", "Less", "LessEqual", "LogicalAnd", "LogicalNot", "LogicalOr", "Maximum", "Minimum", "Mul", "Neg", "NotEqual", "RealDiv", "SelectV2", "Sqrt", "Square", "Sub"]
+)
+_MOST_OPERATIONS = 32
+
+
+def cond(predicate: Any, if_true: Graph, if_false: Graph, in_test: bool) -> list[Any]:
+    predicate = unwrapped(predicate)
+    arms, outputs = [graph_of(arm, "branch") for arm in (if_true, if_false)], []
+    for arm, function in zip(arms, (if_true, if_false), strict=True):
+        with arm.graph.as_default():
+            values = function([])
+            outputs.append([arm.graph.capture(unwrapped(value)) for value in values])
+    types = list(map(type_of, values))
+    # A float result could carry a NaN gradient out of the arm that is not taken.
+    if in_test and all(of.kind == "bool" for of in types) and all(_is_cheap(arm.graph) for arm in arms):
+        pairs = zip(*(_inlined(arm.graph, results) for arm, results in zip(arms, outputs, strict=True)), strict=True)
+        results = [_choice(predicate, a, b) for a, b in pairs]
+    else:
+        for arm, results in zip(arms, outputs, strict=True):
+            arm.close([], results or [predicate])  # A gradient tape cannot record an operation without outputs.
+        results = private.emit_if(predicate, arms[0].graph, arms[1].graph)
+        effects.keep_order_if_any(results[0].op.inputs[0].op, [arm.graph for arm in arms])
+    return [wrapped(*pair) for pair in zip(results, types, strict=False)]
+
+
+def _is_cheap(graph: Any) -> bool:
+    captures = {internal.op for internal in graph.internal_captures}
+    operations = [op for op in graph.get_operations() if op not in captures]
+    return len(operations) <= _MOST_OPERATIONS and all(
+        op.type in _HARMLESS and op.outputs[0].shape.rank == 0 for op in operations
+    )
+
+
+def _inlined(graph: Any, results: list[Any]) -> list[Any]:
+    """`results`, computed in the graph outside."""
+    copies = {internal.op: external for external, internal in graph.captures}
+
+    def copy(tensor: Any) -> Any:
+        op = tensor.op
+        if op not in copies:
+            inputs, attributes = [tf.convert_to_tensor(copy(each)) for each in op.inputs], dict(op.node_def.attr)
+            (copies[op],) = private.default_graph().create_op(op.type, inputs, [tensor.dtype], attrs=attributes).outputs
+        return copies[op]
+
+    return [bool(tf.get_static_value(result)) if result.op.type == "Const" else copy(result) for result in results]
+
+
+def _choice(predicate: Any, a: Any, b: Any) -> Any:
+    if b is False:
+        return tf.logical_and(predicate, a)
+    return tf.logical_or(predicate, b) if a is True else tf.where(predicate, a, b)

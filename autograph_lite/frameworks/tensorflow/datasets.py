@@ -1,0 +1,34 @@
+"""`tf.data` in a graph loop."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import tensorflow as tf
+
+from autograph_lite.frameworks.backend import Stream
+
+_SOURCES = (tf.data.Dataset, tf.data.Iterator, tf.distribute.DistributedDataset, tf.distribute.DistributedIterator)
+
+
+def stream(value: Any) -> Stream | None:
+    # Not `isinstance`: these classes are abstract, so it would read the `__class__` of the user's object.
+    if not issubclass(type(value), _SOURCES) or not tf.inside_function():
+        return None
+    iterator = iter(value)
+    nothing = tf.experimental.Optional.empty(iterator.element_spec)
+    spec = tf.type_spec_from_value(nothing)
+
+    def advance() -> tuple[Any, Any]:
+        optional = iterator.get_next_as_optional()
+        return optional.has_value(), _packed(optional)
+
+    def unpack(packed: Any) -> Any:
+        return tf.nest.pack_sequence_as(spec, [tf.stop_gradient(packed)], expand_composites=True).get_value()
+
+    return Stream(_packed(nothing), advance, unpack)
+
+
+def _packed(optional: Any) -> Any:
+    (variant,) = tf.nest.flatten(optional, expand_composites=True)
+    return variant

@@ -1,0 +1,93 @@
+"""Checks and prints. They are TensorFlow's own operations, so that a SavedModel runs them without Python."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import tensorflow as tf
+
+from autograph_lite.conversion.frames import refusal
+from autograph_lite.frameworks.backend import Check
+from autograph_lite.frameworks.tensorflow import private, text
+from autograph_lite.frameworks.tensorflow.types import as_dtype, unwrapped
+
+_ORDERED = "_autograph_lite_ordered"  # On a graph: its operations that check or print, or hold one that does.
+
+
+def check(code: Any, checks: list[Check]) -> None:
+    if private.under_xla():
+        raise refusal(
+            f"XLA drops run-time checks, so under jit_compile=True this would pass unseen: {_describe(checks[0], None)}",
+            "Convert with checks=False to leave the checks out, or do without jit_compile.",
+        )
+    for each in checks:
+        passes = code != each.code if type(code) is int else tf.not_equal(unwrapped(code), each.code)
+        _assert(passes, each)
+
+
+def _describe(check: Check, values: Sequence[Any] | None) -> str:
+    error = check.error(values)
+    return f"{type(error).__name__}: {error}"
+
+
+def _assert(passes: Any, check: Check) -> None:
+    def emit() -> Any:
+        message = text.rendered(lambda values: _describe(check, values), check.values)
+        return tf.raw_ops.Assert(condition=passes, data=[message])
+
+    # A message that shows values is made only once the check has failed.
+    _only_if(tf.logical_not(passes) if check.values and passes is not False else True, emit)
+
+
+def print_(enabled: Any, values: list[Any], show: Callable[[Sequence[Any] | None], str], file: Any) -> None:
+    if private.under_xla():
+        raise refusal("XLA cannot print, and this is under jit_compile=True", "Return the values, and print outside.")
+    if file not in (None, sys.stdout, sys.stderr):
+        raise refusal("A TensorFlow graph cannot write to a Python file", "Print to sys.stdout or sys.stderr.")
+    stream = "stderr" if file is sys.stderr else "stdout"
+    _only_if(enabled, lambda: tf.raw_ops.PrintV2(input=text.rendered(show, values), output_stream=stream, end=""))
+
+
+def _only_if(condition: Any, emit: Callable[[], Any]) -> None:
+    if condition is True:
+        _keep_order(emit())
+        return
+    condition = as_dtype(condition, tf.bool)
+    arms = private.OpenGraph("branch"), private.OpenGraph("branch")
+    with arms[0].graph.as_default():
+        emit()
+    for arm in arms:
+        arm.close([], [condition])
+    (result,) = private.emit_if(condition, arms[0].graph, arms[1].graph)
+    _keep_order(result.op.inputs[0].op)
+
+
+def _keep_order(op: Any) -> None:
+    setattr(op.graph, _ORDERED, {*getattr(op.graph, _ORDERED, ()), op})
+
+
+def keep_order_if_any(op: Any, graphs: list[Any]) -> None:
+    """Note that `op` runs these graphs, which may check or print."""
+    if any(hasattr(graph, _ORDERED) for graph in graphs):
+        _keep_order(op)
+
+
+def _resolve(op: Any, reads: Any, writes: Any) -> bool:
+    """TensorFlow orders only the operations that share a resource, so one of ours counts as writing them all.
+
+    Thus a variable gets the assignments before a failed check, and none after it.
+    """
+    ordered = getattr(op.graph, _ORDERED, None)
+    if not ordered or not private.op_is_stateful(op) or (op not in ordered and (reads or writes)):
+        return False
+    outputs = [output for each in op.graph.get_operations() for output in each.outputs]
+    # The first output stands for the one resource that TensorFlow gives to all operations that name none.
+    resources = [outputs[0], *(output for output in outputs if output.dtype == tf.resource and op in ordered)]
+    before = len(writes)
+    writes.update(resource for resource in resources if resource.op.type != "Identity" and resource.op is not op)
+    return len(writes) > before
+
+
+private.register_acd_resource_resolver(_resolve)

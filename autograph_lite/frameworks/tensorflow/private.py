@@ -1,0 +1,123 @@
+"""All that this backend takes from TensorFlow's private modules.
+
+`tf.cond` and `tf.while_loop` trace a function and close its graph in one step. The runtime must see both arms, or a
+whole trip, before it knows their results, so the graphs are opened, closed and joined here.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import tensorflow as tf
+
+from autograph_lite.errors import AutoGraphError
+
+try:
+    from tensorflow.python.autograph.impl import api as _autograph
+    from tensorflow.python.framework import ops as _ops
+    from tensorflow.python.framework.auto_control_deps import (
+        AutomaticControlDependencies,
+        op_is_stateful,
+        register_acd_resource_resolver,
+    )
+    from tensorflow.python.framework.ops import SymbolicTensor, is_numpy_style_type_promotion
+    from tensorflow.python.ops.cond_v2 import _build_cond
+    from tensorflow.python.ops.control_flow_util import GraphOrParentsInXlaContext
+    from tensorflow.python.ops.control_flow_util_v2 import unique_fn_name
+    from tensorflow.python.ops.control_flow_v2_func_graphs import (
+        CondBranchFuncGraph,
+        WhileBodyFuncGraph,
+        WhileCondFuncGraph,
+    )
+    from tensorflow.python.ops.handle_data_util import copy_handle_data
+    from tensorflow.python.ops.numpy_ops.np_array_ops import _getitem as numpy_get_item
+    from tensorflow.python.ops.tensor_array_ops import build_ta_with_new_flow
+    from tensorflow.python.ops.while_v2 import _build_while_op, _duplicate_body_captures_in_cond
+
+    _new_tensor = _ops.pywrap_tf_session.PyTensor.__new__
+    _is_artifact = _autograph.is_autograph_artifact
+    _update_input = tf.Operation._update_input
+except (ImportError, AttributeError) as error:
+    raise AutoGraphError(
+        f"autograph_lite cannot stage into TensorFlow {tf.__version__}, which lacks a private name that it needs "
+        f"({error}). Install TensorFlow 2.22, or a later autograph_lite."
+    ) from error
+
+__all__ = [
+    "SymbolicTensor",
+    "build_ta_with_new_flow",
+    "copy_handle_data",
+    "is_numpy_style_type_promotion",
+    "numpy_get_item",
+    "op_is_stateful",
+    "register_acd_resource_resolver",
+]
+
+default_graph = tf.compat.v1.get_default_graph
+_GRAPH_CLASSES = {"branch": CondBranchFuncGraph, "body": WhileBodyFuncGraph, "test": WhileCondFuncGraph}
+_PARALLEL_ITERATIONS = 10  # The default of `tf.while_loop`.
+
+
+def under_xla() -> bool:
+    return bool(GraphOrParentsInXlaContext(default_graph()))
+
+
+def same_output(kind: type, tensor: Any) -> Any:
+    """A new object of a subclass of `SymbolicTensor`, which graphs and gradient tapes take for `tensor`."""
+    return _new_tensor(kind, tensor.op, tensor.value_index, tensor.dtype, tensor._id)
+
+
+def rewire(identity: Any, source: Any) -> None:
+    _update_input(identity.op, 0, source)
+
+
+def hide_from_autograph(is_converted: Callable[[Any], bool]) -> None:
+    """AutoGraph knows converted functions only by an attribute, which a nested or an emitted one does not have."""
+    _autograph.is_autograph_artifact = lambda entity: _is_artifact(entity) or is_converted(entity)
+
+
+class OpenGraph:
+    """The graph of a branch, or of a loop's body or test. It takes operations until it is closed."""
+
+    def __init__(self, role: str) -> None:
+        self.graph = _GRAPH_CLASSES[role](unique_fn_name("", role), collections=default_graph()._collections)
+        self._ordering = AutomaticControlDependencies()
+        with self.graph.as_default():
+            self._ordering.__enter__()
+
+    def close(self, inputs: list[Any], outputs: list[Any]) -> None:
+        graph = self.graph
+        with graph.as_default():
+            graph.structured_outputs = [self._ordering.mark_as_return(output) for output in outputs]
+            self._ordering.__exit__(None, None, None)
+        graph.inputs = [*inputs, *graph.internal_captures, *_flat(graph.deferred_internal_captures)]
+        graph.outputs.extend(graph.structured_outputs)
+        graph.variables = graph._watched_variables
+        graph.control_outputs.extend(self._ordering.ops_which_must_run)
+        graph.collective_manager_ids_used = self._ordering.collective_manager_ids_used
+
+
+def _flat(values: Any) -> list[Any]:
+    return list(tf.nest.flatten(values, expand_composites=True))
+
+
+def _captured(graph: Any) -> list[Any]:
+    return [*graph.external_captures, *_flat([capture() for capture in graph.deferred_external_captures])]
+
+
+def emit_if(predicate: Any, if_true: Any, if_false: Any) -> list[Any]:
+    """The If operation of two closed graphs."""
+    return list(_build_cond(predicate, if_true, if_false, _captured(if_true), _captured(if_false), False, name="if"))
+
+
+def emit_while(test: Any, body: Any, state: list[Any]) -> list[Any]:
+    """The While operation of two closed graphs. The state starts with a counter and its bound. `test` captures nothing."""
+    captured = _captured(body)
+    body.outputs.extend(body.inputs[len(state) :])
+    with test.as_default():
+        _duplicate_body_captures_in_cond(test, captured)
+    shapes = [placeholder.shape for placeholder in body.inputs]
+    with tf.control_dependencies(list(body.function_captures.control)):
+        results = _build_while_op([*state, *captured], test, body, shapes, _PARALLEL_ITERATIONS, "while", len(shapes))
+    return list(results[: len(state)])

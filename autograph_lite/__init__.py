@@ -6,9 +6,12 @@ from autograph_lite.conversion.pass_registry import passes
 from autograph_lite.conversion.symbols import converted_symbols
 from autograph_lite.converters.base import Pass
 from autograph_lite.errors import AutoGraphError, ConversionError, StagingError
+from autograph_lite.frameworks.active import backends
+from autograph_lite.frameworks.backend import Backend
 from autograph_lite.naming import Namer
 from autograph_lite.registry import Registry
 from autograph_lite.runtime.explaining.report import explain
+from autograph_lite.runtime.implementations import implementations, implements
 from autograph_lite.runtime.loop_options import set_loop_options
 from autograph_lite.runtime.staging.type_specs import TypeSpec, type_specs
 
@@ -16,17 +19,21 @@ __version__ = "0.1.0"
 
 __all__ = [
     "AutoGraphError",
+    "Backend",
     "ConversionError",
     "Namer",
     "Pass",
     "Registry",
     "StagingError",
     "TypeSpec",
+    "backends",
     "convert",
     "convert_source",
     "converted_symbols",
     "do_not_convert",
     "explain",
+    "implementations",
+    "implements",
     "passes",
     "set_loop_options",
     "to_code",

@@ -1,14 +1,19 @@
-"""What the author of a pass needs: templates, scope analysis and the Namer."""
+"""What the author of a pass needs (templates, scope analysis, the Namer), and the types that a backend exchanges."""
 
 from autograph_lite.analysis.scopes import Scope, bound_names, free_names
 from autograph_lite.converters.base import Context, Pass
+from autograph_lite.frameworks.backend import ArrayType, Check, Graph, Node
 from autograph_lite.naming import Namer
 from autograph_lite.syntax.nodes import split_header
 from autograph_lite.syntax.templates import expression, statements
 
 __all__ = [
+    "ArrayType",
+    "Check",
     "Context",
+    "Graph",
     "Namer",
+    "Node",
     "Pass",
     "Scope",
     "bound_names",

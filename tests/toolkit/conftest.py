@@ -5,7 +5,7 @@ import autograph_lite as ag
 
 @pytest.fixture(autouse=True)
 def restore_registries():
-    registries = (ag.type_specs,)
+    registries = ag.type_specs, ag.implementations, ag.backends
     before = [set(registry) for registry in registries]
     yield
     for registry, names in zip(registries, before):

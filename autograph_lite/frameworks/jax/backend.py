@@ -74,6 +74,13 @@ class JaxBackend(Backend):
     def is_tracing_error(self, error: BaseException) -> bool:
         return isinstance(error, _TRACING_ERRORS)
 
+    def runs_on(self, device: str, arrays: list[Any]) -> Any:
+        if self.tracing():
+            return conditionals.is_compiled_for(device)
+        # An array that was never placed follows one that was.
+        deciding = next((array for array in arrays if array.committed), arrays[0])
+        return any(place.platform == device for place in deciding.devices())
+
     def type_of(self, value: Any) -> ArrayType:
         return types.type_of(value)
 

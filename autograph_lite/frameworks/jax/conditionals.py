@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import weakref
 from typing import Any
 
 import jax
@@ -20,8 +21,26 @@ _HARMLESS = frozenset(
 )
 _MOST_EQUATIONS = 24
 
+_PLATFORMS = {"cpu": ("cpu",), "gpu": ("cuda", "rocm"), "tpu": ("tpu",)}
+_device_tests: weakref.WeakValueDictionary[tuple[int, str], Any] = weakref.WeakValueDictionary()
+
+
+def is_compiled_for(device: str) -> Any:
+    """A predicate of which `cond` compiles only the arm that is taken. The other may not exist for the platform."""
+    predicate = _by_platform(device, lambda: True, lambda: False)
+    if isinstance(predicate, jax.core.Tracer):
+        _device_tests[id(predicate), device] = predicate
+    return predicate
+
+
+def _by_platform(device: str, there: Any, elsewhere: Any) -> Any:
+    return lax.platform_dependent(default=elsewhere, **dict.fromkeys(_PLATFORMS[device], there))
+
 
 def cond(predicate: Any, if_true: Graph, if_false: Graph, in_test: bool) -> list[Any]:
+    for device in _PLATFORMS:
+        if (id(predicate), device) in _device_tests:
+            return list(_by_platform(device, lambda: if_true([]), lambda: if_false([])))
     if in_test:
         arms = [jax.make_jaxpr(lambda arm=arm: arm([]))() for arm in (if_true, if_false)]
         # A float result could carry a NaN gradient out of the arm that is not taken.

@@ -16,7 +16,9 @@ from autograph_lite.conversion.policy import is_user_function
 from autograph_lite.errors import ConversionError
 from autograph_lite.frameworks.active import active_backends
 from autograph_lite.options import Variant
+from autograph_lite.runtime.implementations import declared, implementation_of
 from autograph_lite.runtime.operators import library_calls
+from autograph_lite.runtime.operators.choosing import choosing
 from autograph_lite.runtime.operators.methods import class_attribute, is_builtin
 from autograph_lite.runtime.operators.transformations import handing_over
 from autograph_lite.syntax.source import NoSource
@@ -41,7 +43,8 @@ def make_callee(runtime: Any, variant: Variant) -> Callable[[Any], Any]:
     skips_builtins = variant is Variant.PLAIN
     # For a function of a module or a class: what to call, and the parts of the original that this was made from.
     cache: dict[Any, tuple[Any, Any, Any, Any]] = {}
-    derived_caches.append(cache)
+    choosers: dict[tuple[int, Variant], Any] = {}  # Kept, since frameworks cache their work by a function's identity.
+    derived_caches.extend((cache, choosers))
 
     def callee(function: Any) -> Any:
         kind = type(function)
@@ -71,6 +74,17 @@ def make_callee(runtime: Any, variant: Variant) -> Callable[[Any], Any]:
         return of_object(function)
 
     def users(function: Any, variant: Variant) -> Any:
+        """What to call in place of an implementation, or else of a function of the user's. Otherwise `function`."""
+        if not declared or (called := implementation_of(function)) is None:
+            return converted(function, variant)
+
+        def prepare(chosen: Any) -> Any:
+            return converted(chosen, variant) if type(chosen) is FunctionType else with_converted_call(chosen)
+
+        key = id(function), variant
+        return choosers.get(key) or choosers.setdefault(key, choosing(function, called, prepare))
+
+    def converted(function: Any, variant: Variant) -> Any:
         """The converted function, if it is the user's and is to be converted. Otherwise `function`."""
         if type(function) is not FunctionType or not options.recursive or is_exempt(function):
             return function
@@ -123,6 +137,9 @@ def make_callee(runtime: Any, variant: Variant) -> Callable[[Any], Any]:
         return construct
 
     def of_object(instance: Any) -> Any:
+        return users(instance, variant) if id(instance) in declared else with_converted_call(instance)
+
+    def with_converted_call(instance: Any) -> Any:
         call = class_attribute(type(instance), "__call__")
         if is_exempt(instance) or (new := users(call, variant)) is call:
             return as_library(instance)

@@ -28,6 +28,7 @@ from autograph_lite.conversion.frames import converted_frames, is_ours
 from autograph_lite.conversion.marks import IMMUTABLE_TYPE, RuntimeBase, runtime_of
 from autograph_lite.conversion.policy import is_user_code, is_user_function
 from autograph_lite.frameworks.active import PLAIN_TYPES, active_backends
+from autograph_lite.runtime.implementations import declared, implementations
 from autograph_lite.runtime.staging import holders, opaque
 from autograph_lite.runtime.staging.holders import UNBOUND, Contents, Holder
 from autograph_lite.runtime.staging.provenance import view_of
@@ -98,6 +99,8 @@ class Heap:
 
     def _visit(self, value: Any, route: Any) -> None:
         kind = type(value)
+        if declared:  # A call of one implementation may run another.
+            self._todo += ((other, route) for other in implementations.equivalents(value))
         if kind is FunctionType:
             self._function(value)
         elif kind is FrameType:

@@ -225,6 +225,12 @@ class Backend:
         return False
 
 
+def require_loops(backend: Backend) -> None:
+    """Refuse before a loop's body is traced, since a backend without loops need not make placeholders."""
+    if type(backend).loop is Backend.loop:
+        raise _lacking(backend, "loop", "stage a loop")
+
+
 def _lacking(backend: Backend, method: str, purpose: str) -> Exception:
     kind = type(backend).__name__
     remedy = f"Define {kind}.{method}, or use plain values here."

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 from autograph_lite.conversion.frames import refusal
-from autograph_lite.frameworks.backend import ArrayType, Backend
+from autograph_lite.frameworks.backend import ArrayType, Backend, require_loops
 from autograph_lite.runtime.staging import collecting, holders, journal, mismatches, provenance, twins, writes
 from autograph_lite.runtime.staging.capture import Outcome, capture, changed_slots
 from autograph_lite.runtime.staging.carries import Aliasing, Carry, Leaf
@@ -46,6 +46,7 @@ Trip = Callable[[Any, list[Any]], Any]
 
 def stage_loop(backend: Backend, trip: Trip, variables: Variables, schedule: Schedule, reads: Any = None) -> Any:
     """Emit the loop, and leave its results in the program's state. Returns whether it wanted another trip."""
+    require_loops(backend)
     loop = _Loop(backend, trip, variables, schedule, reads)
     for _ in range(_MOST_TRACES):
         with journal.trial(variables.closures) as trial:

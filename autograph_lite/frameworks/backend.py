@@ -79,6 +79,8 @@ class Backend:
     # Whether the graph runs only the path that Python would, and a check anywhere on it stops it there. If not, the
     # runtime carries a failure out of all branches and loops, and guards each loop and print with its path.
     stops_at_checks = False
+    # Whether a loop runs faster if its test is a function of its state than if its state carries the answer.
+    has_while_loop = False
 
     # Recognising values
 
@@ -170,6 +172,10 @@ class Backend:
         """
         raise _lacking(self, "loop", "stage a loop")
 
+    def while_loop(self, test: Graph, body: Graph, state: list[Any]) -> list[Any]:
+        """With `has_while_loop`: emit a loop that has no bound. `test` gives one boolean, and has no effects."""
+        raise _lacking(self, "while_loop", "stage a loop with a test of its own")
+
     def check(self, code: Any, checks: list[Check]) -> None:
         """Make the graph fail with the check whose code is `code`. Zero means that all is well."""
         raise _lacking(self, "check", "stage a failure")
@@ -214,6 +220,10 @@ class Backend:
 
     def take_apart(self, value: Any) -> Node | None:
         """One level of a container that is registered with the framework's tree utilities."""
+        return None
+
+    def watched_attributes(self, value: Any) -> Callable[[str], bool] | None:
+        """Which attributes of `value` are state, if the framework keeps its own books in the rest. Else None."""
         return None
 
     def holds_state(self, value: Any) -> bool:

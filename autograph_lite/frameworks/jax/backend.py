@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import re
 from collections.abc import Callable, Sequence
 from types import FunctionType
 from typing import Any, NamedTuple
@@ -30,6 +31,7 @@ _TRACING_ERRORS = (
     jax.errors.TracerArrayConversionError,
     jax.errors.TracerIntegerConversionError,
 )
+_NEEDS_VALUE = re.compile(r".*unhashable type: '\w*Tracer'|Shapes must be 1D sequences of concrete values.*Tracer")
 _FUNCTIONS: dict[str, Callable[..., Any]] = {
     "erf": jax.scipy.special.erf,
     "erfc": jax.scipy.special.erfc,
@@ -58,6 +60,7 @@ class _Traced(NamedTuple):
 class JaxBackend(Backend):
     name = "jax"
     framework = "jax"
+    has_while_loop = True  # Under `vmap`, a carried answer doubles the time of a small loop.
 
     def is_array(self, value: Any) -> bool:
         return issubclass(type(value), (jax.core.Tracer, jax.Array))
@@ -72,7 +75,8 @@ class JaxBackend(Backend):
         return core.get_opaque_trace_state()
 
     def is_tracing_error(self, error: BaseException) -> bool:
-        return isinstance(error, _TRACING_ERRORS)
+        # A tracer in a set, or as a size, raises a bare TypeError.
+        return isinstance(error, _TRACING_ERRORS) or (type(error) is TypeError and bool(_NEEDS_VALUE.match(str(error))))
 
     def runs_on(self, device: str, arrays: list[Any]) -> Any:
         if self.tracing():
@@ -98,7 +102,9 @@ class JaxBackend(Backend):
 
     def trace(self, function: Graph, inputs: list[ArrayType]) -> Graph:
         # JAX caches traces by the identity of the function, so each gets a function of its own.
-        traced = jax.make_jaxpr(lambda values: function(values))([types.placeholder(kind) for kind in inputs])
+        # The runtime keeps the trace's values to recognise them later, which JAX would report as leaks.
+        with jax.check_tracer_leaks(False):
+            traced = jax.make_jaxpr(lambda values: function(values))([types.placeholder(kind) for kind in inputs])
         return _Traced(traced)
 
     def has_effects(self, graph: Graph) -> bool:
@@ -112,7 +118,12 @@ class JaxBackend(Backend):
     ) -> tuple[list[Any], list[Any]]:
         if not stops:
             return loops.scan(body, state, sequences, length)
-        return loops.unbounded(body, state) if length is None else loops.bounded(body, state, sequences, length), []
+        if length is None:
+            return loops.unbounded(lambda state: state[:1], body, state), []
+        return loops.bounded(body, state, sequences, length), []
+
+    def while_loop(self, test: Graph, body: Graph, state: list[Any]) -> list[Any]:
+        return loops.unbounded(test, body, state)
 
     def check(self, code: Any, checks: list[Check]) -> None:
         callbacks.check(code, checks)

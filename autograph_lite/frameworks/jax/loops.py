@@ -23,9 +23,9 @@ def scan(body: Graph, state: list[Any], sequences: list[Any], length: int | None
     return lax.scan(step, state, sequences, length=length)
 
 
-def unbounded(body: Graph, state: list[Any]) -> list[Any]:
+def unbounded(test: Graph, body: Graph, state: list[Any]) -> list[Any]:
     location = user_location()
-    results = lax.while_loop(lambda state: state[0], lambda state: body(state), state)
+    results = lax.while_loop(lambda state: test(state)[0], lambda state: body(state), state)
     return [_forward_only.bind(value, loop=location) if _is_inexact(value) else value for value in results]
 
 

@@ -117,7 +117,9 @@ def _number(backend: Backend, items: list[Any], position: Any) -> Any:
     when = ("at one index", "at another")
     of = functools.reduce(lambda a, b: mismatches.common_type(backend, a, b, "the item", when), types)
     table = (
-        backend.apply("asarray", items) if is_plain else backend.apply("stack", [backend.cast(i, of) for i in items])
+        backend.apply("asarray", items)
+        if is_plain
+        else backend.apply("stack", [mismatches.cast(backend, i, of) for i in items])
     )
     value = backend.get_item(table, position)
     value = backend.cast(value, of._replace(extra=backend.type_of(value).extra))

@@ -6,12 +6,14 @@ import inspect
 from collections.abc import Callable
 from typing import Any
 
+from autograph_lite.conversion.frames import user_location
 from autograph_lite.frameworks.active import tracing
 from autograph_lite.runtime.loop_options import LoopOptions
 from autograph_lite.runtime.operators import sequences
 from autograph_lite.runtime.operators.logic import Thunk, backend_of, not_
 from autograph_lite.runtime.operators.staged_loops import StagedFor, StagedWhile, known_backend
 from autograph_lite.runtime.staging.graph_loop import Variables
+from autograph_lite.runtime.staging.regions import state
 
 Names = tuple[str, ...]
 _NO_OPTIONS = LoopOptions()
@@ -70,6 +72,8 @@ def for_stmt(
     chosen = options() if options and tracing() else _NO_OPTIONS
     iterator = iter(sequences.iterable(iterable))
     is_shared = iterator is iterable
+    if is_shared and state.regions:
+        state.blame[id(iterator)] = user_location()
     del iterable
     try:
         backend = sequences.traced_backend(iterator) if sequences.may_be_traced(iterator) else None

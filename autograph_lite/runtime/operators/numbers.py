@@ -91,7 +91,10 @@ def isinstance_(*arguments: Any) -> Any:
     if len(arguments) != 2 or not tracer_backend(arguments[0]):
         return isinstance(*arguments)
     value, classes = arguments
-    answers = {isinstance(value if kind is object else kind(), classes) for kind in provenance.python_types(value)}
+    answers = {
+        isinstance(value, classes) if kind is object else issubclass(kind, classes)
+        for kind in provenance.python_types(value)
+    }
     if len(answers) > 1:
         raise refusal("The type of this value differs between paths", "Give it one type, as with float().")
     return answers.pop() if answers else isinstance(value, classes)

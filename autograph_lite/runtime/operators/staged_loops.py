@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from autograph_lite.conversion.frames import converted_frames, refusal, user_location
@@ -88,6 +89,15 @@ def _is_outer_variable(holder: holders.Holder, iterator: Any) -> bool:
     return isinstance(holder, holders.Globals)
 
 
+@contextlib.contextmanager
+def _reporting(in_loop: Exception) -> Iterator[None]:
+    """If running a trip apart does not cure a change of structure, the error to show is the loop's."""
+    try:
+        yield
+    except StructureChange:
+        raise in_loop from None
+
+
 def _false() -> bool:
     return False
 
@@ -98,9 +108,21 @@ class StagedWhile(_StagedLoop):
     ) -> None:
         super().__init__(backend, variables, options, stop)
         self._test, self._body = test, body
+        self._is_endless = True  # Whether the test has only ever been True.
 
     def _next_test(self) -> Any:
-        return self._if_going(self._not_stopped(), self._test, in_test=True)
+        return self._if_going(self._not_stopped(), self._noted_test, in_test=True)
+
+    def _noted_test(self) -> Any:
+        go = self._test()
+        self._is_endless &= go is True
+        return go
+
+    def _graph_loop(self, go: Any, bound: int | None, is_first: bool) -> Any:
+        if self._stop or bound is not None or not (is_first and self._backend.has_while_loop):
+            return stage_loop(self._backend, self._trip, self._variables, Schedule(go, bound))
+        variables = self._variables.also_carrying(self._variables.closures[0].__code__.co_freevars)
+        return stage_loop(self._backend, self._trip, variables, Schedule(go, test=lambda _: self._test()))
 
     def _trip(self, *_: Any) -> Any:
         self._set_stop(False)
@@ -122,7 +144,7 @@ class StagedWhile(_StagedLoop):
                 break
             state.irreversible = False
             try:
-                go = stage_loop(self._backend, self._trip, self._variables, Schedule(go, bound))
+                go = self._graph_loop(go, bound, is_first=not apart)
                 break
             except StagingError as error:
                 if state.irreversible:
@@ -132,9 +154,12 @@ class StagedWhile(_StagedLoop):
                         raise
                     self._unroll(go, trips + apart, error)
                     return
-            go = self._if_going(go, self._trip)
+                with _reporting(error):
+                    go = self._if_going(go, self._trip)
         if bound is not None:
             self._check_bound(go)
+        if test_is_plain and self._is_endless:
+            self._set_stop(True)  # Only a jump can have ended it.
 
     def _unroll(self, go: Any, trips: int, too_long: StagingError) -> None:
         bound = self._bound(trips)
@@ -259,7 +284,8 @@ class StagedFor(_StagedLoop):
                     if not is_known or sequence.length > MOST_UNROLLED or self._options.unroll is False:
                         raise
                     break
-            go = self._unroll_sequence(sequence, go, apart, apart + 1)
+                with _reporting(error):
+                    go = self._unroll_sequence(sequence, go, apart, apart + 1)
         state.needs_python.add(call_site())
         self._unroll_sequence(sequence, go, apart, sequence.length)
 
@@ -296,6 +322,8 @@ class StagedFor(_StagedLoop):
 
             columns = tuple(self._remaining_rows(reader, start, length or 0) for reader in readers)
             schedule = Schedule(go, length, start, columns)
+            if length is None and not (self._stop or start) and self._backend.has_while_loop:
+                schedule = schedule._replace(test=functools.partial(self._and_has_item, sequence, True))
             wants_more = stage_loop(self._backend, trip, self._variables, schedule, sequence.readers)
         if length != left:
             self._check_bound(wants_more)

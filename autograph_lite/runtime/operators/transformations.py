@@ -7,7 +7,9 @@ from collections.abc import Callable
 from types import FunctionType, MethodType
 from typing import Any
 
+from autograph_lite.conversion.marks import is_exempt
 from autograph_lite.frameworks.backend import Backend
+from autograph_lite.runtime.operators.methods import class_attribute
 from autograph_lite.runtime.staging.regions import Region, current_region, entered, staged_region, state
 
 _HANDED = "_autograph_lite_handed"
@@ -28,9 +30,18 @@ def handing_over(backend: Backend, transformation: Any, convert: Callable[[Any],
         def prepared(value: Any) -> Any:
             return _on_this_path(backend, _converted(value, convert))
 
+        # The framework's own call their first argument. Others, and later arguments, may take a model as data.
+        if arguments and transformation.__module__.partition(".")[0] == backend.framework:
+            arguments = (_bound_call(arguments[0], convert), *arguments[1:])
         return transformation(*map(prepared, arguments), **{key: prepared(value) for key, value in keywords.items()})
 
     return call
+
+
+def _bound_call(value: Any, convert: Callable[[Any], Any]) -> Any:
+    """A callable object of the user's, as its bound method."""
+    call = class_attribute(type(value), "__call__")
+    return value if is_exempt(value) or convert(call) is call else MethodType(call, value)
 
 
 def _converted(value: Any, convert: Callable[[Any], Any]) -> Any:

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from autograph_lite.frameworks.backend import ArrayType, Backend, Extended
-from autograph_lite.runtime.staging import checks, provenance
+from autograph_lite.runtime.staging import checks, mismatches, provenance
 from autograph_lite.runtime.staging.capture import Outcome
 from autograph_lite.runtime.staging.carries import Leaf
 from autograph_lite.runtime.staging.holders import UNBOUND
@@ -21,6 +21,8 @@ class Schedule(NamedTuple):
     length: int | None = None  # The most trips that are made.
     first_index: int | None = None  # None if the trips are not counted.
     sequences: tuple[Any, ...] = ()  # Arrays with one row for each trip.
+    # If nothing else ends the loop: its test, given the index. `go` is its answer now, and each trip ends with it.
+    test: Callable[[Any], Any] | None = None
 
     def input_types(self, backend: Backend) -> list[ArrayType]:
         rows = [backend.row_type(backend.type_of(sequence)) for sequence in self.sequences]
@@ -46,20 +48,25 @@ def emit_loop(
     leaves: list[Leaf],
     kept: list[Any],
     stacked: list[Any],
+    test: Outcome | None,
 ) -> Emitted:
-    """Emit the loop. Of the trip's values, the last of each of `kept` comes out, and all of each of `stacked`."""
+    """Emit the loop. Of the trip's values, the last of each of `kept` comes out, and all of each of `stacked`.
+
+    `test` is the schedule's test, traced on its own, where it need not be part of the trip.
+    """
     region, apply, wants_more = current_region(backend), backend.apply, outcome.value[0]
     stops = schedule.go is not True or wants_more is not True or schedule.length is None
     can_fail = type(outcome.failure) is not int or bool(outcome.failure)
-    go = schedule.go
-    if schedule.length is None and (path := region.path()) is not True:
-        go = path if go is True else apply("logical_and", go, path)  # Off its path, the loop might never end.
+    path = region.path() if schedule.length is None else True  # Off its path, the loop might never end.
+
+    def on_path(go: Any) -> Any:
+        return go if path is True else path if go is True else apply("logical_and", go, path)
 
     shown = [value for values in outcome.shown.values() for value in values]
     code_type = backend.promote(backend.type_of(0), backend.type_of(outcome.failure))
     # The state, in groups, each value with its type. UNBOUND has no value before the first trip.
     groups: list[list[tuple[Any, Any]]] = [
-        [(go, go_type)] if stops else [],
+        [(on_path(schedule.go), go_type)] if stops and not test else [],
         [] if schedule.first_index is None else [(schedule.first_index, backend.type_of(schedule.first_index))],
         [(leaf.first if leaf.is_known else UNBOUND, leaf.type) for leaf in leaves],
         [(UNBOUND, backend.type_of(value)) for value in kept],
@@ -76,8 +83,14 @@ def emit_loop(
         remaining = iter(values)
         return {code: [next(remaining) for _ in group] for code, group in outcome.shown.items()}
 
+    def tested(values: list[Any]) -> list[Any]:
+        assert test
+        _, index, carried, *_ = split(values)
+        return [backend.cast(on_path(test.resolve(test.value, test.graph([*index, *carried]))), go_type)]
+
     def body(values: list[Any]) -> list[Any]:
         going, index, carried, _, code, old_shown, rows = split(values)
+        going = tested(values) if test else going
         alive = going[0] if stops else apply("equal", code[0], 0) if can_fail else True
         results = outcome.graph([backend.cast(alive, go_type), *index, *rows, *carried])
 
@@ -91,14 +104,18 @@ def emit_loop(
             failure = [new_code, *(value for key in outcome.shown for value in new_shown[key])]
             more = apply("logical_and", more, apply("equal", new_code, 0)) if stops else more
         moved = [old if leaf.last is UNBOUND else known(leaf.last) for leaf, old in zip(leaves, carried, strict=True)]
-        state = [*[more] * stops, *(position + 1 for position in index), *moved, *map(known, kept), *failure]
-        return [backend.cast(value, of) for value, (_, of) in zip(state, first, strict=True)] + list(
+        state = [*[more] * len(groups[0]), *(position + 1 for position in index), *moved, *map(known, kept), *failure]
+        return [mismatches.cast(backend, value, of) for value, (_, of) in zip(state, first, strict=True)] + list(
             map(known, stacked)
         )
 
-    start = [backend.filler(of) if value is UNBOUND else backend.cast(value, of) for value, of in first]
+    start = [backend.filler(of) if value is UNBOUND else mismatches.cast(backend, value, of) for value, of in first]
     trip = Extended(body, outcome.graph)
-    last, outputs = backend.loop(trip, start, list(schedule.sequences), schedule.length, stops=stops)
+    outputs: list[Any] = []
+    if test:
+        last = backend.while_loop(tested, trip, start)
+    else:
+        last, outputs = backend.loop(trip, start, list(schedule.sequences), schedule.length, stops=stops)
     taken = set(map(id, start))
     for position, value in enumerate(last):
         if id(value) in taken:  # A framework may hand back an object that is in use, or one object twice.
@@ -106,7 +123,7 @@ def emit_loop(
         taken.add(id(value))
     going, _, carried, finals, code, final_shown, _ = split(last)
     return Emitted(
-        going[0] if stops else True,
+        going[0] if going else not stops,
         carried,
         finals,
         outputs,

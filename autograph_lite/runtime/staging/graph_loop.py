@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple
 
 from autograph_lite.conversion.frames import refusal
@@ -35,6 +35,11 @@ class Variables(NamedTuple):
 
     def unread_afterwards(self) -> set[str]:
         return {*self.carried, *self.scratch} - {*self.results, self.stop or ""}
+
+    def also_carrying(self, names: Iterable[str]) -> Variables:
+        more = {*self.results, *self.scratch}.intersection(names).difference(self.carried)
+        scratch = tuple(name for name in self.scratch if name not in more)
+        return self._replace(carried=(*self.carried, *sorted(more)), scratch=scratch)
 
     def unread_between_trips(self) -> set[str]:
         return {*self.scratch} - {self.stop or ""}
@@ -217,7 +222,8 @@ class _Loop:
         stacked = [leaf for ends in added for end in ends for tree in end for leaf in tree.leaves()]
         self._refuse_written(stacked)
         stacked = list({id(leaf): leaf for leaf in stacked if outcome.is_inner(leaf)}.values())
-        emitted = emit_loop(backend, outcome, self._schedule, self._go_type, self._leaves(), kept, stacked)
+        test = self._test_apart()
+        emitted = emit_loop(backend, outcome, self._schedule, self._go_type, self._leaves(), kept, stacked, test)
 
         state.irreversible |= outcome.has_effects
         results = self._final_results(left, made, dict(zip(map(id, kept), emitted.kept, strict=True)))
@@ -228,6 +234,30 @@ class _Loop:
         self._install(self._unchanged_restored(emitted), self._aliasing.mark_results)
         emitted.record_failure()
         return emitted.go
+
+    def _test_apart(self) -> Outcome | None:
+        """The loop's test as a function of its state, unless it does more than give an answer."""
+        schedule, leaves, is_pure = self._schedule, self._leaves(), False
+        if schedule.test is None or type(self._outcome.failure) is not int or self._outcome.failure:
+            return None
+        types: list[Any] = schedule.input_types(self._backend)
+
+        def run(inputs: list[Any]) -> Any:
+            nonlocal is_pure
+            self._install(inputs[len(types) :], self._aliasing.mark_inputs)
+            before = self._snapshot.changes()
+            answer = schedule.test and schedule.test(schedule.index_and_rows(inputs[: len(types)])[0])
+            after = self._snapshot.changes()
+            is_pure = before.keys() == after.keys() and all(now.is_same(before[key]) for key, now in after.items())
+            return answer
+
+        given, inputs = [leaf.given for leaf in leaves], types + [leaf.type for leaf in leaves]
+        with journal.trial(()):
+            outcome = capture(self._backend, self._snapshot, run, inputs, lambda _: (True, True))
+        for leaf, value in zip(leaves, given, strict=True):
+            leaf.given = value
+        can_fail = type(outcome.failure) is not int or outcome.failure
+        return outcome if is_pure and not (can_fail or outcome.error or outcome.has_effects) else None
 
     def state(self) -> Iterator[tuple[str, ArrayType]]:
         """What the emitted loop carries, for a report."""

@@ -17,6 +17,7 @@ from types import (
     CodeType,
     FrameType,
     FunctionType,
+    GetSetDescriptorType,
     MemberDescriptorType,
     MethodType,
     MethodWrapperType,
@@ -152,15 +153,23 @@ class Heap:
                 self._todo += ((part, route) for part in opaque.inner_parts(value))
             return
         elif self._is_infrastructure(value):
+            if type(proxied := getattr(kind, "__wrapped__", None)) is GetSetDescriptorType:
+                self._todo.append((proxied.__get__(value), route))  # A framework may put a proxy around a user's dict.
             return
         if kind.__dictoffset__ and type(attributes := object.__getattribute__(value, "__dict__")) is dict:
             if id(attributes) not in self.seen:
                 self.seen[id(attributes)] = attributes
-                self._hold(holders.Attributes(attributes, route, value))
+                self._hold(self._attributes(attributes, route, value))
         slotted = [vars(base).values() for base in kind.__mro__ if "__slots__" in vars(base)]
         if members := [member for values in slotted for member in values if type(member) is MemberDescriptorType]:
             self._hold(holders.Slots(value, route, members))
         self._todo.append((kind, kind.__name__))
+
+    def _attributes(self, attributes: dict[str, Any], route: Any, value: Any) -> Holder:
+        for backend in self._backends:
+            if watched := backend.watched_attributes(value):
+                return holders.SomeAttributes(attributes, route, value, watched)
+        return holders.Attributes(attributes, route, value)
 
     def _is_infrastructure(self, value: Any) -> bool:
         package = str(type(value).__module__).partition(".")[0]
@@ -213,7 +222,10 @@ class Heap:
         self._names.update(dict.fromkeys(names))
         self._follow_globals(namespace, names)
         if "random" in names:  # It may be imported inside the function.
-            self._todo += ((sys.modules.get(name), name) for name in ("random", "numpy.random"))
+            self._todo += (
+                (module, "random")
+                for module in (sys.modules.get("random"), getattr(sys.modules.get("numpy"), "random", None))
+            )
 
     def _follow_globals(self, namespace: dict[str, Any], names: Iterable[str]) -> None:
         holder = self._globals.get(id(namespace)) or self._globals.setdefault(id(namespace), holders.Globals(namespace))
@@ -228,8 +240,8 @@ class Heap:
         name = str(namespace.get("__name__"))
         if self._is_users(name):
             self._follow_globals(namespace, self._names)
-        elif name in ("random", "numpy.random") and self._is_new(namespace["seed"]):
-            self._todo.append((namespace["seed"], name))  # Its functions are methods of one hidden generator.
+        elif name in ("random", "numpy.random") and self._is_new(namespace["random"]):
+            self._todo.append((namespace["random"], name))  # Its functions are methods of one hidden generator.
 
     def _is_new(self, value: Any) -> bool:
         return id(value) not in self.seen and id(value) not in self._known

@@ -125,7 +125,7 @@ class Merge:
             return [
                 backend.filler(of)
                 if sources[side] is _UNUSED
-                else backend.cast(arm.resolve(sources[side], results), of)
+                else mismatches.cast(backend, arm.resolve(sources[side], results), of)
                 for sources, of in outputs
             ]
 

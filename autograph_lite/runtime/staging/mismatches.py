@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import enum
 from typing import Any
 
 from autograph_lite.conversion.frames import refusal, user_location
@@ -33,10 +34,19 @@ def type_of(backend: Backend, value: Any, label: str) -> ArrayType:
     if owner and owner is not backend:
         raise mixed_frameworks(backend, owner)
     try:
-        return backend.type_of(value)
+        return backend.type_of(_without_name(value))
     except OverflowError:
         cause = f"`{label}` must become part of the graph, but {value} is too large for {backend.name}'s integers"
         raise refusal(cause, "Use a float, or a dtype that is wide enough.") from None
+
+
+def cast(backend: Backend, value: Any, to: ArrayType) -> Any:
+    return backend.cast(_without_name(value), to)
+
+
+def _without_name(value: Any) -> Any:
+    """A graph holds a member of an integer enum as its value."""
+    return int(value) if issubclass(type(value), enum.Enum) else value
 
 
 def common_type(backend: Backend, a: ArrayType, b: ArrayType, label: str, when: tuple[str, str]) -> ArrayType:
@@ -70,13 +80,13 @@ def mismatch(backend: Backend, a: Tree, b: Tree, label: str, when: tuple[str, st
     elif any(value is None for value in values):
         remedy = "Use a value of the same type in place of None, and a separate flag that says whether it is set."
     elif any(isinstance(value, str) for value in values):
-        remedy = "A graph holds only numbers: use an integer code."
+        remedy = "A graph holds only numbers: use an integer or an IntEnum."
     elif a.spec is not None and b.spec is not None and not is_equal(a.spec, b.spec):
         remedy = "A graph cannot change the static part of a value: give it equal specs on every path."
     elif a.node or b.node or type(a.value) is not type(b.value):
         remedy = "Give it the same structure on every path."
     elif callable(a.value) or not attributes_of(a.value) or hasattr(type(a.value), "__members__"):
-        remedy = "A graph holds only numbers: use the object inside the branch, or keep an integer code."
+        remedy = "A graph holds only numbers: use the object inside the branch, or keep an integer or an IntEnum."
     else:
         remedy = _how_to_carry(a.value)
     return structure_change(cause, remedy)

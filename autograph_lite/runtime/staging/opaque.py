@@ -5,8 +5,6 @@ from __future__ import annotations
 import array
 import gc
 import io
-import itertools
-import operator
 import sys
 from collections.abc import Callable
 from types import FrameType, GeneratorType
@@ -49,9 +47,10 @@ def _position(iterator: Any) -> Any:
     if type(iterator) is GeneratorType:
         frame = iterator.gi_frame
         return frame and not iterator.gi_running and (frame.f_lasti, [id(part) for part in inner_parts(iterator)])
-    if type(iterator) is itertools.count:
-        return repr(iterator)
-    return operator.length_hint(iterator, -1)
+    import ctypes
+
+    # Few iterators tell their position, but each keeps it in its own fields, after the object's header.
+    return ctypes.string_at(id(iterator) + object.__basicsize__, type(iterator).__basicsize__ - object.__basicsize__)
 
 
 def inner_parts(iterator: Any) -> list[Any]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import enum
 import weakref
 from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
@@ -108,7 +109,7 @@ def overlap(first: Iterable[Origin], second: Iterable[Origin]) -> bool:
 
 def python_types(value: Any) -> frozenset[type]:
     """The kinds of Python number that `value` is, or stands for on some path."""
-    if type(value) in (bool, int, float, complex):
+    if type(value) in (bool, int, float, complex) or issubclass(type(value), (enum.IntEnum, enum.IntFlag)):
         return frozenset([type(value)])
     record = _records.get(id(value))
     return record.python_types if record else frozenset()

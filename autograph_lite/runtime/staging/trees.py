@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import collections
 import copy
+import enum
 import sys
 from collections.abc import Iterator
 from types import SimpleNamespace
@@ -130,7 +131,7 @@ def is_numeric(value: Any) -> bool:
     kind = type(value)
     if type(kind) is type and kind in _NUMBERS:
         return True
-    if array_backend(value):
+    if array_backend(value) or issubclass(kind, (enum.IntEnum, enum.IntFlag)):
         return True
     is_numpys = is_numpy(value) or issubclass(kind, getattr(sys.modules.get("numpy"), "generic", ()))
     return is_numpys and value.dtype.kind in "biufc"

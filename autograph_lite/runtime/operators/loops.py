@@ -13,11 +13,20 @@ from autograph_lite.runtime.operators import sequences
 from autograph_lite.runtime.operators.logic import Thunk, backend_of, not_
 from autograph_lite.runtime.operators.staged_loops import StagedFor, StagedWhile, known_backend
 from autograph_lite.runtime.staging.graph_loop import Variables
+from autograph_lite.runtime.staging.heap import Reachable
 from autograph_lite.runtime.staging.regions import state
 
 Names = tuple[str, ...]
 _NO_OPTIONS = LoopOptions()
 _END = object()
+
+
+class _Reader(Reachable):
+    """Shows the items that a loop has yet to reach, so that a write into an array updates its views among them."""
+
+    def __init__(self, iterator: Any) -> None:
+        self.iterator = iterator
+        state.readers.add(self)
 
 
 def _variables(closures: tuple[Any, ...], stop: Any, carried: Names, results: Names, scratch: Names) -> Variables:
@@ -75,6 +84,7 @@ def for_stmt(
     if is_shared and state.regions:
         state.blame[id(iterator)] = user_location()
     del iterable
+    reader = _Reader(iterator) if tracing() else None
     try:
         backend = sequences.traced_backend(iterator) if sequences.may_be_traced(iterator) else None
         if backend is None and (stop or chosen.unroll is False):
@@ -95,4 +105,4 @@ def for_stmt(
         variables = _variables((body,), stop, carried, results, scratch)
         StagedFor(backend, variables, chosen, body, stop).run(iterator, go, trips, is_shared)
     finally:
-        del iterator  # A traceback keeps this frame, but Python would close an abandoned generator now.
+        del iterator, reader  # A traceback keeps this frame, but Python would close an abandoned generator now.

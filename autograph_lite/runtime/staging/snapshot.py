@@ -72,7 +72,8 @@ class Snapshot(Heap):
             if kind.read(value) != then:
                 if kind.restore:
                     kind.restore(value, then)
-                problem = _changed(value, route, kind.what, kind.remedy, kind.restore is not None)
+                found = _changed(value, route, kind.what, kind.remedy, kind.restore is not None)
+                problem = problem or found
         return written, problem
 
 

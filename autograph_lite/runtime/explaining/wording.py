@@ -64,8 +64,7 @@ def _remark(group: collections.Counter[Note]) -> Remark:
     else:
         text = f"ran in Python, {_counted(*trips, 'trip')}" if operator in _LOOPS else "ran in Python"
     if note.error:
-        # A graph loop that fails leaves no trip behind, and was not unrolled.
-        so_far = "" if kind == "unrolled" and not trips[1] else f"{text}, until "
+        so_far = f"{text}, until " if trips[1] else ""
         kind, text = "failed", f"{so_far}{note.error} was raised"
     # The test of a native `while` runs once a trip, so its count is not how often the loop was reached.
     if group.total() > 1 and operator not in _NATIVE:

@@ -8,6 +8,7 @@ from typing import Any
 
 import tensorflow as tf
 
+from autograph_lite.conversion.entities import ConvertedCallable
 from autograph_lite.conversion.marks import runtime_of
 from autograph_lite.frameworks.backend import ArrayType, Backend, Check, Graph, Node, Stream
 from autograph_lite.frameworks.tensorflow import (
@@ -16,7 +17,9 @@ from autograph_lite.frameworks.tensorflow import (
     datasets,
     effects,
     indexing,
+    keras_layers,
     loops,
+    number_arguments,
     private,
     types,
 )
@@ -30,7 +33,10 @@ _ARRAYS = (
 )  # The first is also the base of Keras's variables.
 _COMPOSITES = (tf.RaggedTensor, tf.SparseTensor, tf.IndexedSlices, tf.experimental.ExtensionType)
 _TRANSFORMATIONS = frozenset(
-    ["case", "cond", "custom_gradient", "foldl", "foldr", "function", "map_fn", "map_structure", "recompute_grad", "scan", "switch_case", "vectorized_map", "while_loop", "filter", "flat_map", "interleave", "map", "reduce", "run", "take_while"]
+    """
+    case_v2 cond_for_tf_v2 custom_gradient foldl_v2 foldr_v2 function map_fn_v2 map_structure recompute_grad scan_v2
+    switch_case vectorized_map while_loop_v2
+    """.split()
 )
 
 
@@ -150,7 +156,26 @@ class TensorFlowBackend(Backend):
         return Node(parts, key, lambda new: tf.nest.pack_sequence_as(value, new, expand_composites=True))
 
     def holds_state(self, value: Any) -> bool:
-        return issubclass(type(value), (*_COMPOSITES, tf.experimental.RowPartition))
+        return issubclass(type(value), (*_COMPOSITES, tf.experimental.RowPartition, tf.Module))
+
+    def watched_attributes(self, value: Any) -> Callable[[str], bool] | None:
+        return keras_layers.watched_attributes(value)
+
+    def converted_call(self, function: Any, convert: Callable[[Any], Any]) -> Any:
+        if not self.tracing():
+            return None
+        if type(function) is FunctionType and str(function.__module__).partition(".")[0] in ("tensorflow", "keras"):
+            return number_arguments.adapted(function, function.__name__)
+        is_method = type(function) is MethodType and getattr(function, "__name__", "") in ("__call__", "call")
+        layer = function.__self__ if is_method else function
+        return keras_layers.calling(layer, function, convert) if keras_layers.is_layer(layer) else None
+
+    def converted_copy(self, instance: Any, convert: Callable[[Any], Any], callee: Callable[[Any], Any]) -> Any:
+        if not keras_layers.is_layer(instance):
+            return None
+        # A copy would not do: a layer's `build` stays bound to the original.
+        call = keras_layers.calling(instance, instance, callee)
+        return ConvertedCallable(instance, staticmethod(call))
 
     def is_transformation(self, function: Any) -> bool:
         module = getattr(function, "__module__", None) or ""

@@ -13,7 +13,10 @@ from autograph_lite.frameworks.tensorflow.types import type_of, unwrapped, wrapp
 
 # Operations on scalars that cannot fail, whatever they are given.
 _HARMLESS = frozenset(
-    ["Abs", "AddV2", "Cast", "Const", "Equal", "Greater", "GreaterEqual", "Identity", "IsFinite", "IsInf", "IsNan", "Less", "LessEqual", "LogicalAnd", "LogicalNot", "LogicalOr", "Maximum", "Minimum", "Mul", "Neg", "NotEqual", "RealDiv", "SelectV2", "Sqrt", "Square", "Sub"]
+    """
+    Abs AddV2 Cast Const Equal Greater GreaterEqual Identity IsFinite IsInf IsNan Less LessEqual LogicalAnd LogicalNot
+    LogicalOr Maximum Minimum Mul Neg NotEqual RealDiv SelectV2 Sqrt Square Sub
+    """.split()
 )
 _MOST_OPERATIONS = 32
 

@@ -14,17 +14,17 @@ from autograph_lite.frameworks.tensorflow import private, text
 from autograph_lite.frameworks.tensorflow.types import as_dtype, unwrapped
 
 _ORDERED = "_autograph_lite_ordered"  # On a graph: its operations that check or print, or hold one that does.
+_NOT_FOR_XLA = "XLA_would_drop_this_check__convert_with_checks_False"
 
 
 def check(code: Any, checks: list[Check]) -> None:
     if private.under_xla():
         raise refusal(
-            f"XLA drops run-time checks, so under jit_compile=True this would pass unseen: {_describe(checks[0], None)}",
+            f"Under jit_compile=True, XLA would drop the check for {_describe(checks[0], None)}",
             "Convert with checks=False to leave the checks out, or do without jit_compile.",
         )
     for each in checks:
-        passes = code != each.code if type(code) is int else tf.not_equal(unwrapped(code), each.code)
-        _assert(passes, each)
+        _fail_if(code == each.code if type(code) is int else tf.equal(unwrapped(code), each.code), each)
 
 
 def _describe(check: Check, values: Sequence[Any] | None) -> str:
@@ -32,13 +32,14 @@ def _describe(check: Check, values: Sequence[Any] | None) -> str:
     return f"{type(error).__name__}: {error}"
 
 
-def _assert(passes: Any, check: Check) -> None:
+def _fail_if(fails: Any, check: Check) -> None:
     def emit() -> Any:
+        # XLA ignores Assert, and may yet be given this graph, as part of another. It refuses to compile a print.
+        tf.raw_ops.PrintV2(input="", end="", name=_NOT_FOR_XLA)
         message = text.rendered(lambda values: _describe(check, values), check.values)
-        return tf.raw_ops.Assert(condition=passes, data=[message])
+        return tf.raw_ops.Assert(condition=False, data=[message])
 
-    # A message that shows values is made only once the check has failed.
-    _only_if(tf.logical_not(passes) if check.values and passes is not False else True, emit)
+    _only_if(fails, emit)
 
 
 def print_(enabled: Any, values: list[Any], show: Callable[[Sequence[Any] | None], str], file: Any) -> None:

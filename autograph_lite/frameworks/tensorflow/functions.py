@@ -95,9 +95,9 @@ def _frexp(value: Any) -> Any:
 
 
 _OF_FLOATS: dict[str, Callable[..., Any]] = {
-    **{name: getattr(tf.math, name) for name in ["cos", "cosh", "erf", "erfc", "exp", "expm1", "floor", "ceil", "lgamma", "log", "log1p"]},
-    **{name: getattr(tf.math, name) for name in ["nextafter", "sin", "sinh", "sqrt", "tan", "tanh"]},
-    **{f"arc{name}": getattr(tf.math, f"a{name}") for name in ["cos", "cosh", "sin", "sinh", "tan", "tan2", "tanh"]},
+    **{name: getattr(tf.math, name) for name in "cos cosh erf erfc exp expm1 floor ceil lgamma log log1p".split()},
+    **{name: getattr(tf.math, name) for name in "nextafter sin sinh sqrt tan tanh".split()},
+    **{f"arc{name}": getattr(tf.math, f"a{name}") for name in "cos cosh sin sinh tan tan2 tanh".split()},
     "cbrt": lambda x: tf.sign(x) * tf.abs(x) ** (1 / 3),
     "copysign": lambda x, sign: tf.where(_is_negative(sign), -tf.abs(x), tf.abs(x)),
     "degrees": lambda x: x * (180 / math.pi),

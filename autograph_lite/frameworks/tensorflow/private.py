@@ -72,6 +72,11 @@ def rewire(identity: Any, source: Any) -> None:
     _update_input(identity.op, 0, source)
 
 
+def layers_within(layer: Any) -> list[Any]:
+    """A Keras layer, and all those inside it."""
+    return list(layer._flatten_layers())
+
+
 def hide_from_autograph(is_converted: Callable[[Any], bool]) -> None:
     """AutoGraph knows converted functions only by an attribute, which a nested or an emitted one does not have."""
     _autograph.is_autograph_artifact = lambda entity: _is_artifact(entity) or is_converted(entity)
@@ -112,7 +117,7 @@ def emit_if(predicate: Any, if_true: Any, if_false: Any) -> list[Any]:
 
 
 def emit_while(test: Any, body: Any, state: list[Any]) -> list[Any]:
-    """The While operation of two closed graphs. The state starts with a counter and its bound. `test` captures nothing."""
+    """The While operation of two closed graphs, of which `test` captures nothing."""
     captured = _captured(body)
     body.outputs.extend(body.inputs[len(state) :])
     with test.as_default():

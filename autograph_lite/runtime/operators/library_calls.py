@@ -19,11 +19,13 @@ from autograph_lite.runtime.staging.regions import staged_region, state
 from autograph_lite.runtime.staging.trees import backend_within
 
 _RESIZING_METHODS = frozenset(
-    ["add", "append", "appendleft", "clear", "discard", "extend", "extendleft", "insert", "pop", "popitem", "popleft", "remove", "setdefault", "update"]
+    """
+    add append appendleft clear discard extend extendleft insert pop popitem popleft remove setdefault update
+    """.split()
 )
 _CHANGE_THEIR_ARGUMENT = frozenset({"_heapq", "heapq", "_bisect"})
 # The functions and methods whose result depends on how many elements an array has.
-_COUNTING = frozenset(["count_nonzero", "cumprod", "cumsum", "dot", "len", "norm", "prod", "size", "sum", "vdot"])
+_COUNTING = frozenset("count_nonzero cumprod cumsum dot len norm prod size sum vdot".split())
 
 
 def _next(*arguments: Any) -> Any:
@@ -38,7 +40,9 @@ def _next(*arguments: Any) -> Any:
 
 def _with_converted_function(builtin: Callable[..., Any]) -> Callable[..., Any]:
     def call(*arguments: Any, **keywords: Any) -> Any:
-        return builtin(*map(converted, arguments[:1]), *arguments[1:], **keywords)
+        end = len(arguments) if builtin is map else 2
+        sources = map(sequences.iterable, arguments[1:end])
+        return builtin(*map(converted, arguments[:1]), *sources, *arguments[end:], **keywords)
 
     return call
 

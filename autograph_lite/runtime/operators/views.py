@@ -13,10 +13,13 @@ from autograph_lite.runtime.staging.provenance import View
 
 # The functions and methods whose NumPy namesakes return views.
 VIEWS = frozenset(
-    ["array_split", "atleast_1d", "atleast_2d", "atleast_3d", "diagonal", "expand_dims", "flip", "fliplr", "flipud", "hsplit", "matrix_transpose", "moveaxis", "permute_dims", "ravel", "reshape", "rollaxis", "rot90", "split", "squeeze", "swapaxes", "transpose", "unstack", "vsplit"]
+    """
+    array_split atleast_1d atleast_2d atleast_3d diagonal expand_dims flip fliplr flipud hsplit matrix_transpose
+    moveaxis permute_dims ravel reshape rollaxis rot90 split squeeze swapaxes transpose unstack vsplit
+    """.split()
 )
 # Those whose namesakes return a new array, where a framework with nothing to do may return the argument itself.
-COPIES = frozenset(["astype", "concat", "concatenate", "flatten", "float32", "float64", "hstack", "int32", "int64", "stop_gradient", "vstack"])
+COPIES = frozenset("astype concat concatenate flatten float32 float64 hstack int32 int64 stop_gradient vstack".split())
 
 
 def _is_basic(part: Any) -> bool:

@@ -6,7 +6,7 @@ import collections
 import functools
 import operator
 import sys
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from types import MemberDescriptorType
 from typing import Any, NamedTuple
 
@@ -172,6 +172,18 @@ class Attributes(Entries):
 
     def is_cache(self, key: Any) -> bool:
         return isinstance(getattr(type(self.instance), key, None), functools.cached_property)
+
+
+class SomeAttributes(Attributes):
+    """Those that are `watched`."""
+
+    def __init__(self, owner: dict[str, Any], route: Any, instance: Any, watched: Callable[[str], bool]) -> None:
+        super().__init__(owner, route, instance)
+        self._watched = watched
+
+    def read(self) -> Contents:
+        names = list(filter(self._watched, self.owner))
+        return Contents(names, [self.owner[name] for name in names])
 
 
 class Globals(Entries):

@@ -15,6 +15,7 @@ from autograph_lite.frameworks.tensorflow import (
     arithmetic,
     conditionals,
     datasets,
+    devices,
     effects,
     indexing,
     keras_layers,
@@ -88,6 +89,9 @@ class TensorFlowBackend(Backend):
             )
             and getattr(error, "name", "numpy") == "numpy"
         )
+
+    def runs_on(self, device: str, arrays: list[Any]) -> Any:
+        return devices.placement(arrays) == device
 
     def type_of(self, value: Any) -> ArrayType:
         return types.type_of(value)

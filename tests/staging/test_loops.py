@@ -1,0 +1,241 @@
+"""Long loops are one graph loop, and the result does not depend on that choice."""
+
+import itertools
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from staging_oracle import agrees, primitives, refused, staged
+
+import autograph_lite as ag
+
+LONG = [np.sin(np.arange(40.0)).tolist(), np.cos(np.arange(40.0)).tolist()]
+
+
+def over_array(xp, x):
+    total = 0
+    for index, (a, b) in enumerate(zip(x, reversed(x)), 1):
+        total += index * a - b
+    return total
+
+
+def with_exit(xp, x):
+    for i in range(len(x)):
+        if x[i] > 0.99:
+            break
+    return i
+
+
+def stacked(xp, x):
+    h, outputs = 0, [x[0]]
+    for value in x:
+        h = xp.tanh(h + value)
+        outputs.append(h)
+    return xp.stack(outputs)
+
+
+def stacked_backwards(xp, x):
+    h, outputs = xp.zeros(2), []
+    for value in reversed(x):
+        h = h * 0.5 + value
+        outputs.insert(0, h)
+    return xp.stack(outputs[::-1], axis=1)
+
+
+def previous_is_none(xp, x):
+    previous, total = None, 0
+    for value in x:
+        if previous is not None:
+            total += abs(value - previous)
+        previous = value
+    return total
+
+
+def over_plain_numbers(xp, x):
+    for count, limit in enumerate([0.01 * k for k in range(len(x))]):
+        if limit > x[1] / 4:
+            return count
+    return -1
+
+
+def endless(xp, x):
+    for k in itertools.count(2, 3):
+        if k > x[1] * 30:
+            return k
+    return 0
+
+
+SCALING = [over_array, with_exit, stacked, stacked_backwards, previous_is_none, over_plain_numbers, endless]
+
+
+@pytest.mark.parametrize("function", SCALING)
+def test_long_loop_is_right(function):
+    agrees(*LONG)(function)()
+
+
+@pytest.mark.parametrize("function", SCALING)
+def test_graph_does_not_grow_with_the_length(function):
+    small, large = (primitives(jax.make_jaxpr(staged(function))(jnp.ones(n))) for n in (50, 5000))
+    assert small == large
+    assert {"scan", "while"} & set(small)
+
+
+def test_short_loop_and_plain_loop_are_unrolled():
+    def f(xp, x):
+        for i in range(100):
+            x = x + i
+        for value in x:
+            x = x * value
+        return x
+
+    assert not {"scan", "while"} & set(primitives(jax.make_jaxpr(staged(f))(jnp.ones(3))))
+
+
+@pytest.mark.parametrize(("unroll", "length", "loops"), [(False, 3, 1), (True, 40, 0)])
+def test_unroll_overrides_the_choice(unroll, length, loops):
+    def over_range(xp, x):
+        for i in range(length):
+            ag.set_loop_options(unroll=unroll)
+            x = x + i
+        return x
+
+    def over_rows(xp, x):
+        total = 0
+        for value in x:
+            ag.set_loop_options(unroll=unroll)
+            total += value
+        return total
+
+    for function in over_range, over_rows:
+        assert primitives(jax.make_jaxpr(staged(function))(jnp.ones(length))).count("scan") == loops
+        agrees([1.0] * length)(function)()
+
+
+@agrees(*LONG)
+def test_list_that_the_loop_also_reads(xp, x):
+    sums = [0]
+    for value in x:
+        sums.append(sums[-1] + value)
+    return sums
+
+
+@agrees(*LONG)
+def test_several_appends_of_structures_to_an_attribute(xp, x):
+    class Log:
+        entries = []
+
+    for index, value in enumerate(x):
+        Log.entries.append({"at": index, "value": value if value > 0 else 0})
+        Log.entries += [(value, 1)]
+    return Log.entries
+
+
+@agrees(*LONG)
+def test_appended_array_that_is_written_later(xp, x):
+    buffer, history = xp.zeros(2), []
+    for value in x:
+        buffer[0] += value
+        history.append(buffer)
+    return xp.stack(history)
+
+
+@agrees(0.5, 30.0, 1e6)
+def test_long_loop_that_needs_a_python_index(xp, x):
+    steps = [lambda v, k=k: v + k for k in range(20)]
+    for i in range(len(steps)):
+        if x > 100:
+            break
+        x = steps[i](x)
+    return x
+
+
+@agrees(0.5, 30.0, 1e6)
+def test_while_that_needs_a_python_index(xp, x):
+    steps, i = [xp.exp, xp.square, xp.negative], 0
+    while i < len(steps):
+        if x > 20:
+            break
+        x = steps[i](x)
+        i += 1
+    return x
+
+
+@agrees(5, 0, 1)
+def test_carry_whose_structure_settles_after_two_trips(xp, n):
+    before = last = None
+    total = 0
+    for i in range(n):
+        total += i if before is None else before * last
+        before, last = last, i
+    return total
+
+
+@agrees(1, 4)
+def test_name_first_bound_in_a_loop(xp, n):
+    for i in range(n):
+        if i > 0:
+            latest = latest + i  # noqa: F821
+        else:
+            latest = 0.5
+    return latest
+
+
+@pytest.mark.parametrize("head", ["for _ in range(n):", "for _ in range(100):", "while True:"])
+def test_tracing_does_not_double_with_each_level(head, import_text):
+    def traces(depth):
+        lines = ["import autograph_lite as ag", "count = ag.do_not_convert(CALLS.put)", "def f(n, x, state):"]
+        for level in range(1, depth + 1):
+            lines += ["    " * level + line for line in (f"t{level} = 0", head)]
+        lines += ["    " * (depth + 1) + line for line in ("count(1)", f"t{depth + 1} = x", "state['k'] += x")]
+        for level in range(depth, 0, -1):
+            lines += ["    " * (level + 1) + line for line in (f"t{level} += t{level + 1}", f"if t{level} > n: break")]
+        module = import_text("import queue\nCALLS = queue.SimpleQueue()\n" + "\n".join(lines) + "\n    return t1")
+        jax.make_jaxpr(lambda n, x: ag.convert(module.f)(n, x, {"k": 0}))(2, 1.0)
+        return module.CALLS.qsize()
+
+    assert traces(8) < 2**8 / 2
+
+
+@agrees(0, 3, 10)
+def test_condition_that_changes_state(xp, n):
+    calls, error = [0], 99
+
+    def far_off():
+        calls[0] += 1
+        return error > n
+
+    while far_off():
+        error = 20 // calls[0]
+    while error < 50:
+        error = calls[0] = calls[0] * 2
+    return calls
+
+
+@agrees(0, 1)
+def test_else_of_an_endless_loop_is_never_traced(xp, n):
+    while True:
+        if (n := n + 1) > 3:
+            break
+    else:
+        n = "never"
+    return n
+
+
+@refused(3, "`x` is float32[2] before a trip of the loop and float32[4] after it")
+def test_carry_that_grows(xp, n):
+    x = xp.ones(2)
+    for _ in range(n):  # here
+        x = xp.concatenate([x, x])
+    return x
+
+
+@refused(3, "they cannot be listed")
+def test_comprehension_over_a_traced_range(xp, n):
+    return [i for i in range(n)]  # here
+
+
+@refused(2.0, "a scalar on one path and an array on another")
+def test_sum_of_what_may_be_a_scalar(xp, x):
+    y = xp.ones(3) if x > 0 else 1.0
+    return xp.sum(y)  # here

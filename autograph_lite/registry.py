@@ -3,19 +3,32 @@
 from __future__ import annotations
 
 import builtins
+import logging
 import sys
 import threading
 from collections.abc import Iterator
-from typing import Any, Generic, NamedTuple, TypeVar
+from types import CodeType
+from typing import Any, Generic, TypeVar
 
 from autograph_lite.errors import AutoGraphError
 
 T = TypeVar("T")
 
+_logger = logging.getLogger("autograph_lite")
 
-class _Entry(NamedTuple):
+
+class _Entry:
+    """A candidate and where it was registered, which is put into words only if someone asks."""
+
+    __slots__ = ("candidate", "code", "offset")
     candidate: Any
-    registered_at: str
+    code: CodeType
+    offset: int
+
+    @property
+    def registered_at(self) -> str:
+        line = next(line for _, end, line in self.code.co_lines() if self.offset < end)
+        return f"{self.code.co_name} ({self.code.co_filename}:{line})"
 
 
 class Registry(Generic[T]):
@@ -38,10 +51,12 @@ class Registry(Generic[T]):
 
     def register(self, candidate: T, name: str | None = None) -> T:
         """Add `candidate` under `name`, by default its ``__name__``, and return it."""
-        import logging  # Slow to import, and not needed until now.
-
-        key = _text(candidate.__name__ if name is None else name)  # type: ignore[attr-defined]
-        entry = _Entry(candidate, _caller())
+        key = name if type(name) is str else _text(candidate.__name__ if name is None else name)  # type: ignore[attr-defined]
+        frame = sys._getframe(1)
+        while str(frame.f_globals.get("__name__")).startswith("autograph_lite.") and frame.f_back:
+            frame = frame.f_back
+        entry = _Entry()
+        entry.candidate, entry.code, entry.offset = candidate, frame.f_code, frame.f_lasti
         with self._lock:
             first = self._entries.get(key)
             if first is not None and not self._replaces(candidate, first.candidate):
@@ -50,7 +65,8 @@ class Registry(Generic[T]):
                     f"The first registration was in {first.registered_at}"
                 )
             self._entries[key] = entry
-        logging.getLogger("autograph_lite").debug("Registered %s in the %s registry", key, self.name)
+        if _logger.isEnabledFor(logging.DEBUG):
+            _logger.debug("Registered %s in the %s registry", key, self.name)
         return candidate
 
     def unregister(self, name: str | bytes) -> None:
@@ -140,11 +156,3 @@ def _text(name: str | bytes) -> str:
     if not isinstance(name, str):
         raise TypeError(f"a registered name is a str, not {name!r}")
     return name
-
-
-def _caller() -> str:
-    """The function, file and line of the nearest frame outside this package."""
-    frame = sys._getframe(1)
-    while frame.f_back and str(frame.f_globals.get("__name__")).startswith("autograph_lite."):
-        frame = frame.f_back
-    return f"{frame.f_code.co_name} ({frame.f_code.co_filename}:{frame.f_lineno})"

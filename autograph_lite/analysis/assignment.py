@@ -7,7 +7,7 @@ from collections.abc import Iterable
 import gast
 
 from autograph_lite.analysis import scopes
-from autograph_lite.syntax.nodes import COMPREHENSIONS, FUNCTIONS, LOOPS, TRIES, WITHS, Node, children
+from autograph_lite.syntax.nodes import COMPREHENSIONS, FUNCTIONS, LOOPS, TRIES, WITHS, Node, children, walk
 
 _UNREACHABLE = -1  # Every bit is set: where control cannot come, everything is bound.
 
@@ -17,23 +17,22 @@ class Assignment:
 
     def __init__(self, function: Node, scope: scopes.Scope) -> None:
         self.doubtful: set[Node] = set()  # Names that are read, updated or deleted, and may be unbound.
+        self.in_own_frame: set[Node] = set()  # Those of them that a comprehension reads as free variables.
         self.captured_early: set[str] = set()  # Variables that may be unbound when a closure over them is made.
         self._bits = {name: 1 << index for index, name in enumerate(scope.locals)}
         self._at_break = _UNREACHABLE
         self._deletes = True
-        self._deletes = bool(self._deleted(function.body))
-        self._block(function.body, self._mask(scope.parameters))
+        self._own_frames = 0
+        self._never_sure = self._mask(_deleted_from_inside(function))
+        body = scopes.body_of(function)
+        self._deletes = bool(self._deleted(body))
+        self._block(body, self._mask(scope.parameters))
 
     def _mask(self, names: Iterable[str]) -> int:
         return sum(self._bits.get(name, 0) for name in set(names))
 
     def _deleted(self, block: list[Node]) -> int:
-        if not self._deletes:
-            return 0
-        nodes = list(scopes.own_nodes(block))
-        names = [node.id for node in nodes if type(node) is gast.Name and isinstance(node.ctx, gast.Del)]
-        names += [node.name.id for node in nodes if type(node) is gast.ExceptHandler and node.name]
-        return self._mask(names)
+        return self._mask(_deleted_names(scopes.own_nodes(block))) if self._deletes else 0
 
     def _block(self, block: list[Node], bound: int) -> int:
         for statement in block:
@@ -119,8 +118,7 @@ class Assignment:
             bit = self._bits.get(node.id, 0)
             if isinstance(node.ctx, gast.Store):
                 return bound | bit
-            if bit & ~bound:
-                self.doubtful.add(node)
+            self._use(node, bound)
             return bound & ~bit if isinstance(node.ctx, gast.Del) else bound
         if isinstance(node, gast.BoolOp):
             if_true, if_false = self._test(node, bound)
@@ -130,8 +128,8 @@ class Assignment:
             return self._evaluate(node.body, if_true) & self._evaluate(node.orelse, if_false)
         if isinstance(node, COMPREHENSIONS):
             return self._comprehension(node, bound)
-        if isinstance(node, gast.AugAssign) and self._bits.get(getattr(node.target, "id", ""), 0) & ~bound:
-            self.doubtful.add(node.target)
+        if isinstance(node, gast.AugAssign) and type(node.target) is gast.Name:
+            self._use(node.target, bound)
         for part in _in_running_order(node):
             bound = self._evaluate(part, bound)
         bound |= self._mask(scopes.names_bound_by(node))
@@ -139,16 +137,45 @@ class Assignment:
             self.captured_early |= {name for name in scopes.free_names(node) if self._bits.get(name, 0) & ~bound}
         return bound
 
+    def _use(self, name: Node, bound: int) -> None:
+        if self._bits.get(name.id, 0) & (~bound | self._never_sure):
+            self.doubtful.add(name)
+            if self._own_frames:
+                self.in_own_frame.add(name)
+
     def _comprehension(self, node: Node, bound: int) -> int:
         bound = self._evaluate(node.generators[0].iter, bound)
-        inside = bound | self._mask(scopes.comprehension_variables(node))
+        own = self._mask(scopes.comprehension_variables(node))
+        inside = bound | own
+        outer = self._own_frames, self._never_sure
+        self._own_frames += isinstance(node, scopes.OWN_FRAMES)
+        self._never_sure &= ~own
         for generator in node.generators:
-            inside = self._evaluate(generator.iter, inside)
+            if generator is not node.generators[0]:
+                inside = self._evaluate(generator.iter, inside)
             for condition in generator.ifs:
                 inside = self._test(condition, inside)[0]
         for element in [node.key, node.value] if isinstance(node, gast.DictComp) else [node.elt]:
             inside = self._evaluate(element, inside)
+        self._own_frames, self._never_sure = outer
         return bound
+
+
+def _deleted_names(nodes: Iterable[Node]) -> set[str]:
+    names = set()
+    for node in nodes:
+        if type(node) is gast.Name and isinstance(node.ctx, gast.Del):
+            names.add(node.id)
+        elif type(node) is gast.ExceptHandler and node.name:
+            names.add(node.name.id)
+    return names
+
+
+def _deleted_from_inside(function: Node) -> set[str]:
+    """The variables that a nested scope may delete, at any time."""
+    nested = [node for node in scopes.own_statements(scopes.body_of(function)) if type(node) in scopes.NAMED_SCOPES]
+    nodes = [node for scope in nested for node in walk(scope)]
+    return _deleted_names(nodes) & {name for node in nodes if type(node) is gast.Nonlocal for name in node.names}
 
 
 def _in_running_order(node: Node) -> list[Node]:

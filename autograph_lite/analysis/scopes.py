@@ -2,16 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+import sys
+from collections.abc import Iterable
 
 import gast
 
-from autograph_lite.syntax.nodes import COMPREHENSIONS, DEFINITIONS, FUNCTIONS, Node, children
+from autograph_lite.syntax.nodes import COMPREHENSIONS, DEFINITIONS, FUNCTIONS, Node, blocks, called_name, children
 
-_NAMED = (*DEFINITIONS, gast.ClassDef, gast.MatchAs, gast.MatchStar)
+NAMED_SCOPES = (*DEFINITIONS, gast.ClassDef)
+# The comprehensions that run in a frame of their own.
+OWN_FRAMES = (gast.GeneratorExp,) if sys.version_info >= (3, 12) else COMPREHENSIONS
+
+_SCOPES = frozenset({*FUNCTIONS, gast.ClassDef})
+_NAMED = frozenset({*NAMED_SCOPES, gast.MatchAs, gast.MatchStar})
+_BINDERS = _NAMED | {gast.Name, gast.alias, gast.MatchMapping}
 _SUSPENSIONS = (gast.Yield, gast.YieldFrom, gast.Await, gast.AsyncFor, gast.AsyncWith)
 # The builtins that read their caller's variables, unless they get more arguments than this.
 _FRAME_READERS = {"locals": 0, "vars": 0, "dir": 0, "eval": 1, "exec": 1}
+_FRAME_GETTERS = ("_getframe", "currentframe")
 
 
 class Scope:
@@ -19,10 +27,10 @@ class Scope:
 
     def __init__(self, function: Node) -> None:
         body = body_of(function)
-        nodes = list(own_nodes(body))
+        statements = own_statements(body)
         self.parameters = parameters(function)
-        self.globals = {name for node in nodes if isinstance(node, gast.Global) for name in node.names}
-        self.nonlocals = {name for node in nodes if isinstance(node, gast.Nonlocal) for name in node.names}
+        self.globals = {name for node in statements if isinstance(node, gast.Global) for name in node.names}
+        self.nonlocals = {name for node in statements if isinstance(node, gast.Nonlocal) for name in node.names}
         self.locals = (bound_names(body) | set(self.parameters)) - self.globals - self.nonlocals
 
 
@@ -47,24 +55,36 @@ def evaluated_outside(definition: Node) -> list[Node]:
     return [part for part in (*parts, getattr(definition, "returns", None)) if part]
 
 
-def own_nodes(roots: Iterable[Node]) -> Iterator[Node]:
+def own_statements(block: list[Node]) -> list[Node]:
+    """The statements in and under `block`, but not those of nested functions and classes."""
+    found = list(block)
+    for statement in found:
+        for inner in blocks(statement):
+            found += inner
+    return found
+
+
+def own_nodes(roots: Iterable[Node]) -> list[Node]:
     """The nodes under `roots`, comprehensions included, but not the bodies of nested functions and classes."""
-    todo = list(roots)
-    for node in todo:
-        yield node
-        if type(node) is not gast.Name:
-            todo += evaluated_outside(node) if isinstance(node, (*FUNCTIONS, gast.ClassDef)) else children(node)
+    found = list(roots)
+    for node in found:
+        kind = type(node)
+        if kind is not gast.Name:
+            found += evaluated_outside(node) if kind in _SCOPES else children(node)
+    return found
 
 
 def names_bound_by(node: Node) -> list[str]:
     """The names that this one node assigns or deletes."""
+    if type(node) not in _BINDERS:
+        return []
     if isinstance(node, gast.Name):
         return [] if isinstance(node.ctx, gast.Load) else [node.id]
     if isinstance(node, gast.alias):
         return [node.asname or node.name.partition(".")[0]]
-    if isinstance(node, _NAMED):
+    if type(node) in _NAMED:
         return [node.name] if node.name else []
-    return [node.rest] if isinstance(node, gast.MatchMapping) and node.rest else []
+    return [node.rest] if node.rest else []
 
 
 def bound_names(roots: Iterable[Node]) -> set[str]:
@@ -74,7 +94,7 @@ def bound_names(roots: Iterable[Node]) -> set[str]:
     for node in own_nodes(roots):
         if type(node) is gast.comprehension:
             loop_variables.update(own_nodes([node.target]))
-        elif node not in loop_variables:
+        elif type(node) in _BINDERS and node not in loop_variables:
             names.update(names_bound_by(node))
     return names
 
@@ -85,7 +105,7 @@ def comprehension_variables(node: Node) -> set[str]:
 
 def free_names(scope: Node) -> set[str]:
     """The names of outer scopes that a nested function, class or comprehension may touch."""
-    nodes = list(own_nodes(children(scope) if isinstance(scope, COMPREHENSIONS) else body_of(scope)))
+    nodes = own_nodes(children(scope) if isinstance(scope, COMPREHENSIONS) else body_of(scope))
     names = {node.id for node in nodes if type(node) is gast.Name}
     for node in nodes:
         if isinstance(node, (*FUNCTIONS, gast.ClassDef)):
@@ -102,12 +122,16 @@ def suspends(roots: Iterable[Node]) -> bool:
 
 def reads_own_frame(function: Node) -> bool:
     """Whether the function asks for its own variables by name, and so would notice ours."""
-    return any(
-        type(node) is gast.Call
-        and type(node.func) is gast.Name
-        and sum(not _may_be_absent(argument) for argument in node.args) <= _FRAME_READERS.get(node.func.id, -1)
-        for node in own_nodes(body_of(function))
-    )
+    return any(_reads_frame(node) for node in own_nodes(body_of(function)) if type(node) in (gast.Call, gast.Attribute))
+
+
+def _reads_frame(node: Node) -> bool:
+    if type(node) is gast.Attribute:
+        return node.attr == "f_locals" and called_name(node.value) in _FRAME_GETTERS and not node.value.args
+    most = _FRAME_READERS.get(called_name(node) or "")
+    if most is None or (type(node.func) is gast.Attribute and getattr(node.func.value, "id", None) != "builtins"):
+        return False
+    return sum(not _may_be_absent(argument) for argument in node.args) <= most
 
 
 def _may_be_absent(argument: Node) -> bool:

@@ -23,7 +23,13 @@ derived: list[dict[Any, Any]] = []
 
 def clear() -> None:
     """Forget every conversion, because the passes have changed."""
-    for table in (entries, *derived):
+    entries.clear()
+    clear_derived()
+
+
+def clear_derived() -> None:
+    """Forget what each call was found to run."""
+    for table in derived:
         table.clear()
 
 

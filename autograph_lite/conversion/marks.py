@@ -7,6 +7,8 @@ from collections.abc import Mapping
 from types import CodeType, FunctionType, MethodType
 from typing import Any, TypeVar
 
+from autograph_lite.conversion import cache
+
 T = TypeVar("T")
 
 RUNTIME_ROOT = "ag__"
@@ -75,6 +77,7 @@ def original_code(code: CodeType) -> CodeType:
 
 def do_not_convert(function: T) -> T:
     """Make converted code call `function` as it is. Returns `function`."""
+    cache.clear_derived()  # Converted code may have called it already.
     target: Any = function
     if isinstance(target, staticmethod | classmethod | MethodType):
         do_not_convert(target.__func__)

@@ -7,6 +7,7 @@ from autograph_lite.converters.calls import Calls
 from autograph_lite.converters.collected_lists import CollectedLists
 from autograph_lite.converters.comprehensions import Comprehensions
 from autograph_lite.converters.control_flow import ControlFlow
+from autograph_lite.converters.deep_blocks import DeepBlocks
 from autograph_lite.converters.formatting import Formatting
 from autograph_lite.converters.handlers import Handlers
 from autograph_lite.converters.jumps import Jumps
@@ -19,6 +20,7 @@ from autograph_lite.converters.super_calls import SuperCalls
 from autograph_lite.converters.unbound_names import UnboundNames
 
 BUILTIN_PASSES: tuple[type[Pass], ...] = (
+    DeepBlocks,
     SuperCalls,
     CollectedLists,
     UnboundNames,

@@ -32,10 +32,20 @@ class Context:
         self.bound_flags: dict[Node, list[str]] = {}
         # For each function met so far, whether it looks at its own frame.
         self.reads_frame: dict[Node, bool] = {}
+        self._reused: dict[tuple[str, int], str] = {}
 
     def fresh(self, root: str) -> str:
         """A name that nothing in the tree uses."""
         return self.namer.new_symbol(root, ())
+
+    def reused(self, root: str, level: int = 0) -> str:
+        """A fresh name, but the same one for each use at this level of nesting.
+
+        Python's compiler takes time in proportion to a function's variables times its closures.
+        """
+        if (root, level) not in self._reused:
+            self._reused[root, level] = self.fresh(root)
+        return self._reused[root, level]
 
 
 class Pass:

@@ -11,11 +11,13 @@ seen every use of the list.
 
 from __future__ import annotations
 
+import collections
+
 import gast
 
 from autograph_lite.analysis import scopes
 from autograph_lite.converters.rewriter import Rewriter
-from autograph_lite.syntax.nodes import DEFINITIONS, Node, blocks, called_name, children, walk
+from autograph_lite.syntax.nodes import Node, blocks, called_name, children, walk
 
 _STACKERS = {"stack", "array", "asarray", "concatenate", "concat", "cat", "vstack"}
 
@@ -28,30 +30,27 @@ class CollectedLists(Rewriter):
 
     def rewrite_function(self, function: Node) -> None:
         self.rewrite_body(function)
-        if self.can_restructure:
-            self._search(function.body)
+        statements = scopes.own_statements(function.body) if self.can_restructure else []
+        if not any(map(_new_lists, statements)) or not any(called_name(node) in _STACKERS for node in walk(function)):
+            return
+        mentions, own = _mentions(function), scopes.Scope(function).locals
+        for block in [function.body, *(inner for statement in statements for inner in blocks(statement))]:
+            users = collections.defaultdict[str, list[Node]](list)  # The later statements that use each name.
+            for statement in reversed(block):
+                for name in own.intersection(_new_lists(statement)):
+                    self._mark(name, users.pop(name, [])[::-1], mentions[name])
+                for name in _mentions(statement):
+                    users[name].append(statement)
 
-    def _search(self, block: list[Node]) -> None:
-        for index, statement in enumerate(block):
-            for name in _new_lists(statement):
-                self._mark(name, block[index + 1 :])
-            if not isinstance(statement, DEFINITIONS):
-                for inner in blocks(statement):
-                    self._search(inner)
-
-    def _mark(self, name: str, following: list[Node]) -> None:
-        users = (statement for statement in following if _mentions(statement, name))
-        loop = next(users, None)
-        if not isinstance(loop, gast.For):
+    def _mark(self, name: str, users: list[Node], mentions: int) -> None:
+        if not users or not isinstance(loop := users.pop(0), gast.For):
             return
         appends = [node.func for node in scopes.own_nodes(loop.body) if _grows(node, name)]
-        later = list(scopes.own_nodes(users))
+        later = scopes.own_nodes(users)
         stacks = [node for node in later if called_name(node) in _STACKERS and _is_stacked(node, name)]
         inside_stacks = {node.args[0] for node in stacks}
         peeks = [node for node in later if _peeks(node, name) and node not in inside_stacks]
-        if not stacks or _mentions(self.function, name) != 1 + len(appends) + len(stacks) + len(peeks):
-            return
-        if name not in scopes.Scope(self.function).locals:
+        if not stacks or mentions != 1 + len(appends) + len(stacks) + len(peeks):
             return
         for method in appends:
             method.value = self.operator("collecting", method, method.value)
@@ -83,8 +82,8 @@ def _is(node: Node, name: str) -> bool:
     return isinstance(node, gast.Name) and node.id == name
 
 
-def _mentions(root: Node, name: str) -> int:
-    return sum(_is(node, name) for node in walk(root))
+def _mentions(root: Node) -> collections.Counter[str]:
+    return collections.Counter(node.id for node in walk(root) if type(node) is gast.Name)
 
 
 def _grows(node: Node, name: str) -> bool:

@@ -38,13 +38,13 @@ class Comprehensions(Rewriter):
             return self.descend(node)
         self.descend(node)
         first, last = terms.generators[0], terms.generators[-1]
-        source, items = first.iter.args[0], self.context.fresh("items")
+        source, items = first.iter.args[0], self.context.reused("items")
         first.iter = templates.name(items, source)
         if last.ifs:
             tests, last.ifs = [static.args[0] for static in last.ifs], []
             test = place(gast.BoolOp(gast.And(), tests), tests[0]) if len(tests) > 1 else tests[0]
             template = "(ag.when(keep, lambda: term) for keep in (ag.truth(test),) if keep is not False)"
-            filtered = self.expression(template, test, keep=self.context.fresh("keep"), term=terms.elt, test=test)
+            filtered = self.expression(template, test, keep=self.context.reused("keep"), term=terms.elt, test=test)
             terms.elt, terms.generators = filtered.elt, terms.generators + filtered.generators
         generate = self.expression("lambda items: terms", terms, items=items, terms=terms)
         call = self.operator("reduce", node, node.func, generate, source, *node.args[1:])

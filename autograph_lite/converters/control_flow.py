@@ -94,7 +94,7 @@ class _Closures:
             if names:
                 body.insert(0, place(declare(sorted(names)), anchor))
         template = "def name(parameter):\n    body" if parameter else "def name():\n    body"
-        name = self._context.fresh(root)
+        name = self._context.reused(root)
         closure = templates.statements(template, anchor, name=name, parameter=parameter, body=body)[0]
         self._context.reads_frame[closure] = False
         return closure
@@ -145,13 +145,13 @@ class _Closures:
         if isinstance(node, gast.While):
             test = self._rewriter.statements("return ag.truth(test)", node, test=node.test)
             closures = [self._closure("loop_test", test, node), self._closure("loop_body", body, node)]
-            operator, first = "while_stmt", templates.name(closures[0].name, node)
+            operator, first, anchor = "while_stmt", templates.name(closures[0].name, node), node
         else:
-            item = self._context.fresh("item")
+            item = self._context.reused("item")
             body = templates.statements("target = item", node, target=node.target, item=item) + body
             closures = [self._closure("loop_body", body, node, item)]
-            operator, first = "for_stmt", node.iter
-        lowered = closures + self._call(operator, node, first, templates.name(closures[-1].name, node), **keywords)
+            operator, first, anchor = "for_stmt", node.iter, node.iter
+        lowered = closures + self._call(operator, anchor, first, templates.name(closures[-1].name, node), **keywords)
         if not (stop and node.orelse):
             return lowered + self.block(node.orelse)
         stopped = templates.name(stop.id, node)
@@ -163,10 +163,10 @@ class _Closures:
             call = getattr(statement, "value", None)
             if isinstance(statement, gast.Assign) and isinstance(call, gast.Constant):
                 continue  # A flag.
-            if isinstance(call, gast.Call) and not call.args and call.keywords:
-                if {keyword.arg for keyword in call.keywords} <= _LOOP_OPTIONS:
-                    call = clone(call)
-                    values = {keyword.arg: keyword.value for keyword in call.keywords}
-                    return templates.thunk(self._rewriter.operator("loop_options", call, call.func, **values))
+            keywords = call.keywords if isinstance(call, gast.Call) and not call.args else []
+            if keywords and {keyword.arg for keyword in keywords} <= _LOOP_OPTIONS:
+                call = clone(call)
+                values = {keyword.arg: keyword.value for keyword in call.keywords}
+                return templates.thunk(self._rewriter.operator("loop_options", call, call.func, **values))
             break
         return None

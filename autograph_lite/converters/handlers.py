@@ -45,28 +45,29 @@ class Handlers(Rewriter):
     statements_only = True
 
     def visit_Try(self, node: Node) -> Node:
-        self.descend(node)
+        self.descend_a_level(node)
         catching = [handler for handler in node.handlers if not _only_cleans_up(handler)]
         if not catching:
             return node
         types = [clone(handler.type) if handler.type else templates.constant(None, node) for handler in catching]
         if self.can_restructure and all(isinstance(part, _PURE) for part in scopes.own_nodes(types)):
-            marker = self.context.fresh("catching")
+            marker = self.context.reused("catching", self.level)
             node.body = self.statements(_WATCHED_TRY, node, catching=marker, types=types, body=node.body)
         return pass_refusals_on(self, node)
 
     visit_TryStar = visit_Try
 
     def visit_With(self, node: Node) -> Node:
-        self.descend(node)
+        self.descend_a_level(node)
         return watch_with(self, node) if self.can_restructure else node
 
 
 def watch_with(rewriter: Rewriter, node: Node) -> list[Node]:
     """Raise a refusal again after a `with` whose manager has suppressed it."""
-    marker = rewriter.context.fresh("catching")
+    marker = rewriter.context.reused("catching", rewriter.level)
     for item in node.items:
-        item.context_expr = rewriter.expression("ag.entering(marker, m)", node, marker=marker, m=item.context_expr)
+        manager = item.context_expr
+        item.context_expr = rewriter.operator("entering", manager, templates.name(marker, manager), manager)
     node.body = rewriter.statements(_NOTE_REFUSAL, node, catching=marker, body=node.body)
     return rewriter.statements(_WATCHED_WITH, node, catching=marker, block=[node])
 

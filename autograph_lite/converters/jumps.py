@@ -20,9 +20,10 @@ from typing import Any, NamedTuple
 import gast
 
 from autograph_lite.analysis.liveness import BREAK, CONTINUE, RETURN
+from autograph_lite.analysis.scopes import own_statements
 from autograph_lite.converters.rewriter import Rewriter
 from autograph_lite.syntax import templates
-from autograph_lite.syntax.nodes import LOOPS, TRIES, WITHS, Node, blocks, place, split_header
+from autograph_lite.syntax.nodes import LOOPS, TRIES, WITHS, Node, blocks, margin, place, split_header
 
 _KINDS = {gast.Break: BREAK, gast.Continue: CONTINUE, gast.Return: RETURN}
 # How often the code after an `if` that jumps may move into its other arm. That gives the graph one conditional
@@ -61,18 +62,19 @@ class _Lowering:
 
     def __init__(self, rewriter: Rewriter, function: Node) -> None:
         self._write, self._fresh = rewriter.statements, rewriter.context.fresh
-        self._table = rewriter.context.jumps
+        self._reused, self._table = rewriter.context.reused, rewriter.context.jumps
         self._escaping: dict[Node, frozenset[str]] = {}
         self._loops: list[_Loop] = []
         self._tested: set[str | None] = set()
         self._return_flag_sites: list[Node] = []
         self._returned = self._result = None
+        self._result_is_read = False
         header, body = split_header(function.body)
         if _returns_conditionally(body):
-            self._returned = self._flag("returned")
+            self._returned = self._flag(self._reused("returned"))
             # An async generator may not return a value, not even None.
             if not isinstance(function, gast.AsyncFunctionDef) or _returns_a_value(body):
-                self._result = self._fresh("return_value")
+                self._result = self._reused("return_value")
             if not _always_leaves(body):
                 body += self._write("return", body[-1])
         body = self._block(body, 0)
@@ -80,21 +82,21 @@ class _Lowering:
             header += self._write("flag = False", function, flag=self._returned)
         else:
             self._drop_return_flag()
+        if self._result_is_read:
+            header += self._write("result = None", function, result=self._result)
         ending = self._write("return result", body[-1], result=self._result) if self._result else []
         function.body = header + body + ending
 
     def _drop_return_flag(self) -> None:
         """Nothing follows any return, so the flag need not be set."""
         for block in self._return_flag_sites:
-            for statement in list(block):
-                if isinstance(statement, gast.Assign) and getattr(statement.targets[0], "id", None) == self._returned:
-                    index = block.index(statement)
-                    if self._result and index:
-                        del block[index]
-                        self._table.jumps[block[index - 1]] = RETURN
+            for index, statement in reversed(list(enumerate(block))):
+                target = statement.targets[0] if isinstance(statement, gast.Assign) else None
+                if self._result and index and getattr(target, "id", None) == self._returned:
+                    del block[index]
+                    self._table.jumps[block[index - 1]] = RETURN
 
-    def _flag(self, root: str) -> str:
-        flag = self._fresh(root)
+    def _flag(self, flag: str) -> str:
         self._table.flags.add(flag)
         return flag
 
@@ -183,8 +185,8 @@ class _Lowering:
 
     def _loop(self, node: Node, moves: int) -> list[Node]:
         kinds = self._escapes(node.body)
-        own_stop = [self._flag("break_")] if BREAK in kinds else []
-        own_skip = [self._flag("continue_")] if CONTINUE in kinds else []
+        own_stop = [self._flag(self._reused("break_", len(self._loops)))] if BREAK in kinds else []
+        own_skip = [self._flag(self._reused("continue_", len(self._loops)))] if CONTINUE in kinds else []
         stop = own_stop[0] if own_stop else self._returned if RETURN in kinds else None
         self._loops.append(_Loop(stop, own_skip[0] if own_skip else stop))
         node.body = self._block(node.body, moves)
@@ -199,7 +201,7 @@ class _Lowering:
     def _cancelled(self, body: list[Node], anchor: Node) -> list[Node]:
         """Clear the flags of a jump that a cleanup inside `body` cut short by raising."""
         kinds = self._escapes(body)
-        if not any(isinstance(node, WITHS) or getattr(node, "finalbody", None) for node in _statements(body)):
+        if not _cleans_up(body):
             return []
         flags = self._flags_of(kinds)
         self._tested.update(flags)
@@ -218,6 +220,7 @@ class _Lowering:
     def _try(self, node: Node, moves: int) -> list[Node]:
         from_body, from_finally = self._escapes(node.body), self._escapes(node.finalbody)
         pending = self._flags_of(self._escapes([node]))
+        may_lose_result = self._result and RETURN in self._escapes(node.finalbody) and _cleans_up(node.finalbody)
         cancels = [self._cancelled(node.body, handler) for handler in node.handlers]
         for handler, cancel in zip(node.handlers, cancels, strict=True):
             handler.body = self._block(handler.body, moves)
@@ -226,15 +229,24 @@ class _Lowering:
         if from_body and node.orelse:
             node.orelse = [self._guard(node.orelse, from_body, node.orelse[0])]
         node.finalbody = self._block(node.finalbody, moves)
+        if may_lose_result:
+            self._keep_result(node.finalbody)
         return self._overriding(node, pending) if from_finally else [node]
+
+    def _keep_result(self, block: list[Node]) -> None:
+        """A `return` in this `finally` block may be cancelled, and must then leave the pending result as it was."""
+        parts: dict[str, Any] = {"result": self._result, "saved": self._fresh("pending_value"), "flag": self._returned}
+        self._result_is_read = True
+        block[:0] = self._write("saved = result", block[0], **parts)
+        block += self._write("if not flag:\n    result = saved", block[0], **parts)
 
     def _overriding(self, node: Node, flags: list[str]) -> list[Node]:
         """A jump from a `finally` block replaces the pending jump or exception. If it is not taken, they go on."""
-        anchor, overridden = node.finalbody[0], self._flag("overridden")
+        anchor, overridden = margin(node.finalbody[0]), self._flag(self._fresh("overridden"))
         self._tested.update(flags)
         save, restore = [], []
         for flag in flags:
-            parts: dict[str, Any] = {"flag": flag, "saved": self._flag("pending")}
+            parts: dict[str, Any] = {"flag": flag, "saved": self._flag(self._fresh("pending"))}
             save += self._write("saved = flag\nflag = False", anchor, **parts)
             restore += self._write("flag = saved", anchor, **parts)
         node.finalbody[:0] = save
@@ -248,18 +260,15 @@ class _Lowering:
         return self._write(_JUMP_FROM_FINALLY, node, overridden=overridden, attempt=[node])
 
 
-def _statements(block: list[Node]) -> list[Node]:
-    found = list(block)
-    for statement in found:
-        for inner in blocks(statement):
-            found += inner
-    return found
+def _cleans_up(block: list[Node]) -> bool:
+    """Whether a jump from this block may run a cleanup on its way."""
+    return any(isinstance(node, WITHS) or getattr(node, "finalbody", None) for node in own_statements(block))
 
 
 def _returns_conditionally(block: list[Node]) -> bool:
     for node in block:
         if isinstance(node, (gast.If, *LOOPS)):
-            if any(isinstance(inner, gast.Return) for inner in _statements([node])):
+            if any(isinstance(inner, gast.Return) for inner in own_statements([node])):
                 return True
         elif any(map(_returns_conditionally, blocks(node))):
             return True
@@ -267,7 +276,7 @@ def _returns_conditionally(block: list[Node]) -> bool:
 
 
 def _returns_a_value(block: list[Node]) -> bool:
-    return any(isinstance(node, gast.Return) and node.value for node in _statements(block))
+    return any(isinstance(node, gast.Return) and node.value for node in own_statements(block))
 
 
 def _always_leaves(block: list[Node]) -> bool:

@@ -48,6 +48,8 @@ class Logic(Rewriter):
         """Rewrite an expression of which only the truth matters, so that its operands may differ in type."""
         if isinstance(node, gast.BoolOp):
             return self._bool_op(node, as_test=True)
+        if isinstance(node, gast.Compare):
+            return self._chain(node, "chain_holds")
         return self._if_exp(node, as_test=True) if isinstance(node, gast.IfExp) else self.visit(node)
 
     def visit_Call(self, node: Node) -> Node:
@@ -67,8 +69,9 @@ class Logic(Rewriter):
     def _bool_op(self, node: Node, as_test: bool) -> Node:
         first, *rest = node.values
         if not self._can_defer(rest):
-            self.descend(node)
-            node.values[:-1] = [self.operator("plain", value, value) for value in node.values[:-1]]
+            node.values = [self._test(value) if as_test else self.visit(value) for value in node.values]
+            guard = "static" if as_test else "plain"
+            node.values[:-1] = [self.operator(guard, value, value) for value in node.values[:-1]]
             return node
         names = ("all_of", "any_of") if as_test else ("and_", "or_")
         first = self._test(first) if as_test else self.visit(first)
@@ -81,19 +84,23 @@ class Logic(Rewriter):
     def _if_exp(self, node: Node, as_test: bool) -> Node:
         test, arms = self._test(node.test), [node.body, node.orelse]
         if not self._can_defer(arms):
-            node.test, (node.body, node.orelse) = self.operator("static", test, test), map(self.visit, arms)
+            node.test = self.operator("static", test, test)
+            node.body, node.orelse = map(self._test if as_test else self.visit, arms)
             return node
         if as_test:
             arms = [self.operator("truth", arm, arm) for arm in arms]
         return self.operator("if_exp", node, test, *map(self._defer, arms))
 
     def visit_Compare(self, node: Node) -> Node:
+        return self._chain(node, "chain")
+
+    def _chain(self, node: Node, operator: str) -> Node:
         second, *rest = node.comparators
         if not rest or not self._can_defer(rest):
             return self.descend(node)
         operands = [self.visit(node.left), self.visit(second), *map(self._defer, rest)]
-        symbols = templates.constant(tuple(SYMBOLS[type(operator)] for operator in node.ops), node)
-        return self.operator("chain", node, symbols, *operands)
+        symbols = templates.constant(tuple(SYMBOLS[type(op)] for op in node.ops), node)
+        return self.operator(operator, node, symbols, *operands)
 
     def visit_NamedExpr(self, node: Node) -> Node:
         self.descend(node)

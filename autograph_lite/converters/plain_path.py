@@ -15,6 +15,8 @@ from __future__ import annotations
 import gast
 
 from autograph_lite.analysis import scopes
+from autograph_lite.analysis.containers import LITERALS, literal_variables
+from autograph_lite.analysis.helpers import direct_helpers
 from autograph_lite.converters.access import unpacks
 from autograph_lite.converters.base import Context, Pass
 from autograph_lite.converters.declarations import hoist_declarations
@@ -24,7 +26,6 @@ from autograph_lite.options import Variant
 from autograph_lite.syntax.nodes import Node, place, split_header
 
 _VIEW_ATTRIBUTES = {"T", "mT"}
-_DISPLAYS = (gast.List, gast.Tuple, gast.Set, gast.Dict, gast.Constant, gast.ListComp, gast.GeneratorExp)
 
 
 class PlainPath(Pass):
@@ -41,12 +42,23 @@ class PlainPath(Pass):
 class _NativeBodies(Rewriter):
     """Rewrites the copy of the user's tree. Each function's ``origin`` has become its staged form."""
 
+    _literals: frozenset[str] = frozenset()  # The variables that are sure to hold a builtin container.
+    _helpers: frozenset[Node] = frozenset()  # The nested functions that only native bodies can call.
+    _helper_names: frozenset[str] = frozenset()
+
     def wants_plain_function(self) -> bool:
         return True
 
     def rewrite_function(self, function: Node) -> None:
+        outer = self._literals, self._helpers, self._helper_names
+        if not self.reads_frame:
+            helpers = direct_helpers(function)
+            self._literals |= literal_variables(function)
+            self._helpers = frozenset(helpers.values())
+            self._helper_names = self._helper_names.union(helpers)
         self.rewrite_body(function)
-        if self._depth == 1 and self.context.variant is Variant.PLAIN:
+        self._literals, self._helpers, self._helper_names = outer
+        if function in self._helpers or (self._depth == 1 and self.context.variant is Variant.PLAIN):
             return
         staged, tracing = function.origin, self.operator("tracing", function)
         if isinstance(function, gast.Lambda):
@@ -60,13 +72,12 @@ class _NativeBodies(Rewriter):
         if native:
             function.body = [*header, place(gast.If(tracing, staged_body, native), function)]
 
+    def _is_builtin(self, node: Node) -> bool:
+        return isinstance(node, LITERALS) or (type(node) is gast.Name and node.id in self._literals)
+
     def _guarded(self, operator: str, owner: Node) -> Node:
-        """``ag__.operator(owner)``, skipped for a variable that holds a builtin container."""
-        call = self.operator(operator, owner, owner)
-        if not isinstance(owner, gast.Name):
-            return call
-        template = "owner if ag.type(owner) in ag.containers else call"
-        return self.expression(template, owner, owner=owner.id, call=call)
+        """``ag__.operator(owner)``, unless `owner` cannot be an array."""
+        return owner if self._is_builtin(owner) else self.operator(operator, owner, owner)
 
     def _consumed(self, node: Node) -> Node:
         """Rewrite an operand that is used up at once, so that it does not matter whether it is a view."""
@@ -85,6 +96,13 @@ class _NativeBodies(Rewriter):
         node.left, node.comparators = self._consumed(node.left), [self._consumed(part) for part in node.comparators]
         return node
 
+    def visit_If(self, node: Node) -> Node:
+        node.test = self._consumed(node.test)
+        node.body, node.orelse = self.rewrite_block(node.body), self.rewrite_block(node.orelse)
+        return node
+
+    visit_While = visit_If
+
     def visit_AugAssign(self, node: Node) -> Node:
         node.target, node.value = self.visit(node.target), self._consumed(node.value)
         return node
@@ -101,15 +119,15 @@ class _NativeBodies(Rewriter):
 
     def visit_Call(self, node: Node) -> Node:
         self.descend(node)
-        node.func = self.operator("plain_callee", node.func, node.func)
+        is_builtin_method = isinstance(node.func, gast.Attribute) and self._is_builtin(node.func.value)
+        if not is_builtin_method and getattr(node.func, "id", None) not in self._helper_names:
+            node.func = self.operator("plain_callee", node.func, node.func)
         return node
-
-    def _iterable(self, node: Node) -> Node:
-        return node if isinstance(node, _DISPLAYS) else self._guarded("iterable", node)
 
     def visit_For(self, node: Node) -> Node:
         self.descend(node)
-        node.iter = node.iter if getattr(node, "is_async", False) else self._iterable(node.iter)
+        if not getattr(node, "is_async", False):
+            node.iter = self._guarded("iterable", node.iter)
         return node
 
     visit_comprehension = visit_For
@@ -117,7 +135,7 @@ class _NativeBodies(Rewriter):
     def visit_Assign(self, node: Node) -> Node:
         self.descend(node)
         if unpacks(node):
-            node.value = self._iterable(node.value)
+            node.value = self._guarded("iterable", node.value)
         return node
 
     def visit_Try(self, node: Node) -> Node:
@@ -127,5 +145,5 @@ class _NativeBodies(Rewriter):
     visit_TryStar = visit_Try
 
     def visit_With(self, node: Node) -> Node:
-        self.descend(node)
+        self.descend_a_level(node)
         return watch_with(self, node) if self.can_restructure else node

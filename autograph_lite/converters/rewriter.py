@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any, ClassVar
 
 import gast
+from gast import AST
 
 from autograph_lite.analysis import scopes
 from autograph_lite.converters.base import Context, Pass
@@ -15,6 +16,8 @@ from autograph_lite.syntax.nodes import CHILD_FIELDS, DEFINITIONS, FUNCTIONS, No
 
 # Annotations are the user's data, and patterns admit no calls.
 _UNTOUCHED = {"annotation", "pattern", "type_params"}
+_LEAVES = frozenset({gast.Name, gast.Constant})
+_SCOPES = frozenset({*FUNCTIONS, gast.ClassDef})
 
 
 class Rewriter(Pass):
@@ -29,6 +32,7 @@ class Rewriter(Pass):
     context: Context
     function: Node | None = None  # The function whose own code is being visited.
     class_name: str | None = None
+    level = 0  # How many statements around this one were entered by `descend_a_level`.
     _depth = 0
 
     def __init_subclass__(cls) -> None:
@@ -48,7 +52,7 @@ class Rewriter(Pass):
     def rewrite_block(self, nodes: list[Any]) -> list[Any]:
         rewritten: list[Any] = []
         for node in nodes:
-            result = self.visit(node) if isinstance(node, gast.AST) else node
+            result = self.visit(node) if isinstance(node, AST) else node
             if type(result) is list:
                 rewritten += result
             else:
@@ -57,13 +61,13 @@ class Rewriter(Pass):
 
     def visit(self, node: Node) -> Any:
         kind = type(node)
-        if kind in FUNCTIONS:
-            return self._enter_function(node)
-        if kind is gast.ClassDef:
-            return self._enter_class(node)
-        if self.function is not None and kind in self._visitors:
+        if kind in _LEAVES:
+            return node
+        if kind in _SCOPES:
+            return self._enter_class(node) if kind is gast.ClassDef else self._enter_function(node)
+        if kind in self._visitors and self.function is not None:
             return self._visitors[kind](self, node)
-        return node if kind is gast.Name else self.descend(node)
+        return self.descend(node)
 
     def descend(self, node: Node) -> Node:
         """Rewrite what is under `node`."""
@@ -77,9 +81,14 @@ class Rewriter(Pass):
                 continue
             if type(value) is list:
                 setattr(node, field, self.rewrite_block(value))
-            elif isinstance(value, gast.AST):
+            elif isinstance(value, AST):
                 setattr(node, field, self.visit(value))
         return node
+
+    def descend_a_level(self, node: Node) -> None:
+        self.level += 1
+        self.descend(node)
+        self.level -= 1
 
     def visit_TypeAlias(self, node: Node) -> Node:
         return node

@@ -2,19 +2,28 @@
 
 from __future__ import annotations
 
-import sys
-
 import gast
 
 from autograph_lite.analysis import scopes
 from autograph_lite.converters.rewriter import Rewriter
-from autograph_lite.syntax.nodes import COMPREHENSIONS, Node
+from autograph_lite.syntax.nodes import Node
+
+_MOVERS = (
+    *(gast.If, gast.For, gast.While, gast.Match, gast.Assert),
+    *(gast.BoolOp, gast.IfExp, gast.Compare, gast.comprehension),
+)
 
 
 class SuperCalls(Rewriter):
     """Give `super()` its arguments wherever it may move into a closure."""
 
     name = "super_calls"
+    _movable: set[Node] | None = None  # The nodes of this function's own frame, if any of them may move.
+
+    def rewrite_function(self, function: Node) -> None:
+        outer, self._movable = self._movable, None
+        self.rewrite_body(function)
+        self._movable = outer
 
     def visit_Call(self, node: Node) -> Node:
         self.descend(node)
@@ -22,17 +31,17 @@ class SuperCalls(Rewriter):
             return node
         function: Node = self.function
         positional = [*function.args.posonlyargs, *function.args.args]
-        if not (self.class_name and positional) or self.reads_frame or not self._may_move(node):
+        if self._movable is None:
+            self._movable = _movable(function)
+        if not (self.class_name and positional) or self.reads_frame or node not in self._movable:
             return node
         return self.expression("ag.super_of(super, lambda: __class__, lambda: first)", node, first=positional[0].id)
 
-    def _may_move(self, call: Node) -> bool:
-        own_frames = (gast.GeneratorExp,) if sys.version_info >= (3, 12) else COMPREHENSIONS
-        nodes = list(scopes.own_nodes(scopes.body_of(self.function)))
-        for node in nodes:
-            if isinstance(node, own_frames):
-                outside = list(scopes.own_nodes([node.generators[0].iter]))
-                if call not in outside and call in scopes.own_nodes([node]):
-                    return False
-        movers = (gast.If, gast.For, gast.While, gast.Match, gast.Assert, gast.BoolOp, gast.IfExp, gast.Compare)
-        return any(isinstance(node, (*movers, gast.comprehension)) for node in nodes)
+
+def _movable(function: Node) -> set[Node]:
+    nodes = scopes.own_nodes(scopes.body_of(function))
+    movable = set(nodes) if any(isinstance(node, _MOVERS) for node in nodes) else set()
+    for node in nodes:
+        if isinstance(node, scopes.OWN_FRAMES):
+            movable -= set(scopes.own_nodes([node])).difference(scopes.own_nodes([node.generators[0].iter]))
+    return movable

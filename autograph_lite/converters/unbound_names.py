@@ -17,9 +17,13 @@ from autograph_lite.analysis import scopes
 from autograph_lite.analysis.assignment import Assignment
 from autograph_lite.converters.rewriter import Rewriter
 from autograph_lite.syntax import templates
-from autograph_lite.syntax.nodes import DEFINITIONS, Node, split_header
+from autograph_lite.syntax.nodes import DEFINITIONS, Node, place, split_header
 
-_CONDITIONAL = (gast.If, gast.For, gast.While, gast.Match, gast.BoolOp, gast.IfExp)
+_CONDITIONAL = (gast.If, gast.For, gast.While, gast.Match, gast.Assert, gast.BoolOp, gast.IfExp)
+
+
+def _is_conditional(node: Node) -> bool:
+    return type(node) in _CONDITIONAL or (type(node) is gast.Compare and len(node.ops) > 1)
 
 
 class UnboundNames(Rewriter):
@@ -31,7 +35,7 @@ class UnboundNames(Rewriter):
         super().__init__(**config)
         self._own: dict[str, str] = {}  # The flags of this function's variables.
         self._inherited: dict[str, str] = {}  # The flags of the variables of the functions around it.
-        self._doubtful: set[Node] = set()
+        self._doubtful: dict[Node, str] = {}  # The names that need a check, and the operator that makes it.
 
     def rewrite_function(self, function: Node) -> None:
         outer = self._own, self._inherited, self._doubtful
@@ -39,20 +43,22 @@ class UnboundNames(Rewriter):
         visible = {} if self.reads_frame else {**self._inherited, **self._own}
         hidden = scope.locals | scope.globals
         self._inherited = {name: flag for name, flag in visible.items() if name not in hidden}
-        self._own, self._doubtful = {}, set()
-        if self.can_restructure and any(isinstance(node, _CONDITIONAL) for node in scopes.own_nodes(function.body)):
-            self._choose_flags(function, scope)
+        self._own, self._doubtful = {}, {}
+        conditional = list(filter(_is_conditional, scopes.own_nodes(scopes.body_of(function))))
+        if conditional and not self.reads_frame:
+            self._choose_flags(function, scope, conditional)
         self.rewrite_body(function)
         if self._own or self._inherited:
             self._declare_flags(function, scope)
         self._own, self._inherited, self._doubtful = outer
 
-    def _choose_flags(self, function: Node, scope: scopes.Scope) -> None:
+    def _choose_flags(self, function: Node, scope: scopes.Scope, conditional: list[Node]) -> None:
         analysis = Assignment(function, scope)
-        self._doubtful = analysis.doubtful
+        self._doubtful = {node: "free" if node in analysis.in_own_frame else "local" for node in analysis.doubtful}
+        if not self.can_restructure:
+            return  # A lambda binds a name only under a plain condition, so it needs no flags.
         names = {node.id for node in analysis.doubtful}
         if analysis.captured_early:
-            conditional = [node for node in scopes.own_nodes(function.body) if isinstance(node, _CONDITIONAL)]
             names |= analysis.captured_early & scopes.bound_names(conditional)
         self._own = {name: self.context.fresh(f"{name.lstrip('_') or 'it'}_bound") for name in sorted(names)}
         self.context.bound_flags[function] = list(self._own.values())
@@ -76,16 +82,21 @@ class UnboundNames(Rewriter):
         return [statement for flag in flags for statement in self.statements(template, anchor, flag=flag)]
 
     def _read(self, node: Node) -> Node:
-        operator = "local" if node.id in self._own else "free"
-        flag = templates.name(self._flag(node.id) or "", node)
-        return self.operator(operator, node, templates.thunk(templates.name(node.id, node)), flag)
+        flag = self._flag(node.id)
+        is_bound = templates.name(flag, node) if flag else templates.constant(True, node)
+        read = templates.thunk(templates.name(node.id, node))
+        return self.operator(self._doubtful.get(node, "free"), node, read, is_bound)
 
     def visit(self, node: Node) -> Any:
-        if self.function is None or not (self._own or self._inherited):
+        if self.function is None or not (self._own or self._inherited or self._doubtful):
             return super().visit(node)
         if isinstance(node, gast.Name):
             doubtful = node in self._doubtful or node.id in self._inherited
             return self._read(node) if doubtful and isinstance(node.ctx, gast.Load) else node
+        if isinstance(node, gast.Delete) and (len(node.targets) > 1 or hasattr(node.targets[0], "elts")):
+            # Each target is checked when its turn comes.
+            parts = node.targets if len(node.targets) > 1 else node.targets[0].elts
+            return self.rewrite_block([place(gast.Delete([part]), part) for part in parts]) or node
         targets = node.targets if isinstance(node, (gast.Assign, gast.Delete)) else [node]
         if isinstance(node, (gast.AnnAssign, gast.AugAssign)):
             targets = [node.target] if node.value else []

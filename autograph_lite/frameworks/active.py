@@ -7,6 +7,7 @@ import sys
 import threading
 from typing import Any, NamedTuple
 
+from autograph_lite.conversion import cache
 from autograph_lite.frameworks.backend import Backend
 from autograph_lite.registry import Registry, is_redefinition
 
@@ -96,6 +97,7 @@ class _Active:
             ready = {name: backends.lookup(name) for name, module in frameworks.items() if _is_imported(module)}
             self._instances = {kind: self._instances.get(kind) or _start(kind, name) for name, kind in ready.items()}
             self.backends = tuple(self._instances.values())
+            cache.clear_derived()  # A new backend may have a say in a call.
             self.awaited = tuple(module for name, module in frameworks.items() if name not in ready)
         finally:
             self._refreshing.discard(threading.get_ident())

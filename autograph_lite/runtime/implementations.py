@@ -116,8 +116,7 @@ class ImplementationRegistry(Registry[Any]):
         declared.update(index)  # Never emptied on the way: another thread may be looking.
         for key in declared.keys() - index.keys():
             del declared[key]
-        for table in cache.derived:
-            table.clear()  # It may hold one of these as a function that implements nothing.
+        cache.clear_derived()  # It may hold one of these as a function that implements nothing.
 
 
 implementations = ImplementationRegistry("implementation")

@@ -35,7 +35,7 @@ _OPERATORS = {
     access: "attributes items plain_items",
     active: "tracing",
     collected: "collected collecting stacking",
-    comparisons: "chain compare number",
+    comparisons: "chain chain_holds compare number",
     formatting: "shown text",
     handlers: "catching entering leaving refusals suppressing unless_refusal",
     logic: "all_of and_ any_of if_exp if_stmt not_ or_ plain static truth",
@@ -48,8 +48,6 @@ _OPERATORS = {
 NAMES: dict[str, Any] = {
     **{name: getattr(module, name) for module, names in _OPERATORS.items() for name in names.split()},
     "scope": handlers.Scope(),
-    "type": type,
-    "containers": frozenset({list, tuple, dict, str, bytes, range, set}),
 }
 
 

@@ -40,7 +40,7 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
 }
 
 with core.take_current_trace():  # Inside, the current trace is the one that evaluates at once.
-    _NO_TRACE = core.get_opaque_trace_state()
+    _NO_TRACE = core.find_top_trace(())
 
 
 @functools.cache
@@ -69,7 +69,7 @@ class JaxBackend(Backend):
         return issubclass(type(value), jax.core.Tracer)
 
     def tracing(self) -> bool:
-        return bool(core.get_opaque_trace_state() != _NO_TRACE)
+        return core.find_top_trace(()) is not _NO_TRACE
 
     def current_trace(self) -> Any:
         return core.get_opaque_trace_state()

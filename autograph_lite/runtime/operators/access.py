@@ -34,6 +34,9 @@ def items(owner: Any, widths: Sequence[Thunk | None] = ()) -> Any:
 
 def plain_items(owner: Any) -> Any:
     """The same, where nothing is traced."""
+    kind = type(owner)
+    if kind is list or kind is dict or kind is str or kind is tuple:  # Not `in`: a metaclass may define equality.
+        return owner
     backend = array_backend(owner)
     return ArrayItems(owner) if backend and backend.immutable_arrays else owner
 

@@ -5,11 +5,12 @@ from __future__ import annotations
 import functools
 import gc
 import inspect
+import weakref
 from collections.abc import Callable
 from types import BuiltinFunctionType, FunctionType, MethodType
 from typing import Any
 
-from autograph_lite.conversion.cache import derived as derived_caches
+from autograph_lite.conversion import cache
 from autograph_lite.conversion.functions import convert_function
 from autograph_lite.conversion.marks import is_exempt
 from autograph_lite.conversion.policy import is_user_function
@@ -24,13 +25,18 @@ from autograph_lite.runtime.operators.transformations import handing_over
 from autograph_lite.syntax.source import NoSource
 
 _SUSPENDS = inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
+# What to call, if that never changes; the converted function, if any; the code and defaults that it was made from.
+_Known = tuple[Any, Any, Any, Any, Any]
+
+
+def _is_local(definition: Any) -> bool:
+    return "<locals>" in definition.__qualname__ or definition.__name__ == "<lambda>"
 
 
 def _empty_caches(phase: str, info: dict[str, int]) -> None:
     """A cached function keeps its module alive, so the caches give way to each full collection."""
     if phase == "start" and info["generation"] == 2:
-        for cache in derived_caches:
-            cache.clear()
+        cache.clear_derived()
 
 
 gc.callbacks.append(_empty_caches)
@@ -40,38 +46,62 @@ def make_callee(runtime: Any, variant: Variant) -> Callable[[Any], Any]:
     """The `callee` for code that runs with this runtime, in its staged or its plain body."""
     options = runtime.options
     as_library = library_calls.plain_form if variant is Variant.PLAIN else library_calls.staged_form
-    skips_builtins = variant is Variant.PLAIN
-    # For a function of a module or a class: what to call, and the parts of the original that this was made from.
-    cache: dict[Any, tuple[Any, Any, Any, Any]] = {}
+    is_plain = variant is Variant.PLAIN
+    functions: dict[Any, _Known] = {}  # Those of modules and classes.
+    # Holding a closure would keep its variables alive for longer than Python does.
+    closures: Any = weakref.WeakKeyDictionary()
+    classes: dict[type, tuple[Any, Any, Any]] = {}  # What to call, the `__init__` that it runs, and that converted.
     choosers: dict[tuple[int, Variant], Any] = {}  # Kept, since frameworks cache their work by a function's identity.
-    derived_caches.extend((cache, choosers))
+    cache.derived.extend((functions, closures, classes, choosers))
 
     def callee(function: Any) -> Any:
         kind = type(function)
         if kind is FunctionType:
-            entry = cache.get(function)
-            if entry is not None:
-                new, code, defaults, keyword_defaults = entry
+            entry = functions.get(function)
+            if entry is not None:  # `known`, spelled out: this is the cost of every call.
+                call, _, code, defaults, keyword_defaults = entry
                 if (
                     code is function.__code__
                     and defaults is function.__defaults__
                     and keyword_defaults is function.__kwdefaults__
                 ):
-                    return new
-            return of_function(function)
+                    return call or of_library(function)
+            elif runtime in function.__code__.co_consts[-1:] and not declared:
+                return function  # Converted code has defined it.
+            return known(function) or of_library(function)
         if kind is BuiltinFunctionType:
-            return function if skips_builtins else as_library(function)
+            return function if is_plain else as_library(function)
         if kind is MethodType:
             inner = function.__func__
-            if type(inner) is FunctionType and (new := users(inner, variant)) is not inner:
+            if type(inner) is FunctionType and (new := known(inner)):
                 return MethodType(new, function.__self__)
             return as_library(function)
+        if kind is type and function in classes:
+            call, initialise, new = classes[function]
+            if new is None or (function.__init__ is initialise and known(initialise) is new):
+                return call
         if issubclass(kind, type):
             return of_class(function)
         if kind is functools.partial:
             new = callee(function.func)
             return function if new is function.func else functools.partial(new, *function.args, **function.keywords)
         return of_object(function)
+
+    def known(function: FunctionType) -> Any:
+        """What `users` gives in place of `function`, or None if it gives the same. Remembers the answer."""
+        if entry := functions.get(function) or closures.get(function):
+            _, new, code, defaults, keyword_defaults = entry
+            is_current = code is function.__code__ and defaults is function.__defaults__
+            if is_current and keyword_defaults is function.__kwdefaults__:
+                return new
+        new = users(function, variant)
+        new = None if new is function else new
+        parts = function.__code__, function.__defaults__, function.__kwdefaults__
+        if _is_local(function):
+            closures[function] = new, new, *parts
+        else:
+            functions[function] = new or (of_library(function) if is_plain else None), new, *parts
+        return new
 
     def users(function: Any, variant: Variant) -> Any:
         """What to call in place of an implementation, or else of a function of the user's. Otherwise `function`."""
@@ -100,14 +130,6 @@ def make_callee(runtime: Any, variant: Variant) -> Callable[[Any], Any]:
             error.of_callee = True  # type: ignore[attr-defined]
             raise
 
-    def of_function(function: FunctionType) -> Any:
-        new = users(function, variant)
-        if new is function:
-            return of_library(function)
-        if "<locals>" not in function.__qualname__ and function.__name__ != "<lambda>":
-            cache[function] = new, function.__code__, function.__defaults__, function.__kwdefaults__
-        return new
-
     def of_library(function: Any) -> Any:
         for backend in active_backends():
             if options.recursive and backend.is_transformation(function):
@@ -115,15 +137,19 @@ def make_callee(runtime: Any, variant: Variant) -> Callable[[Any], Any]:
         return as_library(function)
 
     def of_class(cls: Any) -> Any:
-        if is_builtin(cls) or is_exempt(cls) or class_attribute(type(cls), "__call__") is not type.__dict__["__call__"]:
+        if is_builtin(cls):
+            if is_plain and type(cls) is type:
+                classes[cls] = as_library(cls), None, None
             return as_library(cls)
         initialise = class_attribute(cls, "__init__")
-        new = users(initialise, variant)
-        if new is initialise:
+        if type(initialise) is not FunctionType or not (new := known(initialise)):
+            return as_library(cls)
+        if is_exempt(cls) or class_attribute(type(cls), "__call__") is not type.__dict__["__call__"]:
             return as_library(cls)
 
         def construct(*arguments: Any, **keywords: Any) -> Any:
-            instance = users(cls.__new__, variant)(cls, *arguments, **keywords)
+            make = cls.__new__
+            instance = ((type(make) is FunctionType and known(make)) or make)(cls, *arguments, **keywords)
             if type(instance) is cls:
                 result = new(instance, *arguments, **keywords)
             elif cls in type(instance).__mro__:
@@ -134,6 +160,8 @@ def make_callee(runtime: Any, variant: Variant) -> Callable[[Any], Any]:
                 raise TypeError(f"__init__() should return None, not '{type(result).__name__}'")
             return instance
 
+        if type(cls) is type and not _is_local(cls):
+            classes[cls] = construct, initialise, new
         return construct
 
     def of_object(instance: Any) -> Any:
@@ -141,7 +169,7 @@ def make_callee(runtime: Any, variant: Variant) -> Callable[[Any], Any]:
 
     def with_converted_call(instance: Any) -> Any:
         call = class_attribute(type(instance), "__call__")
-        if is_exempt(instance) or (new := users(call, variant)) is call:
+        if type(call) is not FunctionType or not (new := known(call)) or is_exempt(instance):
             return as_library(instance)
         return MethodType(new, instance)
 

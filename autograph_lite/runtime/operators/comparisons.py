@@ -10,7 +10,7 @@ from typing import Any
 from autograph_lite.conversion.frames import refusal
 from autograph_lite.frameworks.active import array_backend, tracer_backend
 from autograph_lite.frameworks.backend import Backend
-from autograph_lite.runtime.operators.logic import Thunk, and_, backend_of, not_, truth
+from autograph_lite.runtime.operators.logic import Thunk, all_of, and_, backend_of, not_, truth
 from autograph_lite.runtime.operators.methods import class_attribute, special_method
 from autograph_lite.runtime.operators.sequences import TracedRange
 from autograph_lite.runtime.staging import provenance
@@ -48,6 +48,12 @@ def chain(symbols: Sequence[str], left: Any, right: Any, *rest: Thunk) -> Any:
     """``left < right < rest[0]() < ...``, with the given symbols."""
     first = compare(left, symbols[0], right)
     return and_(first, lambda: chain(symbols[1:], right, rest[0](), *rest[1:])) if rest else first
+
+
+def chain_holds(symbols: Sequence[str], left: Any, right: Any, *rest: Thunk) -> Any:
+    """The truth of a `chain`, which takes that of each comparison once."""
+    first = compare(left, symbols[0], right)
+    return all_of(first, lambda: chain_holds(symbols[1:], right, rest[0](), *rest[1:])) if rest else first
 
 
 def number(value: Any) -> Any:

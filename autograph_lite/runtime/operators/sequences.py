@@ -116,6 +116,9 @@ def _integer(backend: Backend, value: Any) -> Any:
 
 def iterable(value: Any) -> Any:
     """What to iterate over in place of `value`."""
+    kind = type(value)
+    if kind is tuple or kind is list or kind is range or kind is str:
+        return value
     backend = array_backend(value)
     if backend is None:
         return _streamed(value) or value

@@ -224,3 +224,19 @@ def test_a_new_definition_replaces_the_old():
 
     with pytest.raises(ag.StagingError, match="define the others again"):
         ag.convert(lambda: first(0, 0))()
+
+
+@pytest.mark.parametrize("program", [lambda x: anywhere(x), lambda x: anywhere(x * 1) if x > 0 else x])
+def test_tensorflow_follows_the_device_scope(declared, program):
+    tf = pytest.importorskip("tensorflow")
+    converted = ag.convert(program)
+
+    @tf.function(autograph=False)
+    def scoped(x, device):
+        with tf.device(device):  # Without a GPU, soft placement runs the graph on the CPU.
+            return converted(x)
+
+    one = tf.constant(1.0)
+    assert [float(scoped(one, "/GPU:0")), float(scoped(one, "/CPU:0"))] == [3, 5]
+    with tf.device("/CPU:0"):
+        assert float(converted(one)) == float(tf.function(converted, autograph=False)(one)) == 5

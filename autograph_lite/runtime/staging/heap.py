@@ -100,6 +100,10 @@ class Heap:
 
     def _visit(self, value: Any, route: Any) -> None:
         kind = type(value)
+        if kind is dict or kind is list:  # Large state is mostly these.
+            if value is not sys.modules:
+                self._hold(holders.Entries(value, route) if kind is dict else holders.Items(value, route))
+            return
         if declared:  # A call of one implementation may run another.
             self._todo += ((other, route) for other in implementations.equivalents(value))
         if kind is FunctionType:
@@ -135,7 +139,8 @@ class Heap:
     def _hold(self, holder: Holder) -> Holder:
         keys, values = self.holders[holder] = holder.read()
         if not _PLAIN_IDS.issuperset(map(id, map(type, values))):
-            self._todo += ((value, (holder, key)) for key, value in zip(keys, values, strict=True))
+            pairs = zip(keys, values, strict=True)
+            self._todo += [(value, (holder, key)) for key, value in pairs if id(type(value)) not in _PLAIN_IDS]
         return holder
 
     def _instance(self, value: Any, route: Any) -> None:
@@ -143,10 +148,7 @@ class Heap:
         if issubclass(kind, (list, collections.deque)):
             self._hold(holders.Items(value, route))
         elif issubclass(kind, dict):
-            if value is not sys.modules:
-                self._hold(holders.Entries(value, route))
-            if kind is dict:
-                return
+            self._hold(holders.Entries(value, route))
         elif watched := opaque.kind_of(value):
             self.opaque.append((value, route, watched))
             if watched.what == "iterator":

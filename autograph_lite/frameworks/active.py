@@ -43,6 +43,8 @@ class BackendRegistry(Registry[Any]):
             raise TypeError(f"a backend is a subclass of Backend, not {candidate!r}")
         if not isinstance(getattr(candidate, "framework", None), str):
             raise TypeError(f"{candidate!r} needs a `framework`: the name of the module that makes it active")
+        if candidate.framework == "__main__":  # The runtime would overlook changes to the program's own objects.
+            raise TypeError(f"the `framework` of {candidate!r} cannot be the program. 'sys' keeps it always active")
         if candidate.is_traced is Backend.is_traced:
             raise TypeError(f"{candidate!r} needs `is_traced`, which is asked about the values of every program")
         self._add_built_ins()

@@ -238,7 +238,7 @@ class _Lowering:
         parts: dict[str, Any] = {"result": self._result, "saved": self._fresh("pending_value"), "flag": self._returned}
         self._result_is_read = True
         block[:0] = self._write("saved = result", block[0], **parts)
-        block += self._write("if not flag:\n    result = saved", block[0], **parts)
+        block += self._write("if not flag:\n    result = saved", margin(block[0]), **parts)
 
     def _overriding(self, node: Node, flags: list[str]) -> list[Node]:
         """A jump from a `finally` block replaces the pending jump or exception. If it is not taken, they go on."""

@@ -11,7 +11,7 @@ from typing import Any
 from autograph_lite.errors import AutoGraphError, StagingError
 from autograph_lite.runtime.staging import diagnosis, twins
 from autograph_lite.runtime.staging.checks import Catching
-from autograph_lite.runtime.staging.regions import state
+from autograph_lite.runtime.staging.regions import prefer_unrolling, state
 
 
 def _refusal_in(error: BaseException | None) -> BaseException | None:
@@ -46,7 +46,10 @@ def unless_refusal(types: Any) -> Any:
 
 
 def catching(types: Callable[[], Any]) -> Catching:
-    return Catching(types)
+    marker = Catching(types)
+    if state.optional_loops and any(map(marker.catches, (ZeroDivisionError(), OverflowError(), IndexError()))):
+        prefer_unrolling()  # Plain numbers raise these, and traced ones do not.
+    return marker
 
 
 def suppressing() -> Catching:

@@ -14,6 +14,7 @@ from autograph_lite.runtime.operators.comparisons import number
 from autograph_lite.runtime.operators.sequences import TracedRange, iterable
 from autograph_lite.runtime.staging import provenance
 from autograph_lite.runtime.staging.mismatches import describe_type, may_be_one_element
+from autograph_lite.runtime.staging.regions import prefer_unrolling
 from autograph_lite.runtime.staging.trees import backend_within
 
 # What each builtin becomes in converted code.
@@ -175,6 +176,7 @@ _traced_form(math.remainder)(lambda backend, a, b: a - b * _of_floats("round", f
 
 @_traced_form(math.factorial)
 def _factorial(backend: Backend, value: Any) -> Any:
+    prefer_unrolling()
     # 20! is the last that fits in 64 bits, and 12! in 32.
     factors = backend.apply("arange", 1, 21)
     return as_number(backend, backend.apply("prod", backend.apply("where", factors <= value, factors, 1)), int)
@@ -182,6 +184,7 @@ def _factorial(backend: Backend, value: Any) -> Any:
 
 @_traced_form(math.perm)
 def _perm(backend: Backend, n: Any, k: Any = None) -> Any:
+    prefer_unrolling()
     steps = backend.apply("arange", 20)
     factors = backend.apply("where", steps < (n if k is None else k), backend.apply("maximum", n - steps, 0), 1)
     return as_number(backend, backend.apply("prod", factors), int)
@@ -189,6 +192,7 @@ def _perm(backend: Backend, n: Any, k: Any = None) -> Any:
 
 @_traced_form(math.comb)
 def _comb(backend: Backend, n: Any, k: Any) -> Any:
+    prefer_unrolling()
     smaller, result = backend.apply("minimum", k, n - k), 1
     for step in range(1, 35):  # Beyond that, no result fits in 64 bits.
         common = backend.apply("gcd", result, step)

@@ -98,6 +98,15 @@ def _reporting(in_loop: Exception) -> Iterator[None]:
         raise in_loop from None
 
 
+@contextlib.contextmanager
+def _optional(can_unroll: bool) -> Iterator[None]:
+    state.optional_loops += can_unroll
+    try:
+        yield
+    finally:
+        state.optional_loops -= can_unroll
+
+
 def _false() -> bool:
     return False
 
@@ -272,16 +281,18 @@ class StagedFor(_StagedLoop):
                 raise refusal("This loop has no end that is known now", "Give maximum_iterations too.")
             self._check_bound(self._unroll_sequence(sequence, go, 0, bound))
             return
+        can_unroll = is_known and sequence.length <= MOST_UNROLLED and self._options.unroll is not False
         for apart in range(_MOST_APART + 1):
             state.irreversible = False
             try:
-                self._graph_loop(sequence, go, apart, self._bound(trips + apart))
+                with _optional(can_unroll):
+                    self._graph_loop(sequence, go, apart, self._bound(trips + apart))
                 return
             except Exception as error:
                 if state.irreversible:
                     raise
                 if not isinstance(error, StructureChange) or apart == _MOST_APART:
-                    if not is_known or sequence.length > MOST_UNROLLED or self._options.unroll is False:
+                    if not can_unroll:
                         raise
                     break
                 with _reporting(error):

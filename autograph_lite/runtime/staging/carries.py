@@ -70,16 +70,16 @@ class Carry:
                 inherit(self._backend, leaf.given, leaf.type, sources + [leaf.last] * (leaf.last is not leaf.first))
         return self.tree.rebuilt(leaf.given for leaf in self.leaves)
 
-    def copies(self, value: Any) -> list[tuple[Any, Any, str]]:
-        """The containers in `value`, each with one that it stands for."""
+    def copies(self, value: Any, on_first_trip: bool) -> list[tuple[Any, Any, str]]:
+        """The containers in `value`, each with the one that it stands for on the first trip, or on a later one."""
         found = []
-        for source in filter(None, (self.tree, self._last)):
-            pairs = [(Tree(value), source)]
-            for new, old in pairs:
-                if new.node and new.value is not old.value and (children := new.aligned(old)) is not None:
-                    pairs += zip(new.children, children, strict=True)
-                    if twins.is_mutable(new.value):
-                        found.append((new.value, old.value, self.label))
+        source = self.tree if on_first_trip else self._last
+        pairs = [(Tree(value), source)] if source else []
+        for new, old in pairs:
+            if new.node and new.value is not old.value and (children := new.aligned(old)) is not None:
+                pairs += zip(new.children, children, strict=True)
+                if twins.is_mutable(new.value):
+                    found.append((new.value, old.value, self.label))
         return found
 
     def join(self, last: Tree, outcome: Outcome) -> bool:

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import collections
 import functools
+import gc
 import sys
 import weakref
 from collections.abc import Container, Iterable, Mapping
@@ -42,6 +43,7 @@ _INFRASTRUCTURE = frozenset(
     threading typing unittest weakref
     """.split()
 )
+_CACHED_FUNCTION = type(functools.cache(len))
 _PLAIN_IDS = frozenset(map(id, PLAIN_TYPES))
 _names_by_code: weakref.WeakKeyDictionary[CodeType, tuple[str, ...]] = weakref.WeakKeyDictionary()
 
@@ -131,6 +133,10 @@ class Heap:
             self._todo += [(value.fget, route), (value.fset, route)]
         elif issubclass(kind, RuntimeBase):
             pass
+        elif kind is _CACHED_FUNCTION:
+            # What it has cached may be changed. That it caches more changes nothing.
+            held = [part.values() if type(part) is dict else [part] for part in gc.get_referents(value)]
+            self._todo += [(part, route) for parts in held for part in parts]
         elif kind is functools.partial:
             self._todo += [(value.func, route), (value.args, route), (value.keywords, route)]
         elif value is not UNBOUND:

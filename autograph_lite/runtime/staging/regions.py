@@ -64,6 +64,7 @@ class _State(threading.local):
         self.loop_memory: Any = None
         self.handed_over: dict[Any, Backend] = {}
         self.needs_python: set[Any] = set()
+        self.optional_loops = 0  # How many of the graph loops around here could be unrolled instead.
         self.unrolled = 1  # The product of the lengths of the unrolled loops around here.
         self.irreversible = False  # Whether a refused trace has left a change that could not be undone.
 
@@ -103,6 +104,12 @@ def entered(region: Region) -> Iterator[Region]:
     finally:
         state.depth -= 1
         del regions[height:]
+
+
+def prefer_unrolling() -> None:
+    """Give up a graph loop that need not be one, because Python's own integers would act differently here."""
+    if state.optional_loops:
+        raise refusal("This needs a plain integer", "Unroll the loop with set_loop_options(unroll=True).")
 
 
 def mixed_frameworks(first: Backend, second: Backend) -> Exception:

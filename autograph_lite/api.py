@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import os
 import sys
 from collections.abc import Callable, Iterable
@@ -10,10 +11,12 @@ from typing import Any, TypedDict, TypeVar, Unpack, overload
 
 from autograph_lite.conversion.entities import EntityConverter, functions_in, innermost
 from autograph_lite.conversion.listings import listing
+from autograph_lite.conversion.marks import is_exempt
 from autograph_lite.conversion.modules import ModuleConversion
 from autograph_lite.conversion.policy import is_user_code
 from autograph_lite.converters.base import Pass
 from autograph_lite.errors import Location
+from autograph_lite.frameworks.active import active_backends
 from autograph_lite.options import Options, Variant
 from autograph_lite.runtime.namespace import runtime_for
 
@@ -50,8 +53,8 @@ def convert(entity: Any = _NOT_GIVEN, *, recursive: bool = True, **options: Unpa
     """
     chosen = _options(recursive, **options)
     if entity is _NOT_GIVEN:
-        return lambda entity: _converter(entity, chosen).stand_in(entity)
-    return _converter(entity, chosen).stand_in(entity)
+        return lambda entity: _stand_in(entity, chosen)
+    return _stand_in(entity, chosen)
 
 
 def to_graph(entity: T, recursive: bool = True, **options: Unpack[_Keywords]) -> T:
@@ -98,6 +101,19 @@ def _several(option: str, value: Any, kinds: tuple[type, ...], expected: str) ->
         if not isinstance(item, kinds):
             raise TypeError(f"the option {option} takes {expected}, not {item!r}")
     return tuple(sorted(items)) if isinstance(value, set | frozenset) and option == "include" else items
+
+
+def _stand_in(entity: Any, options: Options) -> Any:
+    if callable(entity) and not isinstance(entity, FunctionType | type) and not is_exempt(entity):
+        callee = functools.partial(_as_callee, options)
+        for backend in active_backends():
+            if (copy := backend.converted_copy(entity, lambda part: _stand_in(part, options), callee)) is not None:
+                return copy
+    return _converter(entity, options).stand_in(entity)
+
+
+def _as_callee(options: Options, function: Any) -> Any:
+    return runtime_for(options).callee(function)
 
 
 def _converter(entity: object, options: Options) -> EntityConverter:

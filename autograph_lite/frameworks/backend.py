@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any, NamedTuple
 
@@ -103,6 +104,10 @@ class Backend:
     def current_trace(self) -> Hashable:
         """A token that differs between the traces that are open at one time."""
         return None
+
+    def staging(self) -> contextlib.AbstractContextManager[Any]:
+        """A context around each converted function that runs while this backend is tracing."""
+        return contextlib.nullcontext()
 
     def is_tracing_error(self, error: BaseException) -> bool:
         """Whether the framework raised `error` because something needed the value of a traced array."""
@@ -229,6 +234,17 @@ class Backend:
     def holds_state(self, value: Any) -> bool:
         """Whether this object, of one of the framework's own classes, holds state that the user's code can change."""
         return False
+
+    def converted_call(self, function: Any, convert: Callable[[Any], Any]) -> Any:
+        """A stand-in for a framework's callable that goes on to call the user's code, as a module does. Else None."""
+        return None
+
+    def converted_copy(self, instance: Any, convert: Callable[[Any], Any], callee: Callable[[Any], Any]) -> Any:
+        """What `convert` returns for one of the framework's own callable objects. Else None.
+
+        `convert` converts any function, and `callee` only one that converted code would.
+        """
+        return None
 
     def is_transformation(self, function: Any) -> bool:
         """Whether this library function traces the functions that it is given, as `jax.grad` does."""

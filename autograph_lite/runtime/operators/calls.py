@@ -75,7 +75,7 @@ def make_callee(runtime: Any, variant: Variant) -> Callable[[Any], Any]:
             inner = function.__func__
             if type(inner) is FunctionType and (new := known(inner)):
                 return MethodType(new, function.__self__)
-            return as_library(function)
+            return of_framework(function)
         if kind is type and function in classes:
             call, initialise, new = classes[function]
             if new is None or (function.__init__ is initialise and known(initialise) is new):
@@ -83,8 +83,9 @@ def make_callee(runtime: Any, variant: Variant) -> Callable[[Any], Any]:
         if issubclass(kind, type):
             return of_class(function)
         if kind is functools.partial:
-            new = callee(function.func)
-            return function if new is function.func else functools.partial(new, *function.args, **function.keywords)
+            if (new := callee(function.func)) is function.func:
+                return of_framework(function)
+            return functools.partial(new, *function.args, **function.keywords)
         return of_object(function)
 
     def known(function: FunctionType) -> Any:
@@ -134,7 +135,7 @@ def make_callee(runtime: Any, variant: Variant) -> Callable[[Any], Any]:
         for backend in active_backends():
             if options.recursive and backend.is_transformation(function):
                 return handing_over(backend, function, lambda given: users(given, Variant.BOTH))
-        return as_library(function)
+        return of_framework(function)
 
     def of_class(cls: Any) -> Any:
         if is_builtin(cls):
@@ -170,7 +171,14 @@ def make_callee(runtime: Any, variant: Variant) -> Callable[[Any], Any]:
     def with_converted_call(instance: Any) -> Any:
         call = class_attribute(type(instance), "__call__")
         if type(call) is not FunctionType or not (new := known(call)) or is_exempt(instance):
-            return as_library(instance)
+            return of_framework(instance)
         return MethodType(new, instance)
+
+    def of_framework(function: Any) -> Any:
+        if variant is not Variant.PLAIN and not is_exempt(function):
+            for backend in active_backends():
+                if (new := backend.converted_call(function, callee)) is not None:
+                    return new
+        return as_library(function)
 
     return callee

@@ -76,7 +76,7 @@ def staged_form(function: Any) -> Any:
         kind is BuiltinFunctionType and type(function.__self__) is not ModuleType
     )
     name = name_of(function)
-    if is_builtin_method:
+    if is_builtin_method and not array_backend(function.__self__):
         return _builtin_method(function, name)
     form = _FORMS.get(id(function)) or plain_form(function)
     receiver = receiver_of(function)

@@ -40,9 +40,9 @@ class _Terms:
 
 def reduce(function: Any, generate: Callable[[Any], Iterator[Any]], source: Any, /, *rest: Any, **keywords: Any) -> Any:
     """``function(generate(source), *rest, **keywords)``, where `function` may be one of the five builtins."""
-    form = next((form for builtin, form in FORMS.items() if builtin is function), None)
-    if form and tracing():
-        return form(_Terms(generate, source), *rest, **keywords)
+    # Export puts a `max` and a `min` of its own in their place while it traces.
+    if any(function is builtin for builtin in (*FORMS, max, min)) and tracing():
+        return converted(function)(_Terms(generate, source), *rest, **keywords)
     return converted(function)(generate(sequences.iterable(source)), *rest, **keywords)
 
 

@@ -323,7 +323,9 @@ class StagedFor(_StagedLoop):
         length = left if bound is None else bound if left is None else min(left, bound)
         wants_more = go
         if go is not False and length != 0:
-            readers = sequence.readers if left is not None and length is not None else ()
+            # A row of a mutable array must be a view of it, so the trip takes that itself.
+            can_fetch = left is not None and length is not None and self._backend.immutable_arrays
+            readers = sequence.readers if can_fetch else ()
             arrays = [reader.array for reader in readers]
 
             def trip(index: Any, rows: list[Any]) -> Any:

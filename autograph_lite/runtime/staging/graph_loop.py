@@ -276,7 +276,14 @@ class _Loop:
     def _unchanged_restored(self, emitted: Emitted) -> list[Any]:
         """A number that was carried in case it changed, and did not, stays as Python had it."""
         pairs = zip(self._leaves(), emitted.carried, strict=True)
-        return [leaf.first if leaf.is_known and leaf.last is leaf.given else value for leaf, value in pairs]
+        return [leaf.first if self._is_as_it_was(leaf) else value for leaf, value in pairs]
+
+    def _is_as_it_was(self, leaf: Leaf) -> bool:
+        if not leaf.is_known or leaf.last is not leaf.given:
+            return False
+        # A mutable array may have been changed in place. That has reached `first` unless the loop was given a copy.
+        is_copy = writes.is_numpy(leaf.first) or leaf.type != self._backend.type_of(leaf.first)
+        return self._backend.immutable_arrays or not is_copy
 
     def _final_results(self, left: list[Any], made: Heap, successors: dict[int, Any]) -> list[Any]:
         """The variables that every trip sets afresh, as the last one left them."""

@@ -50,6 +50,7 @@ class _State(threading.local):
 
     def __init__(self) -> None:
         self.depth = 0  # How many converted functions are running their staged bodies.
+        self.contexts: list[Any] = []  # For each of them, what the backends have put around it.
         self.readers: weakref.WeakSet[Any] = weakref.WeakSet()  # The runtime's own holders of the user's arrays.
         self.forget()
 

@@ -4,10 +4,23 @@ DEV := .venv
 DEMO := .venv-demo
 FRAMEWORKS := jax torch==2.13.0 tensorflow-cpu
 
-.PHONY: test lint demo clean
+# Where else to look for interpreters, besides PATH.
+PYTHON_DIRS ?= $(wildcard $(or $(PYENV_ROOT),$(HOME)/.pyenv)/versions/*/bin)
+FIDELITY := tests/runners/cpython_fidelity.py --converter autograph_lite --recursive --verbose --at-least 99.5
+
+.PHONY: test test-pythons fidelity lint demo clean
 
 test: $(DEV)/installed
 	$(DEV)/bin/python -m pytest -n 2 $(ARGS)
+
+test-pythons:
+	$(PYTHON) tests/runners/newer_pythons.py $(PYTHON_DIRS)
+
+# CPython's own tests, on the native bodies and on the staged ones.
+fidelity: $(DEV)/installed
+	$(DEV)/bin/python $(FIDELITY) & native=$$!; \
+	AUTOGRAPH_LITE_PLAIN_PATH=0 $(DEV)/bin/python $(FIDELITY); staged=$$?; \
+	wait $$native && exit $$staged
 
 lint: $(DEV)/installed
 	$(DEV)/bin/ruff check .

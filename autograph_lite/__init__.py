@@ -1,42 +1,23 @@
 """Stage plain Python control flow into JAX, PyTorch and TensorFlow graphs."""
 
-from autograph_lite.api import convert, convert_source, to_code, to_graph
-from autograph_lite.conversion.marks import do_not_convert
-from autograph_lite.conversion.pass_registry import passes
-from autograph_lite.conversion.symbols import converted_symbols
-from autograph_lite.converters.base import Pass
-from autograph_lite.errors import AutoGraphError, ConversionError, StagingError
-from autograph_lite.frameworks.active import backends
-from autograph_lite.frameworks.backend import Backend
-from autograph_lite.naming import Namer
-from autograph_lite.registry import Registry
-from autograph_lite.runtime.explaining.report import explain
-from autograph_lite.runtime.implementations import implementations, implements
-from autograph_lite.runtime.loop_options import set_loop_options
-from autograph_lite.runtime.staging.type_specs import TypeSpec, type_specs
+import importlib
+from typing import TYPE_CHECKING
 
 __version__ = "0.1.0"
 
-__all__ = [
-    "AutoGraphError",
-    "Backend",
-    "ConversionError",
-    "Namer",
-    "Pass",
-    "Registry",
-    "StagingError",
-    "TypeSpec",
-    "backends",
-    "convert",
-    "convert_source",
-    "converted_symbols",
-    "do_not_convert",
-    "explain",
-    "implementations",
-    "implements",
-    "passes",
-    "set_loop_options",
-    "to_code",
-    "to_graph",
-    "type_specs",
-]
+if TYPE_CHECKING:
+    from autograph_lite.public import *  # noqa: F403
+    from autograph_lite.public import __all__ as __all__
+else:
+
+    def __getattr__(name: str) -> object:
+        # A program that imports the package and converts nothing does not pay for loading it.
+        if name == "__all__" or not name.startswith("_"):
+            public = importlib.import_module("autograph_lite.public")
+            globals().update({each: getattr(public, each) for each in ("__all__", *public.__all__)})
+        if name not in globals():
+            raise AttributeError(f"module 'autograph_lite' has no attribute {name!r}")
+        return globals()[name]
+
+    def __dir__() -> list[str]:
+        return [*__getattr__("__all__"), "__version__"]

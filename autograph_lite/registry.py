@@ -7,7 +7,6 @@ import logging
 import sys
 import threading
 from collections.abc import Iterator
-from types import CodeType
 from typing import Any, Generic, TypeVar
 
 from autograph_lite.errors import AutoGraphError
@@ -20,15 +19,13 @@ _logger = logging.getLogger("autograph_lite")
 class _Entry:
     """A candidate and where it was registered, which is put into words only if someone asks."""
 
-    __slots__ = ("candidate", "code", "offset")
+    __slots__ = ("candidate", "place")
     candidate: Any
-    code: CodeType
-    offset: int
+    place: tuple[str, str, int]  # Not the caller's code, which would keep the functions defined in it alive.
 
     @property
     def registered_at(self) -> str:
-        line = next(line for _, end, line in self.code.co_lines() if self.offset < end)
-        return f"{self.code.co_name} ({self.code.co_filename}:{line})"
+        return "{} ({}:{})".format(*self.place)
 
 
 class Registry(Generic[T]):
@@ -55,8 +52,8 @@ class Registry(Generic[T]):
         frame = sys._getframe(1)
         while str(frame.f_globals.get("__name__")).startswith("autograph_lite.") and frame.f_back:
             frame = frame.f_back
-        entry = _Entry()
-        entry.candidate, entry.code, entry.offset = candidate, frame.f_code, frame.f_lasti
+        entry, code = _Entry(), frame.f_code
+        entry.candidate, entry.place = candidate, (code.co_name, code.co_filename, frame.f_lineno)
         with self._lock:
             first = self._entries.get(key)
             if first is not None and not self._replaces(candidate, first.candidate):

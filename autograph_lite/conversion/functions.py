@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import gc
 import sys
 from types import CodeType, FunctionType
 from typing import Any
@@ -58,11 +59,17 @@ def _new_entry(
     fn: FunctionType, options: Options, runtime: RuntimeBase, variant: Variant, key: tuple[int, int, int]
 ) -> cache.Entry:
     original = fn.__code__
+    # Collections find nothing to free in a growing tree, and would make the time grow faster than its size.
+    was_collecting = gc.isenabled()
+    gc.disable()
     try:
         with Headroom(Location(original.co_filename, original.co_firstlineno)):
             code = _convert_code(original, fn.__globals__, options, runtime, variant)
     except NoSource as error:
         return cache.Entry(None, None, str(error), runtime, cache.watch(original, key))
+    finally:
+        if was_collecting:
+            gc.enable()
     cell_order = None
     if code.co_freevars != original.co_freevars:
         cell_order = tuple(map(original.co_freevars.index, code.co_freevars))

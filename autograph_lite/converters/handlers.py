@@ -23,19 +23,6 @@ try:
 finally:
     catching = None
 """
-_WATCHED_WITH = """
-catching = ag.suppressing()
-try:
-    block
-finally:
-    catching = ag.leaving(catching)
-"""
-_NOTE_REFUSAL = """
-try:
-    body
-except ag.refusals(catching):
-    raise
-"""
 
 
 class Handlers(Rewriter):
@@ -62,14 +49,16 @@ class Handlers(Rewriter):
         return watch_with(self, node) if self.can_restructure else node
 
 
-def watch_with(rewriter: Rewriter, node: Node) -> list[Node]:
+def watch_with(rewriter: Rewriter, node: Node) -> Node:
     """Raise a refusal again after a `with` whose manager has suppressed it."""
     marker = rewriter.context.reused("catching", rewriter.level)
     for item in node.items:
         manager = item.context_expr
         item.context_expr = rewriter.operator("entering", manager, templates.name(marker, manager), manager)
-    node.body = rewriter.statements(_NOTE_REFUSAL, node, catching=marker, body=node.body)
-    return rewriter.statements(_WATCHED_WITH, node, catching=marker, block=[node])
+    # Managers, since a `try` would change the line at which the frame reports an exception.
+    outer, inner = rewriter.statements("with ag.suppressing() as marker, marker: pass", node, marker=marker)[0].items
+    node.items = [outer, *node.items, inner]
+    return node
 
 
 def pass_refusals_on(rewriter: Rewriter, node: Node) -> Node:

@@ -37,7 +37,7 @@ _OPERATORS = {
     collected: "collected collecting stacking",
     comparisons: "chain chain_holds compare number",
     formatting: "shown text",
-    handlers: "catching entering leaving refusals suppressing unless_refusal",
+    handlers: "catching entering refusals suppressing unless_refusal",
     logic: "all_of and_ any_of if_exp if_stmt not_ or_ plain static truth",
     loop_options: "loop_options",
     loops: "for_stmt while_stmt",

@@ -6,6 +6,7 @@ gast's own translators drop a node or a field that they do not know. These refus
 from __future__ import annotations
 
 import ast
+import functools
 import gc
 import re
 import threading
@@ -21,6 +22,7 @@ from autograph_lite.syntax.nodes import Node
 _QUIET_FILENAME = "<autograph_lite>"
 _QUIET_FILTER = ("ignore", None, Warning, re.compile(re.escape(_QUIET_FILENAME)), 0)
 _POSITION = ("lineno", "col_offset", "end_lineno", "end_col_offset")
+_LOAD = ast.Load()
 _LIST_FIELDS = {"type_params", "type_ignores"}
 
 _compiling = threading.RLock()
@@ -141,21 +143,31 @@ def to_ast(tree: Node, attributes: list[ast.Attribute] | None = None) -> Any:
     """
 
     def copy(node: Any, position: dict[str, Any], is_parameter: bool = False) -> Any:
-        kind = type(node)
-        if kind is list:
-            return [copy(item, position, is_parameter) for item in node]
-        if not isinstance(node, ast.AST):
-            return node
-        fields = node.__dict__
+        kind, fields = type(node), node.__dict__
+        target, names, has_position = _ast_form(kind)
         if fields.get("lineno") is not None:
-            position = {name: fields.get(name) for name in _POSITION}
+            get = fields.get
+            position = {
+                "lineno": get("lineno"),
+                "col_offset": get("col_offset"),
+                "end_lineno": get("end_lineno"),
+                "end_col_offset": get("end_col_offset"),
+            }
         if is_parameter and kind is gast.Name:
-            return _new(ast.arg, {"arg": fields["id"], "annotation": copy(fields["annotation"], position), **position})
-        target = getattr(ast, kind.__name__)
-        new = _new(target, position.copy() if target._attributes else {})
-        for field in target._fields:
-            value = fields.get(field, [] if field in _LIST_FIELDS else None)
-            setattr(new, field, copy(value, position, kind is gast.arguments and "default" not in field))
+            annotation = fields["annotation"] and copy(fields["annotation"], position)
+            return _new(ast.arg, {"arg": fields["id"], "annotation": annotation, **position})
+        copied = position.copy() if has_position else {}
+        for name in names:
+            value = fields.get(name, [] if name in _LIST_FIELDS else None)
+            is_parameter = kind is gast.arguments and "default" not in name
+            if type(value) is list:
+                value = [copy(item, position, is_parameter) if isinstance(item, ast.AST) else item for item in value]
+            elif type(value) is gast.Load:
+                value = _LOAD
+            elif isinstance(value, ast.AST):
+                value = copy(value, position, is_parameter)
+            copied[name] = value
+        new = _new(target, copied)
         if target is ast.ExceptHandler and isinstance(new.name, ast.Name):
             new.name = new.name.id
         elif target is ast.Attribute and attributes is not None:
@@ -163,6 +175,13 @@ def to_ast(tree: Node, attributes: list[ast.Attribute] | None = None) -> Any:
         return new
 
     return copy(tree, dict(zip(_POSITION, (1, 0, 1, 0), strict=True)))
+
+
+@functools.cache
+def _ast_form(kind: type) -> tuple[Any, tuple[str, ...], bool]:
+    """The ``ast`` class for a gast class, its fields, and whether it has a position."""
+    target = getattr(ast, kind.__name__)
+    return target, target._fields, bool(target._attributes)
 
 
 def _new(kind: Any, fields: dict[str, Any]) -> Any:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 from collections.abc import Callable
 from typing import Any
 
@@ -32,12 +33,14 @@ def as_text(builtin: Callable[..., Any]) -> Callable[..., Any]:
     return lambda *arguments, **keywords: builtin(*map(text, arguments[:1]), *arguments[1:], **keywords)
 
 
-def print_(*values: Any, sep: Any = None, end: Any = None, file: Any = None, flush: Any = False) -> None:
+def print_(*values: Any, **keywords: Any) -> None:
     region = staged_region()
     values = tuple(map(shown, values))
     if region is None and not any(isinstance(value, str) and Message(value).values for value in values):
-        print(*values, sep=sep, end=end, file=file, flush=flush)
+        print(*values, **keywords)
         return
+    print(**keywords | {"end": "", "file": io.StringIO()})  # Python's own complaint about a wrong keyword.
+    sep, end, file = map(keywords.get, ("sep", "end", "file"))
     message = Message((" " if sep is None else sep).join(map(str, values)) + ("\n" if end is None else end))
     backend = backend_within(message.values) or (region and region.backend)
     assert backend

@@ -25,14 +25,12 @@ def _refusal_in(error: BaseException | None) -> BaseException | None:
     return None
 
 
-def refusals(marker: Catching | None = None) -> Any:
+def refusals() -> Any:
     """As the type of an `except`: matches only an exception that the user's handlers must not swallow."""
     error = sys.exception()
     found = _refusal_in(error)
     if found is None:
         return ()
-    if marker:
-        marker.refusal = found
     if found is not error:
         raise found
     return BaseException
@@ -52,8 +50,30 @@ def catching(types: Callable[[], Any]) -> Catching:
     return marker
 
 
-def suppressing() -> Catching:
-    return Catching()
+class _Suppressing(Catching):
+    """Entered twice: around the user's managers, and inside them, where it sees what they are about to see."""
+
+    __slots__ = ("_entered", "_refusal")
+
+    def __init__(self) -> None:
+        self.types, self._entered = tuple, 0
+        self._refusal: BaseException | None = None
+
+    def __enter__(self) -> Catching:
+        self._entered += 1
+        return self
+
+    def __exit__(self, kind: Any, error: BaseException | None, traceback: TracebackType | None) -> None:
+        self._entered -= 1
+        if self._entered:
+            refusal = self._refusal = None if error is None else _refusal_in(error)
+        else:
+            refusal, self._refusal, self.types = self._refusal, None, tuple
+        if refusal is not None and refusal is not error:
+            raise refusal
+
+
+suppressing = _Suppressing
 
 
 def entering(marker: Catching, manager: Any) -> Any:
@@ -61,11 +81,6 @@ def entering(marker: Catching, manager: Any) -> Any:
         earlier, types = marker.types, vars(manager)["_exceptions"]
         marker.types = lambda: (*earlier(), *types)
     return manager
-
-
-def leaving(marker: Catching) -> None:
-    if marker.refusal is not None and sys.exception() is not marker.refusal:
-        raise marker.refusal
 
 
 class Scope:

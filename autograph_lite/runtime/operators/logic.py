@@ -14,6 +14,7 @@ from autograph_lite.runtime.staging.conditional import Arm, stage_if
 from autograph_lite.runtime.staging.mismatches import describe_type, may_be_one_element
 
 Thunk = Callable[[], Any]
+_NESTED_OPERANDS = 8  # Each operand of `and` is a conditional inside the last, so a long row is staged in groups.
 
 
 def truth(value: Any) -> Any:
@@ -84,13 +85,16 @@ def bool_(*arguments: Any, **keywords: Any) -> Any:
 
 
 def _short_circuit(value: Any, rest: Sequence[Thunk], stop_on: bool, in_test: bool) -> Any:
-    for index, operand in enumerate(rest):
+    index = 0
+    while index < len(rest):
         test = truth(value)
         if test is stop_on:
             return test if in_test else value
-        if type(test) is not bool:
-            return _stage_short_circuit(test, stop_on if in_test else value, rest[index:], stop_on, in_test)
-        value = operand()
+        if type(test) is bool:
+            value, index = rest[index](), index + 1
+        else:
+            group, index = rest[index : index + _NESTED_OPERANDS], index + _NESTED_OPERANDS
+            value = _stage_short_circuit(test, stop_on if in_test else value, group, stop_on, in_test)
     return truth(value) if in_test else value
 
 

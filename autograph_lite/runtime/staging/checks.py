@@ -23,11 +23,10 @@ from autograph_lite.runtime.staging.trees import backend_within
 class Catching:
     """Held in a variable of a converted function while it runs the body of a `try` or a `with`."""
 
-    __slots__ = ("refusal", "types")
+    __slots__ = ("types",)
 
     def __init__(self, types: Callable[[], Any] = tuple) -> None:
         self.types = types  # The handlers' exception types. None is a bare `except`.
-        self.refusal: BaseException | None = None
 
     def catches(self, error: BaseException) -> bool:
         return any(kind is None or isinstance(error, kind) for kind in self.types())
@@ -68,7 +67,7 @@ def _maker(kind: type, render: Callable[[Any], str], location: Location) -> Call
 
 def _refuse_if_caught(error: BaseException, location: Location) -> None:
     for frame in converted_frames():
-        if any(type(value) is Catching and value.catches(error) for value in frame.f_locals.values()):
+        if any(issubclass(type(value), Catching) and value.catches(error) for value in frame.f_locals.values()):
             raise refusal(
                 f"{type(error).__name__} is raised under a traced condition, and `{frame.f_code.co_qualname}` "
                 "would catch it, but a graph cannot jump to a handler",

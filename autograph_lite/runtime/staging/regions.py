@@ -75,7 +75,10 @@ state = _State()
 
 def staged_region() -> Region | None:
     """The innermost branch or loop that is being traced."""
-    return next((region for region in reversed(state.regions) if not region.is_root), None)
+    for region in state.regions[::-1]:
+        if not region.is_root:
+            return region
+    return None
 
 
 def current_region(backend: Backend) -> Region:

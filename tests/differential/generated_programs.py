@@ -7,11 +7,6 @@ from typing import NamedTuple
 
 from hypothesis import strategies as st
 
-HEADER = """\
-import contextlib
-
-TALLY = 0
-
 
 class Meter:
     def __init__(self):
@@ -24,15 +19,23 @@ class Meter:
         return -self.level
 
 
+def poke(array, index, value):
+    if value % 2:
+        array[index % 4] = value % 11
+
+
+HEADER = """\
+import contextlib
+
+from generated_programs import Meter, poke
+
+TALLY = 0
+
+
 def count(amount):
     global TALLY
     for _ in range(amount % 3):
         TALLY = (TALLY * 2 + 1) % 19
-
-
-def poke(array, index, value):
-    if value % 2:
-        array[index % 4] = value % 11
 
 
 def program(xp, a, b, values):
@@ -66,7 +69,7 @@ class Writer:
     def __init__(self, draw):
         self.draw = draw
         self.names = 0
-        self.budget = draw(st.integers(3, 14))
+        self.budget = draw(st.integers(2, 8))
         self.may_refuse = False
 
     def pick(self, *choices):

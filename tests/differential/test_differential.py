@@ -19,7 +19,11 @@ jax = pytest.importorskip("jax")
 COUNT = int(os.environ.get("DIFFERENTIAL_PROGRAMS", "60"))
 INPUTS = [(0, 0, [0, 1, 2, 3]), (1, 2, [7, 0, 9, 2]), (5, 3, [4, 4, 1, 8]), (4, 7, [2, 6, 0, 1]), (8, 1, [9, 3, 3, 5])]
 # The graph is run five times, so optimising it costs more than it saves.
-QUICK = {"xla_backend_optimization_level": 0, "xla_llvm_disable_expensive_passes": True}
+QUICK = {
+    "xla_backend_optimization_level": 0,
+    "xla_llvm_disable_expensive_passes": True,
+    "xla_cpu_use_fusion_emitters": False,
+}
 
 
 def load(source):

@@ -11,7 +11,14 @@ from types import CellType, FunctionType, MethodType
 from typing import Any
 
 from autograph_lite.conversion.functions import compiled_name, convert_function
-from autograph_lite.conversion.marks import IMMUTABLE_TYPE, RuntimeBase, is_exempt, original_code, runtime_of
+from autograph_lite.conversion.marks import (
+    IMMUTABLE_TYPE,
+    RuntimeBase,
+    is_exempt,
+    marked_converted,
+    original_code,
+    runtime_of,
+)
 from autograph_lite.conversion.policy import is_user_code, is_user_function
 from autograph_lite.conversion.symbols import Symbol, converted_symbols
 from autograph_lite.errors import ConversionError, Location, message
@@ -70,7 +77,7 @@ class EntityConverter:
             if not is_ours:
                 return function
         converted = convert_function(function, self._options, self._runtime, self._variant)
-        return converted if converted is function else _with_metadata(converted, function)
+        return converted if converted is function else marked_converted(_with_metadata(converted, function))
 
     def _callable_object(self, entity: Any) -> Any:
         call = next((vars(base)["__call__"] for base in type(entity).__mro__ if "__call__" in vars(base)), None)

@@ -75,6 +75,21 @@ def original_code(code: CodeType) -> CodeType:
     return code
 
 
+def marked_converted(stand_in: FunctionType) -> FunctionType:
+    """Set the attribute without which TensorFlow's AutoGraph would convert the original source in its place."""
+    code = original_code(stand_in.__code__)
+    if not any(_mentions(code, name) for name in (code.co_name, stand_in.__name__)):
+        # The original stays unmarked, unless the body may reach its attributes through it.
+        stand_in.__dict__ = dict(vars(stand_in))
+    vars(stand_in)["autograph_info__"] = None
+    return stand_in
+
+
+def _mentions(code: CodeType, name: str) -> bool:
+    inner = (constant for constant in code.co_consts if type(constant) is CodeType)
+    return name in code.co_names or name in code.co_freevars or any(_mentions(part, name) for part in inner)
+
+
 def do_not_convert(function: T) -> T:
     """Make converted code call `function` as it is. Returns `function`."""
     cache.clear_derived()  # Converted code may have called it already.

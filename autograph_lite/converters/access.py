@@ -49,8 +49,17 @@ class Access(Rewriter):
 
     def visit_Assign(self, node: Node) -> Node:
         self.descend(node)
-        if unpacks(node):
+        targets = _targets(node.targets[0]) if len(node.targets) == 1 else None
+        if isinstance(targets, tuple) and any(isinstance(target, tuple) for target in targets):
+            node.value = self.operator("unpacking", node.value, node.value, templates.constant(targets, node))
+        elif unpacks(node):
             node.value = self.operator("iterable", node.value, node.value)
+        return node
+
+    def visit_comprehension(self, node: Node) -> Node:
+        self.descend(node)
+        if isinstance(targets := _targets(node.target), tuple) and not node.is_async:
+            node.iter = self.operator("unpacking_each", node.iter, node.iter, templates.constant(targets, node.iter))
         return node
 
     def visit_Starred(self, node: Node) -> Node:
@@ -58,6 +67,13 @@ class Access(Rewriter):
         if isinstance(node.ctx, gast.Load):
             node.value = self.operator("iterable", node.value, node.value)
         return node
+
+
+def _targets(target: Node) -> object:
+    """The nesting of a target, as the runtime's `unpacking` takes it. Some frameworks' arrays cannot be iterated."""
+    if isinstance(target, (gast.Tuple, gast.List)):
+        return tuple(map(_targets, target.elts))
+    return ... if isinstance(target, gast.Starred) else None
 
 
 def unpacks(assignment: Node) -> bool:

@@ -28,7 +28,7 @@ class _BuiltIn(NamedTuple):
 
 _BUILT_IN = {
     "jax": _BuiltIn("jax", "autograph_lite.frameworks.jax.backend.JaxBackend"),
-    "tensorflow": _BuiltIn("tensorflow", "autograph_lite.frameworks.tensorflow.backend.TensorFlowBackend"),
+    "tensorflow": _BuiltIn("tensorflow", "autograph_lite.frameworks.tensorflow.supported.TensorFlowBackend"),
 }
 
 

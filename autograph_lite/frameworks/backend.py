@@ -57,7 +57,7 @@ class Stream(NamedTuple):
     """An iterator that the graph itself advances. An item travels packed, so that there can also be none."""
 
     nothing: Any  # A packed item that is not there.
-    advance: Callable[[], tuple[Any, Any]]  # Emits one step. Gives whether there was an item, and the packed item.
+    advance: Callable[[Any], tuple[Any, Any]]  # From the last packed item: whether there is another, and that one.
     unpack: Callable[[Any], Any]
 
 

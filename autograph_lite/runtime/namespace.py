@@ -42,7 +42,7 @@ _OPERATORS = {
     loop_options: "loop_options",
     loops: "for_stmt while_stmt",
     reductions: "reduce when",
-    sequences: "iterable",
+    sequences: "iterable unpacking unpacking_each",
     variables: "assign free local super_of",
 }
 NAMES: dict[str, Any] = {
@@ -116,6 +116,7 @@ def load(
             f"This code was converted to format {format_version}, and this version of autograph_lite knows "
             f"formats up to {FORMAT_VERSION}. Upgrade autograph_lite, or convert the source again."
         )
+    active.active_backends()  # A framework with a converter of its own must learn to leave this code alone.
     return runtime_for(Options(recursive, tuple(include), tuple(passes), checks, verbose))
 
 

@@ -55,6 +55,7 @@ class TensorFlowBackend(Backend):
     framework = "tensorflow"
     dynamic_shapes = True
     stops_at_checks = True
+    has_while_loop = True
 
     def is_array(self, value: Any) -> bool:
         return issubclass(type(value), _ARRAYS)
@@ -123,7 +124,10 @@ class TensorFlowBackend(Backend):
     def loop(
         self, body: Graph, state: list[Any], sequences: list[Any], length: int | None, *, stops: bool
     ) -> tuple[list[Any], list[Any]]:
-        return loops.loop(body, state, sequences, length, stops)
+        return loops.loop(body, state, sequences, length, (lambda state: state[:1]) if stops else None)
+
+    def while_loop(self, test: Graph, body: Graph, state: list[Any]) -> list[Any]:
+        return loops.loop(body, state, [], None, test)[0]
 
     def check(self, code: Any, checks: list[Check]) -> None:
         effects.check(code, checks)

@@ -25,10 +25,12 @@ def cond(predicate: Any, if_true: Graph, if_false: Graph, in_test: bool) -> list
     predicate = unwrapped(predicate)
     arms, outputs = [graph_of(arm, "branch") for arm in (if_true, if_false)], []
     for arm, function in zip(arms, (if_true, if_false), strict=True):
-        with arm.graph.as_default():
+        with arm.extending():
             values = function([])
             outputs.append([arm.graph.capture(unwrapped(value)) for value in values])
     types = list(map(type_of, values))
+    if not types and _emit_as_assert(predicate, arms[0].graph, arms[1].graph):
+        return []
     # A float result could carry a NaN gradient out of the arm that is not taken.
     if in_test and all(of.kind == "bool" for of in types) and all(_is_cheap(arm.graph) for arm in arms):
         pairs = zip(*(_inlined(arm.graph, results) for arm, results in zip(arms, outputs, strict=True)), strict=True)
@@ -39,6 +41,18 @@ def cond(predicate: Any, if_true: Graph, if_false: Graph, in_test: bool) -> list
         results = private.emit_if(predicate, arms[0].graph, arms[1].graph)
         effects.keep_order_if_any(results[0].op.inputs[0].op, [arm.graph for arm in arms])
     return [wrapped(*pair) for pair in zip(results, types, strict=False)]
+
+
+def _emit_as_assert(predicate: Any, if_true: Any, if_false: Any) -> bool:
+    """An `assert`, or an `if` that only raises, needs no branch if its message is fixed."""
+    first, second = ([op for op in graph.get_operations() if op.type != "Const"] for graph in (if_true, if_false))
+    if [op.type for op in first + second] != ["Assert"]:
+        return False
+    holds, *message = (first + second)[0].inputs
+    if if_true.captures or if_false.captures or len(message) != 1 or tf.get_static_value(holds):
+        return False
+    effects.assert_(tf.logical_not(predicate) if first else predicate, tf.get_static_value(message[0]))
+    return True
 
 
 def _is_cheap(graph: Any) -> bool:
@@ -57,7 +71,7 @@ def _inlined(graph: Any, results: list[Any]) -> list[Any]:
         op = tensor.op
         if op not in copies:
             inputs, attributes = [tf.convert_to_tensor(copy(each)) for each in op.inputs], dict(op.node_def.attr)
-            (copies[op],) = private.default_graph().create_op(op.type, inputs, [tensor.dtype], attrs=attributes).outputs
+            copies[op] = private.bare_op(op.type, inputs, tensor.dtype, **attributes)
         return copies[op]
 
     return [bool(tf.get_static_value(result)) if result.op.type == "Const" else copy(result) for result in results]

@@ -34,12 +34,17 @@ def _describe(check: Check, values: Sequence[Any] | None) -> str:
 
 def _fail_if(fails: Any, check: Check) -> None:
     def emit() -> Any:
-        # XLA ignores Assert, and may yet be given this graph, as part of another. It refuses to compile a print.
-        tf.raw_ops.PrintV2(input="", end="", name=_NOT_FOR_XLA)
         message = text.rendered(lambda values: _describe(check, values), check.values)
         return tf.raw_ops.Assert(condition=False, data=[message])
 
-    _only_if(fails, emit)
+    if check.values or fails is True:
+        _only_if(fails, emit)  # A message that shows values is made only once the check has failed.
+    else:
+        assert_(tf.logical_not(fails), _describe(check, None))
+
+
+def assert_(holds: Any, message: Any) -> None:
+    _keep_order(tf.raw_ops.Assert(condition=holds, data=[message]))
 
 
 def print_(enabled: Any, values: list[Any], show: Callable[[Sequence[Any] | None], str], file: Any) -> None:
@@ -66,6 +71,9 @@ def _only_if(condition: Any, emit: Callable[[], Any]) -> None:
 
 
 def _keep_order(op: Any) -> None:
+    if not hasattr(op.graph, _ORDERED) and not private.is_open(op.graph):
+        # XLA ignores Assert, and may yet be given this graph as part of another. It refuses to compile a print.
+        tf.raw_ops.PrintV2(input="", end="", name=_NOT_FOR_XLA)
     setattr(op.graph, _ORDERED, {*getattr(op.graph, _ORDERED, ()), op})
 
 

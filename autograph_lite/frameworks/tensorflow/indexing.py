@@ -25,7 +25,18 @@ def length(array: Any) -> Any:
     shape = shape_of(array)
     if not shape:
         raise TypeError("Scalar tensor has no `len()`")
-    return shape[0] if type(shape[0]) is int else cast(tf.shape(array, tf.int64)[0], type_of(0))
+    if type(shape[0]) is int:
+        return shape[0]
+    if not _is_range_under_xla(array):
+        return cast(tf.shape(array, tf.int64)[0], type_of(0))
+    start, limit, step = array.op.inputs
+    return cast(tf.maximum(-((start - limit) // step), 0), type_of(0))
+
+
+def _is_range_under_xla(array: Any) -> bool:
+    """XLA cannot make a `tf.range` whose size it does not know, but a loop over one needs only its arguments."""
+    is_range = type(array) is private.SymbolicTensor and array.op.type == "Range" and array.dtype.is_integer
+    return is_range and array.shape[0] is None and private.under_xla()
 
 
 def get_item(array: Any, index: Any) -> Any:
@@ -33,6 +44,9 @@ def get_item(array: Any, index: Any) -> Any:
         return wrapped(private.numpy_get_item(unwrapped(array), _plain(index)), type_of(array))
     if tf.executing_eagerly():
         return array[index]
+    if _is_integer(index) and _is_range_under_xla(array):
+        start, _, step = array.op.inputs
+        return start + as_dtype(FUNCTIONS["where"](index < 0, index + length(array), index), array.dtype) * step
     return array[_plain(index)]
 
 

@@ -33,7 +33,7 @@ try:
     from tensorflow.python.ops.handle_data_util import copy_handle_data
     from tensorflow.python.ops.numpy_ops.np_array_ops import _getitem as numpy_get_item
     from tensorflow.python.ops.tensor_array_ops import build_ta_with_new_flow
-    from tensorflow.python.ops.while_v2 import _build_while_op, _duplicate_body_captures_in_cond
+    from tensorflow.python.ops.while_v2 import _build_while_op
 
     _new_tensor = _ops.pywrap_tf_session.PyTensor.__new__
     _is_artifact = _autograph.is_autograph_artifact
@@ -56,6 +56,7 @@ __all__ = [
 
 default_graph = tf.compat.v1.get_default_graph
 _GRAPH_CLASSES = {"branch": CondBranchFuncGraph, "body": WhileBodyFuncGraph, "test": WhileCondFuncGraph}
+_OURS, _EXTENDING = "_autograph_lite_open", "_autograph_lite_extending"
 _PARALLEL_ITERATIONS = 10  # The default of `tf.while_loop`.
 
 
@@ -68,8 +69,17 @@ def same_output(kind: type, tensor: Any) -> Any:
     return _new_tensor(kind, tensor.op, tensor.value_index, tensor.dtype, tensor._id)
 
 
-def rewire(identity: Any, source: Any) -> None:
-    _update_input(identity.op, 0, source)
+def bare_op(kind: str, inputs: list[Any], dtype: Any, /, **attributes: Any) -> Any:
+    """The one output of a new operation, which no gradient tape sees. It takes a third of the usual time to make."""
+    return default_graph()._create_op_internal(kind, inputs, [dtype], attrs=attributes).outputs[0]
+
+
+def identity(tensor: Any) -> Any:
+    return bare_op("Identity", [tensor], tensor.dtype)
+
+
+def rewire(copy: Any, source: Any) -> None:
+    _update_input(copy.op, 0, source)
 
 
 def layers_within(layer: Any) -> list[Any]:
@@ -87,20 +97,36 @@ class OpenGraph:
 
     def __init__(self, role: str) -> None:
         self.graph = _GRAPH_CLASSES[role](unique_fn_name("", role), collections=default_graph()._collections)
+        setattr(self.graph, _OURS, True)
         self._ordering = AutomaticControlDependencies()
         with self.graph.as_default():
             self._ordering.__enter__()
 
+    def extending(self) -> Any:
+        """A context in which the runtime adds its own operations, after the user's code has run."""
+        setattr(self.graph, _EXTENDING, True)
+        return self.graph.as_default()
+
     def close(self, inputs: list[Any], outputs: list[Any]) -> None:
         graph = self.graph
         with graph.as_default():
-            graph.structured_outputs = [self._ordering.mark_as_return(output) for output in outputs]
+            graph.structured_outputs = list(map(identity, outputs))
+            self._ordering._returned_tensors.update(graph.structured_outputs)
             self._ordering.__exit__(None, None, None)
         graph.inputs = [*inputs, *graph.internal_captures, *_flat(graph.deferred_internal_captures)]
         graph.outputs.extend(graph.structured_outputs)
         graph.variables = graph._watched_variables
         graph.control_outputs.extend(self._ordering.ops_which_must_run)
         graph.collective_manager_ids_used = self._ordering.collective_manager_ids_used
+
+
+def is_open(graph: Any) -> bool:
+    """Whether this is the graph of an `OpenGraph`."""
+    return hasattr(graph, _OURS)
+
+
+def is_extending(graph: Any) -> bool:
+    return hasattr(graph, _EXTENDING)
 
 
 def _flat(values: Any) -> list[Any]:
@@ -117,11 +143,12 @@ def emit_if(predicate: Any, if_true: Any, if_false: Any) -> list[Any]:
 
 
 def emit_while(test: Any, body: Any, state: list[Any]) -> list[Any]:
-    """The While operation of two closed graphs, of which `test` captures nothing."""
+    """The While operation of two closed graphs. `body` has captured whatever `test` has."""
     captured = _captured(body)
     body.outputs.extend(body.inputs[len(state) :])
     with test.as_default():
-        _duplicate_body_captures_in_cond(test, captured)
+        captures = list(map(test.capture, captured))
+    test.inputs = test.inputs[: len(state)] + captures
     shapes = [placeholder.shape for placeholder in body.inputs]
     with tf.control_dependencies(list(body.function_captures.control)):
         results = _build_while_op([*state, *captured], test, body, shapes, _PARALLEL_ITERATIONS, "while", len(shapes))

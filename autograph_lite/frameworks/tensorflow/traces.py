@@ -7,15 +7,14 @@ from __future__ import annotations
 
 from typing import Any
 
-import tensorflow as tf
-
 from autograph_lite.frameworks.backend import ArrayType, Extended, Graph
 from autograph_lite.frameworks.tensorflow import private
-from autograph_lite.frameworks.tensorflow.types import tensor_shape, unwrapped, wrapped
+from autograph_lite.frameworks.tensorflow.types import AttrValue, shape_of, tensor_shape, unwrapped, wrapped
 
 
 def placeholder(of: ArrayType) -> Any:
-    return tf.raw_ops.Placeholder(dtype=of.dtype, shape=tensor_shape(of))
+    dtype, shape = AttrValue(type=of.dtype.as_datatype_enum), AttrValue(shape=tensor_shape(of).as_proto())
+    return private.bare_op("Placeholder", [], of.dtype, dtype=dtype, shape=shape)
 
 
 class Trace:
@@ -23,7 +22,8 @@ class Trace:
         self.open = private.OpenGraph("body" if inputs else "branch")
         with self.open.graph.as_default():
             # What the inputs are made from is known only when the loop is emitted.
-            self._inputs = [tf.identity(placeholder(of)) for of in inputs]
+            self.stubs = list(map(placeholder, inputs))
+            self._inputs = list(map(private.identity, self.stubs))
             self._outputs = function([wrapped(*pair) for pair in zip(self._inputs, inputs, strict=True)])
 
     def __call__(self, inputs: list[Any]) -> list[Any]:
@@ -36,8 +36,24 @@ class Trace:
         return any(op.op_def.is_stateful and op.type != "ReadVariableOp" for op in self.open.graph.get_operations())
 
 
-def graph_of(function: Graph, role: str) -> private.OpenGraph:
+def placeholders(function: Graph | None, types: list[ArrayType]) -> list[Any]:
+    """The inputs of the graph in which `function` runs. Those that its trace began with are used again."""
+    trace = _trace_in(function)
+    spare = trace.stubs if trace else []
+
+    def take(of: ArrayType) -> Any:
+        fitting = (i for i, stub in enumerate(spare) if stub.dtype == of.dtype and shape_of(stub) == of.shape)
+        position = None if of.kind == "other" else next(fitting, None)  # A handle remembers what it holds.
+        return placeholder(of) if position is None else spare.pop(position)
+
+    return list(map(take, types))
+
+
+def _trace_in(function: Graph | None) -> Trace | None:
+    return function.inner if isinstance(function, Extended) and isinstance(function.inner, Trace) else None
+
+
+def graph_of(function: Graph | None, role: str) -> private.OpenGraph:
     """The graph in which to run `function`."""
-    if isinstance(function, Extended) and isinstance(function.inner, Trace):
-        return function.inner.open
-    return private.OpenGraph(role)
+    trace = _trace_in(function)
+    return trace.open if trace else private.OpenGraph(role)

@@ -16,6 +16,7 @@ import tensorflow as tf
 from autograph_lite.frameworks.backend import ArrayType
 from autograph_lite.frameworks.tensorflow import private
 
+AttrValue = tf.compat.v1.AttrValue
 UNKNOWN_RANK = (...,)
 _RANKS = {"bool": 0, "int": 1, "float": 2, "complex": 3, "other": 4}
 _EXACT = {"bool": tf.bool, "int": tf.int64, "float": tf.float64, "complex": tf.complex128}
@@ -32,13 +33,17 @@ class SymbolicNumber(private.SymbolicTensor):
 
     exact: Any
     weak_type: ArrayType
+    __tf_tensor__ = None  # Unlike a registered conversion, it would not be told which dtype an operation prefers.
 
-    def __tf_tensor__(self, dtype: Any = None, name: str | None = None) -> Any:
-        if dtype is None or dtype == self.dtype:
-            return self.op.outputs[self.value_index]
-        if not _RANKS[self.weak_type.kind] <= _RANKS[kind_of(dtype)] < _RANKS["other"]:
-            raise TypeError(f"Cannot convert a traced Python {self.weak_type.kind} to a tensor of dtype {dtype.name}")
-        return as_dtype(self, dtype)
+
+def _to_tensor(number: SymbolicNumber, dtype: Any = None, name: str | None = None, as_ref: bool = False) -> Any:
+    kind = number.weak_type.kind
+    if dtype is not None and not _RANKS[kind] <= _RANKS[kind_of(dtype)] < _RANKS["other"]:
+        raise TypeError(f"Cannot convert a traced Python {kind} to a tensor of dtype {dtype.name}")
+    return as_dtype(number, number.dtype if dtype is None else dtype)
+
+
+tf.register_tensor_conversion_function(SymbolicNumber, _to_tensor)
 
 
 class _Contents:
@@ -58,7 +63,7 @@ def kind_of(dtype: Any) -> str:
 
 
 def shape_of(tensor: Any) -> tuple[Any, ...]:
-    shape = tf.TensorShape(tensor.shape)
+    shape = tensor.shape if type(tensor.shape) is tf.TensorShape else tf.TensorShape(tensor.shape)
     return UNKNOWN_RANK if shape.rank is None else tuple(shape)
 
 
@@ -137,14 +142,19 @@ def wrapped(tensor: Any, of: ArrayType) -> Any:
     if not of.weak or not isinstance(tensor, private.SymbolicTensor):
         return tensor
     kind, keeps = kind_of(tensor.dtype), of.extra == _KEEPS_DTYPE and tensor.dtype != tf.bool
-    number = private.same_output(SymbolicNumber, tensor if keeps else _cast(tensor, _DEFAULT[kind]))
+    is_seen = not (keeps or private.is_extending(private.default_graph()))  # By the user's code, as a tensor.
+    number = private.same_output(SymbolicNumber, _cast(tensor, _DEFAULT[kind]) if is_seen else tensor)
     number.exact = tensor
     number.weak_type = ArrayType(kind, tensor.dtype, shape_of(tensor), True, _KEEPS_DTYPE if keeps else None)
     return number
 
 
 def _cast(tensor: Any, dtype: Any) -> Any:
-    return tensor if tensor.dtype == dtype else tf.cast(tensor, dtype)
+    if tensor.dtype == dtype:
+        return tensor
+    if type(tensor) is private.SymbolicTensor and kind_of(tensor.dtype) in ("bool", "int"):  # It has no gradient.
+        return private.bare_op("Cast", [tensor], dtype, DstT=AttrValue(type=dtype.as_datatype_enum))
+    return tf.cast(tensor, dtype)
 
 
 def as_dtype(value: Any, dtype: Any) -> Any:

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 import operator
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from autograph_lite.conversion.frames import refusal
-from autograph_lite.frameworks.active import active_backends, array_backend, tracer_backend
+from autograph_lite.frameworks.active import active_backends, array_backend, tracer_backend, tracing
 from autograph_lite.frameworks.backend import Backend, Stream
 from autograph_lite.runtime.operators import views
 from autograph_lite.runtime.operators.methods import is_builtin
@@ -82,7 +83,7 @@ class Streamed(Reachable):
 
     def advance(self) -> Any:
         """Draw an item, and say whether there was one."""
-        exists, self._ahead = self._stream.advance()
+        exists, self._ahead = self._stream.advance(self._ahead)
         return exists
 
     def item(self) -> Any:
@@ -126,6 +127,25 @@ def iterable(value: Any) -> Any:
         return value
     is_variable = backend.immutable_arrays and not backend.is_immutable(value)
     return Rows(backend, backend.apply("copy", value) if is_variable else value)  # A variable is read once.
+
+
+def unpacking(value: Any, targets: tuple[Any, ...]) -> Any:
+    """What to unpack in place of `value`. Each of `targets` is None, `...` for a starred one, or a tuple like this."""
+    source = iterable(value)
+    if not any(type(target) is tuple for target in targets) or type(source) not in (tuple, list, Rows):
+        return source
+    parts = list(source)
+    star = targets.index(...) if ... in targets else len(targets)
+    for position, target in enumerate(targets):
+        if type(target) is tuple and len(parts) >= len(targets) - (... in targets):
+            index = position if position < star else position - len(targets)
+            parts[index] = unpacking(parts[index], target)
+    return parts
+
+
+def unpacking_each(values: Any, targets: tuple[Any, ...]) -> Any:
+    """The same for the items of a comprehension."""
+    return map(functools.partial(unpacking, targets=targets), values) if tracing() else values
 
 
 def _streamed(value: Any) -> Streamed | None:

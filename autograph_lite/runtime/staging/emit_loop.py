@@ -90,7 +90,7 @@ def emit_loop(
 
     def body(values: list[Any]) -> list[Any]:
         going, index, carried, _, code, old_shown, rows = split(values)
-        going = tested(values) if test else going
+        going = [True] if backend.stops_at_checks else tested(values) if test else going
         alive = going[0] if stops else apply("equal", code[0], 0) if can_fail else True
         results = outcome.graph([backend.cast(alive, go_type), *index, *rows, *carried])
 
@@ -113,7 +113,7 @@ def emit_loop(
     trip = Extended(body, outcome.graph)
     outputs: list[Any] = []
     if test:
-        last = backend.while_loop(tested, trip, start)
+        last = backend.while_loop(Extended(tested, test.graph), trip, start)
     else:
         last, outputs = backend.loop(trip, start, list(schedule.sequences), schedule.length, stops=stops)
     taken = set(map(id, start))

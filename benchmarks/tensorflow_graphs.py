@@ -1,0 +1,177 @@
+"""Staged TensorFlow graphs against the same programs written with `tf.while_loop` and `tf.cond`.
+
+python benchmarks/tensorflow_graphs.py
+"""
+
+import functools
+import time
+
+import numpy as np
+import tensorflow as tf
+
+import autograph_lite as ag
+
+
+def collatz(n):
+    steps = 0
+    while n != 1:
+        n = n // 2 if n % 2 == 0 else 3 * n + 1
+        steps += 1
+    return steps
+
+
+def collatz_by_hand(n):
+    def step(n, steps):
+        return tf.cond(n % 2 == 0, lambda: n // 2, lambda: 3 * n + 1), steps + 1
+
+    return tf.while_loop(lambda n, steps: n != 1, step, (n, 0))[1]
+
+
+def smoothing(rate, readings):
+    level = loss = 0.0
+    for reading in readings:
+        if abs(reading) > 3:
+            continue
+        loss += (reading - level) ** 2
+        level += rate * (reading - level)
+    return loss
+
+
+def smoothing_by_hand(rate, readings):
+    def step(i, level, loss):
+        reading = readings[i]
+
+        def update():
+            return level + rate * (reading - level), loss + (reading - level) ** 2
+
+        return i + 1, *tf.cond(abs(reading) > 3, lambda: (level, loss), update)
+
+    return tf.while_loop(lambda i, *_: i < readings.shape[0], step, (0, 0.0, 0.0))[2]
+
+
+def relax(x, matrix):
+    for _ in range(1000):
+        moved = x + 0.02 * (tf.tanh(tf.linalg.matvec(matrix, x) + 1) - x)
+        if tf.reduce_max(abs(moved - x)) < 1e-5:
+            break
+        x = moved
+    return tf.reduce_sum(x)
+
+
+def relax_by_hand(x, matrix):
+    def step(done, x):
+        moved = x + 0.02 * (tf.tanh(tf.linalg.matvec(matrix, x) + 1) - x)
+        done = tf.reduce_max(abs(moved - x)) < 1e-5
+        return done, tf.cond(done, lambda: x, lambda: moved)
+
+    return tf.reduce_sum(tf.while_loop(lambda done, x: ~done, step, (False, x), maximum_iterations=1000)[1])
+
+
+def rnn(weights, frames):
+    hidden, outputs = tf.zeros_like(frames[0]), []
+    for frame in frames:
+        hidden = tf.tanh(hidden @ weights + frame)
+        outputs.append(hidden)
+    return tf.reduce_mean(tf.stack(outputs) ** 2)
+
+
+def rnn_by_hand(weights, frames):
+    def step(i, hidden, outputs):
+        hidden = tf.tanh(hidden @ weights + frames[i])
+        return i + 1, hidden, outputs.write(i, hidden)
+
+    start = 0, tf.zeros_like(frames[0]), tf.TensorArray(tf.float32, frames.shape[0])
+    outputs = tf.while_loop(lambda i, *_: i < frames.shape[0], step, start)[2]
+    return tf.reduce_mean(outputs.stack() ** 2)
+
+
+def series(x, terms):
+    total = 0.0
+    for k in range(terms):
+        total += tf.sin(x * k)
+    return total
+
+
+def series_by_hand(x, terms):
+    def step(k, total):
+        return k + 1, total + tf.sin(x * tf.cast(k, x.dtype))
+
+    return tf.while_loop(lambda k, total: k < terms, step, (0, 0.0))[1]
+
+
+def decay(x):
+    while x > 1e-3 and x < 1e3:
+        assert x != 0.5
+        x = x * 0.99
+    return x
+
+
+def decay_by_hand(x):
+    def step(x):
+        tf.Assert(x != 0.5, ["AssertionError"])
+        return (x * 0.99,)
+
+    return tf.while_loop(lambda x: (x > 1e-3) & (x < 1e3), step, (x,))[0]
+
+
+def programs():
+    """For each program: the function, the hand-written one, whether it has a gradient, and the arguments."""
+    normal = functools.partial(np.random.default_rng(0).standard_normal, dtype=np.float32)
+    matrix = normal((48, 48)) / 12
+    return {
+        "while with a branch": (collatz, collatz_by_hand, False, [np.int64(63_728_127)]),
+        "loop over an array": (smoothing, smoothing_by_hand, True, [0.1, 2 * normal(500)]),
+        "loop with break": (relax, relax_by_hand, True, [normal(48), matrix]),
+        "stacked outputs": (rnn, rnn_by_hand, True, [matrix, normal((200, 8, 48))]),
+        "traced range": (series, series_by_hand, True, [0.3, 1000]),
+        "while with a check": (decay, decay_by_hand, True, [100.0]),
+    }
+
+
+def ratio(ours, theirs, repeats):
+    """The ratio of the best times. The two take turns, so that a busy machine slows both alike."""
+    times = [[], []]
+    for repeat in range(repeats):
+        for side in (0, 1) if repeat % 2 else (1, 0):
+            start = time.perf_counter()
+            (ours, theirs)[side]()
+            times[side].append(time.perf_counter() - start)
+    return min(times[0]) / min(times[1])
+
+
+def traced(function, arguments):
+    return tf.function(function, autograph=False).get_concrete_function(*arguments)
+
+
+def gradient(function):
+    def slope(x, *rest):
+        with tf.GradientTape() as tape:
+            tape.watch(x)
+            y = function(x, *rest)
+        return tape.gradient(y, x)
+
+    return slope
+
+
+def run_time(ours, theirs, arguments):
+    graphs = [functools.partial(traced(function, arguments), *arguments) for function in (ours, theirs)]
+    np.testing.assert_allclose(graphs[0](), graphs[1](), rtol=1e-3, atol=1e-6)
+    return ratio(*graphs, repeats=40)
+
+
+def measure():
+    """The ratios of converted to hand-written, by row and then by program."""
+    rows = {"run time": {}, "gradient run time": {}, "tracing": {}}
+    for name, (function, theirs, is_differentiable, arguments) in programs().items():
+        ours, arguments = ag.convert(function), list(map(tf.constant, arguments))
+        rows["run time"][name] = run_time(ours, theirs, arguments)
+        if is_differentiable:
+            rows["gradient run time"][name] = run_time(gradient(ours), gradient(theirs), arguments)
+        rows["tracing"][name] = ratio(*(functools.partial(traced, f, arguments) for f in (ours, theirs)), repeats=15)
+    return rows
+
+
+if __name__ == "__main__":
+    for row, ratios in measure().items():
+        for name, value in ratios.items():
+            print(f"{row:24}{name:26}{value:5.2f}x")

@@ -60,17 +60,20 @@ class _NativeBodies(Rewriter):
         self._literals, self._helpers, self._helper_names = outer
         if function in self._helpers or (self._depth == 1 and self.context.variant is Variant.PLAIN):
             return
-        staged, tracing = function.origin, self.operator("tracing", function)
+        staged = function.origin
         if isinstance(function, gast.Lambda):
+            tracing = self.operator("tracing", function)
             function.body = place(gast.IfExp(tracing, staged.body, function.body), function)
             return
         header, staged_body = split_header(staged.body)
         native = split_header(hoist_declarations(function))[1]
+        if not native:
+            return
+        first = native[0]  # On its line, the test is no step of its own for a debugger.
         # A nested function may be traced later, and then reads these.
         for flag in self.context.bound_flags.get(staged, ()):
-            native[:0] = self.statements("flag = True", function, flag=flag)
-        if native:
-            function.body = [*header, place(gast.If(tracing, staged_body, native), function)]
+            native[:0] = self.statements("flag = True", first, flag=flag)
+        function.body = [*header, place(gast.If(self.operator("tracing", first), staged_body, native), first)]
 
     def _is_builtin(self, node: Node) -> bool:
         return isinstance(node, LITERALS) or (type(node) is gast.Name and node.id in self._literals)

@@ -5,7 +5,7 @@ import types
 
 import pytest
 import snippets
-from modes import observe, unconverted
+from modes import native_body, observe, unconverted
 
 SNIPPETS = [f for name, f in vars(snippets).items() if type(f) is types.FunctionType and not name.startswith("_")]
 
@@ -48,3 +48,23 @@ def test_type_parameters(import_text, run_converted):
 def test_template_strings(import_text, run_converted):
     template = import_text(TEMPLATE_STRINGS).template
     assert observe(run_converted, template) == observe(unconverted, template)
+
+
+def test_a_debugger_sees_the_same_lines_in_a_native_body():
+    def lines(run):
+        seen = []
+
+        def trace(frame, event, argument):
+            if event == "line" and frame.f_code.co_name == "loops_with_else":
+                seen.append(frame.f_lineno)
+            return trace
+
+        outer = sys.gettrace()
+        sys.settrace(trace)
+        try:
+            observe(run, snippets.loops_with_else)
+        finally:
+            sys.settrace(outer)
+        return seen
+
+    assert lines(native_body) == lines(unconverted) != []

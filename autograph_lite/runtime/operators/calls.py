@@ -51,8 +51,9 @@ def make_callee(runtime: Any, variant: Variant) -> Callable[[Any], Any]:
     # Holding a closure would keep its variables alive for longer than Python does.
     closures: Any = weakref.WeakKeyDictionary()
     classes: dict[type, tuple[Any, Any, Any]] = {}  # What to call, the `__init__` that it runs, and that converted.
+    builtin_classes: dict[type, Any] = {}
     choosers: dict[tuple[int, Variant], Any] = {}  # Kept, since frameworks cache their work by a function's identity.
-    cache.derived.extend((functions, closures, classes, choosers))
+    cache.derived.extend((functions, closures, classes, builtin_classes, choosers))
 
     def callee(function: Any) -> Any:
         kind = type(function)
@@ -76,9 +77,11 @@ def make_callee(runtime: Any, variant: Variant) -> Callable[[Any], Any]:
             if type(inner) is FunctionType and (new := known(inner)):
                 return MethodType(new, function.__self__)
             return of_framework(function)
+        if kind is type and function in builtin_classes:
+            return builtin_classes[function]
         if kind is type and function in classes:
             call, initialise, new = classes[function]
-            if new is None or (function.__init__ is initialise and known(initialise) is new):
+            if function.__init__ is initialise and known(initialise) is new:
                 return call
         if issubclass(kind, type):
             return of_class(function)
@@ -140,7 +143,7 @@ def make_callee(runtime: Any, variant: Variant) -> Callable[[Any], Any]:
     def of_class(cls: Any) -> Any:
         if is_builtin(cls):
             if is_plain and type(cls) is type:
-                classes[cls] = as_library(cls), None, None
+                builtin_classes[cls] = as_library(cls)
             return as_library(cls)
         initialise = class_attribute(cls, "__init__")
         if type(initialise) is not FunctionType or not (new := known(initialise)):

@@ -2,7 +2,11 @@
 
 from __future__ import annotations
 
+import gast
+
+from autograph_lite.analysis import scopes
 from autograph_lite.converters.rewriter import Rewriter
+from autograph_lite.syntax import templates
 from autograph_lite.syntax.nodes import Node
 
 
@@ -10,6 +14,12 @@ class Calls(Rewriter):
     """Let the runtime choose what each call runs: a converted function, or a builtin's traced form."""
 
     name = "calls"
+
+    def rewrite_function(self, function: Node) -> None:
+        self.rewrite_body(function)
+        if isinstance(function, gast.Lambda) and self._depth == 1 and not (self.reads_frame or self.class_name):
+            if not scopes.suspends([function.body]):
+                function.body = self.operator("scoped", function, templates.thunk(function.body))
 
     def visit_Call(self, node: Node) -> Node:
         self.descend(node)

@@ -267,7 +267,8 @@ def _cleans_up(block: list[Node]) -> bool:
 
 def _returns_conditionally(block: list[Node]) -> bool:
     for node in block:
-        if isinstance(node, (gast.If, *LOOPS)):
+        # A `finally` block may write into an array that is being returned, so that must be in a variable.
+        if isinstance(node, (gast.If, *LOOPS)) or getattr(node, "finalbody", None):
             if any(isinstance(inner, gast.Return) for inner in own_statements([node])):
                 return True
         elif any(map(_returns_conditionally, blocks(node))):

@@ -64,6 +64,9 @@ class Matches(Rewriter):
         if isinstance(pattern, gast.MatchAs):
             tests = self._tests(pattern.pattern, value, held, setup) if pattern.pattern else []
             return [*tests, self._bind(held[pattern.name], clone(value))] if pattern.name else tests
+        if _is_number_class(pattern):
+            test = self.expression("ag.isinstance_(a, kind)", pattern, a=clone(value), kind=pattern.cls)
+            return [test, *(test for part in pattern.patterns for test in self._tests(part, value, held, setup))]
         return self._structure(pattern, value, held, setup)
 
     def _structure(self, pattern: Node, value: Node, held: dict[str, str], setup: list[Node]) -> list[Node]:
@@ -92,6 +95,12 @@ class Matches(Rewriter):
         for index, part in enumerate(inner.values()):
             tests += self._tests(part, self.expression(f"parts[{index}]", part, parts=parts), held, setup)
         return tests
+
+
+def _is_number_class(pattern: Node) -> bool:
+    """Whether this is ``int()``, ``float(x)`` or the like, which a traced number may stand for."""
+    is_named = isinstance(pattern, gast.MatchClass) and getattr(pattern.cls, "id", None) in ("bool", "int", "float")
+    return is_named and len(pattern.patterns) <= 1 and not pattern.kwd_patterns
 
 
 def _joined(operator: type, tests: list[Node], anchor: Node) -> Node:

@@ -21,6 +21,7 @@ from autograph_lite.converters.access import unpacks
 from autograph_lite.converters.base import Context, Pass
 from autograph_lite.converters.declarations import hoist_declarations
 from autograph_lite.converters.handlers import pass_refusals_on, watch_with
+from autograph_lite.converters.held_operands import guard_held_operands
 from autograph_lite.converters.rewriter import Rewriter
 from autograph_lite.options import Variant
 from autograph_lite.syntax.nodes import Node, place, split_header
@@ -91,7 +92,14 @@ class _NativeBodies(Rewriter):
         node.value, node.slice = self._consumed(node.value), self._consumed(node.slice)
         return node
 
+    def visit_Tuple(self, node: Node) -> Node:
+        guard_held_operands(self, node)
+        return self.descend(node)
+
+    visit_List = visit_Tuple
+
     def visit_BinOp(self, node: Node) -> Node:
+        guard_held_operands(self, node)
         node.left, node.right = self._consumed(node.left), self._consumed(node.right)
         return node
 
@@ -121,6 +129,9 @@ class _NativeBodies(Rewriter):
         return node
 
     def visit_Call(self, node: Node) -> Node:
+        if self.operator_name(node):
+            return self.descend(node)
+        guard_held_operands(self, node)
         self.descend(node)
         is_builtin_method = isinstance(node.func, gast.Attribute) and self._is_builtin(node.func.value)
         if not is_builtin_method and getattr(node.func, "id", None) not in self._helper_names:

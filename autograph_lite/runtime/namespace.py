@@ -19,31 +19,37 @@ from autograph_lite.runtime import loop_options
 from autograph_lite.runtime.explaining import watchers
 from autograph_lite.runtime.operators import (
     access,
+    arithmetic,
     calls,
     collected,
     comparisons,
     formatting,
     handlers,
+    kinds,
     logic,
     loops,
     reductions,
     sequences,
     variables,
+    views,
 )
 
 _OPERATORS = {
     access: "attributes items plain_items",
     active: "tracing",
+    arithmetic: "growing number positive power",
     collected: "collected collecting stacking",
-    comparisons: "chain chain_holds compare number",
+    comparisons: "chain chain_holds compare",
     formatting: "shown text",
-    handlers: "catching entering refusals suppressing unless_refusal",
+    handlers: "catching entering refusals scoped suppressing unless_refusal",
+    kinds: "isinstance_",
     logic: "all_of and_ any_of if_exp if_stmt not_ or_ plain static truth",
     loop_options: "loop_options",
     loops: "for_stmt while_stmt",
     reductions: "reduce when",
     sequences: "iterable unpacking unpacking_each",
     variables: "assign free local super_of",
+    views: "unwritten",
 }
 NAMES: dict[str, Any] = {
     **{name: getattr(module, name) for module, names in _OPERATORS.items() for name in names.split()},

@@ -43,6 +43,15 @@ def test_rows_from_iteration_and_unpacking_are_views(xp, x):
     top[0] = 7
     for index, row in enumerate(matrix):
         row[1] = index
+    rows = list(matrix)
+    for row in rows:
+        row[2] = 5
+    return matrix
+
+
+@agrees(*VECTORS)
+def test_rows_that_only_the_loop_holds_are_views(xp, x):
+    matrix = xp.stack([x, x])
     for row in list(matrix):
         row[2] = 5
     return matrix
@@ -58,9 +67,29 @@ def test_copies_do_not_see_a_write(xp, x):
 
 @agrees(*VECTORS, eager=True)
 def test_write_made_while_the_expression_is_evaluated(xp, x):
-    y, z, w = x * 1, x * 1, x * 1
+    y = x * 1
     y[fill(y, 8) + 1] = 3
-    return y, (z, fill(z, 6)), w + fill(w, 5)
+    return y
+
+
+def held_while_written(xp, x):
+    return x + fill(x, 5)  # here
+
+
+test_write_into_an_earlier_operand = refused(VECTORS[0], "also an earlier operand")(held_while_written)
+
+
+def test_write_into_an_earlier_operand_without_jit():
+    with pytest.raises(ag.StagingError, match="also an earlier operand"):
+        staged(held_while_written)(jnp.ones(3))
+
+
+@agrees(*VECTORS)
+def test_finally_writes_into_the_array_being_returned(xp, x):
+    try:
+        return x
+    finally:
+        x[0] = 9
 
 
 @agrees(*VECTORS, eager=True)

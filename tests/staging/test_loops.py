@@ -1,6 +1,7 @@
 """Long loops are one graph loop, and the result does not depend on that choice."""
 
 import itertools
+import math
 
 import jax
 import jax.numpy as jnp
@@ -239,3 +240,56 @@ def test_comprehension_over_a_traced_range(xp, n):
 def test_sum_of_what_may_be_a_scalar(xp, x):
     y = xp.ones(3) if x > 0 else 1.0
     return xp.sum(y)  # here
+
+
+@agrees(*LONG)
+def test_index_acts_as_a_python_integer(xp, x):
+    results = []
+    for term in (
+        lambda i: 1 / 2**i,
+        lambda i: 2**-i,
+        lambda i: 1 / (1 << i),
+        lambda i: 1 / math.factorial(i),
+        lambda i: isinstance(i + 1, int) and type(i) is int,
+    ):
+        total = 0
+        for i, value in enumerate(x):
+            total += value * term(i)
+        results.append(total)
+    return results
+
+
+@agrees(*LONG)
+def test_python_integer_that_outgrows_the_graphs(xp, x):
+    total, weight = 0, 1
+    for value in x:
+        weight *= 3
+        total += value * (weight / 3**39)
+    return total
+
+
+@agrees(*LONG)
+def test_handler_for_what_only_a_python_index_raises(xp, x):
+    total = 0
+    for i, value in enumerate(x):
+        try:
+            total += value * (1 / i)
+        except ZeroDivisionError:
+            total += 100
+    return total
+
+
+@agrees(3, 0, 1)
+def test_two_lists_trade_places(xp, n):
+    previous, current = [1, 0, 0], [0, 0, 0]
+    for _ in range(n):
+        current[:] = 1, previous[0] + previous[1], previous[1] + previous[2]
+        previous, current = current, previous
+    return previous
+
+
+def test_negative_power_of_an_integer_fails_at_run_time():
+    graph = jax.jit(staged(lambda xp, n: 2 ** int(n)))
+    assert graph(3) == 8
+    with pytest.raises(jax.errors.JaxRuntimeError, match="Make the base a float"):
+        graph(-1).block_until_ready()

@@ -31,7 +31,9 @@ _TRACING_ERRORS = (
     jax.errors.TracerArrayConversionError,
     jax.errors.TracerIntegerConversionError,
 )
-_NEEDS_VALUE = re.compile(r".*unhashable type: '\w*Tracer'|Shapes must be 1D sequences of concrete values.*Tracer")
+_NEEDS_VALUE = re.compile(
+    r"(.*unhashable type|Shapes must be 1D|.* for \*: '(list|tuple|str)'|can't multiply sequence).*Tracer"
+)
 _FUNCTIONS: dict[str, Callable[..., Any]] = {
     "erf": jax.scipy.special.erf,
     "erfc": jax.scipy.special.erfc,
@@ -75,7 +77,7 @@ class JaxBackend(Backend):
         return core.get_opaque_trace_state()
 
     def is_tracing_error(self, error: BaseException) -> bool:
-        # A tracer in a set, or as a size, raises a bare TypeError.
+        # A tracer in a set, as a size or as a count raises a bare TypeError.
         return isinstance(error, _TRACING_ERRORS) or (type(error) is TypeError and bool(_NEEDS_VALUE.match(str(error))))
 
     def runs_on(self, device: str, arrays: list[Any]) -> Any:

@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
+import enum
 import functools
 import operator
 from collections.abc import Callable, Sequence
 from typing import Any
 
 from autograph_lite.conversion.frames import refusal
-from autograph_lite.frameworks.active import array_backend, tracer_backend
+from autograph_lite.frameworks.active import array_backend, tracer_backend, tracing
 from autograph_lite.frameworks.backend import Backend
+from autograph_lite.runtime.operators.arithmetic import is_python_number
 from autograph_lite.runtime.operators.logic import Thunk, all_of, and_, backend_of, not_, truth
-from autograph_lite.runtime.operators.methods import class_attribute, special_method
+from autograph_lite.runtime.operators.methods import class_attribute, is_builtin, special_method
 from autograph_lite.runtime.operators.sequences import TracedRange
 from autograph_lite.runtime.staging import provenance
 from autograph_lite.runtime.staging.trees import Tree, backend_within, is_numeric
@@ -38,10 +40,31 @@ def compare(left: Any, symbol: str, right: Any) -> Any:
         return same if symbol == "is" else not_(same)
     if _compares_by_element(left, right, symbol) and backend_within(left, right):
         return _python_bool(_compare_trees(Tree(left), symbol, Tree(right)))
-    result = _OPERATORS[symbol](left, right)
-    if tracer_backend(result) and _is_python_number(left) and _is_python_number(right):
+    result = _converted_comparison(left, symbol, right)
+    if result is NotImplemented:
+        result = _OPERATORS[symbol](left, right)
+    if tracer_backend(result) and is_python_number(left) and is_python_number(right):
         provenance.as_python(result, bool)
     return result
+
+
+def _converted_comparison(left: Any, symbol: str, right: Any) -> Any:
+    """Two objects of one class of the user's, compared by its own method or, for a dataclass, field by field."""
+    kind = type(left)
+    if kind is not type(right) or is_builtin(kind) or not tracing() or array_backend(left):
+        return NotImplemented
+    name = f"__{_OPERATORS[symbol].__name__}__"
+    if method := special_method(left, name):
+        return method(right)
+    generated = getattr(class_attribute(kind, "__eq__" if symbol == "!=" else name), "__code__", None)
+    if generated and generated.co_filename == "<string>" and hasattr(kind, "__dataclass_fields__"):
+        import dataclasses
+
+        names = [field.name for field in dataclasses.fields(kind) if field.compare]
+        fields = [tuple(getattr(side, name) for name in names) for side in (left, right)]
+        if backend_within(*fields):
+            return compare(fields[0], symbol, fields[1])
+    return NotImplemented
 
 
 def chain(symbols: Sequence[str], left: Any, right: Any, *rest: Thunk) -> Any:
@@ -56,31 +79,24 @@ def chain_holds(symbols: Sequence[str], left: Any, right: Any, *rest: Thunk) -> 
     return all_of(first, lambda: chain_holds(symbols[1:], right, rest[0](), *rest[1:])) if rest else first
 
 
-def number(value: Any) -> Any:
-    """An operand of arithmetic. ``True + True`` is 2 in Python, but True for arrays."""
-    if type(value) is not bool and bool in provenance.python_types(value):
-        backend = backend_of(value)
-        if backend.type_of(value).kind == "bool":
-            return provenance.as_python(backend.apply("where", value, 1, 0), int)
-    return value
-
-
-def _is_python_number(value: Any) -> bool:
-    if kinds := provenance.python_types(value):
-        return object not in kinds
-    backend = tracer_backend(value)
-    return bool(backend and backend.type_of(value).weak and not backend.type_of(value).shape)
-
-
 def _python_bool(value: Any) -> Any:
     return value if type(value) is bool else provenance.as_python(backend_of(value).apply("copy", value), bool)
 
 
 def _is(left: Any, right: Any) -> Any:
     traced, other = (left, right) if tracer_backend(left) else (right, left)
-    if type(other) is not bool or not tracer_backend(traced):
+    if left is right or not tracer_backend(traced):
         return left is right
     kinds = provenance.python_types(traced)
+    if isinstance(other, enum.Enum) and kinds == {type(other)}:
+        return _python_bool(traced == int(other.value))
+    if type(other) is not bool:
+        arrays = all(array_backend(side) and provenance.has_axes(side) for side in (left, right))
+        members = kinds & provenance.python_types(other) - {bool, int, float, complex, object}
+        if members or (arrays and provenance.overlap(provenance.origins(left), provenance.origins(right))):
+            if members or provenance.root_of(left) is not provenance.root_of(right):
+                raise refusal("These two are the same object on some paths only", "Compare their values.")
+        return False
     if kinds == {bool}:
         return traced if other else not_(traced)
     of = backend_of(traced).type_of(traced)

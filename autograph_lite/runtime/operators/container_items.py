@@ -8,7 +8,8 @@ from typing import Any
 from autograph_lite.conversion.frames import refusal, user_location
 from autograph_lite.frameworks.active import tracer_backend
 from autograph_lite.frameworks.backend import Backend
-from autograph_lite.runtime.operators.comparisons import compare, number
+from autograph_lite.runtime.operators.arithmetic import number
+from autograph_lite.runtime.operators.comparisons import compare
 from autograph_lite.runtime.operators.logic import truth
 from autograph_lite.runtime.staging import checks, mismatches, provenance
 from autograph_lite.runtime.staging.merging import inherit, select

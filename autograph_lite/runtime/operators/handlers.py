@@ -9,6 +9,8 @@ from types import TracebackType
 from typing import Any
 
 from autograph_lite.errors import AutoGraphError, StagingError
+from autograph_lite.frameworks.active import tracing
+from autograph_lite.runtime.operators.implicit_calls import converted_manager
 from autograph_lite.runtime.staging import diagnosis, twins
 from autograph_lite.runtime.staging.checks import Catching
 from autograph_lite.runtime.staging.regions import prefer_unrolling, state
@@ -80,7 +82,7 @@ def entering(marker: Catching, manager: Any) -> Any:
     if type(manager) is contextlib.suppress:
         earlier, types = marker.types, vars(manager)["_exceptions"]
         marker.types = lambda: (*earlier(), *types)
-    return manager
+    return converted_manager(manager) if state.depth and tracing() else manager
 
 
 class Scope:
@@ -102,3 +104,9 @@ class Scope:
             state.depth -= 1
             if not state.depth:
                 state.forget()
+
+
+def scoped(body: Callable[[], Any]) -> Any:
+    """The body of a lambda, which has no room for a `with`."""
+    with Scope():
+        return body()

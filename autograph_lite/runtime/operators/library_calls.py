@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import functools
 import io
+import itertools
+import math
 from collections.abc import Callable
 from types import BuiltinFunctionType, MethodType, MethodWrapperType, ModuleType
 from typing import Any
 
 from autograph_lite.conversion.frames import refusal, user_location
 from autograph_lite.frameworks.active import active_backends, array_backend, tracer_backend, tracing
-from autograph_lite.runtime.operators import formatting, numbers, reductions, sequences, views
+from autograph_lite.runtime.operators import formatting, implicit_calls, kinds, numbers, reductions, sequences, views
 from autograph_lite.runtime.operators.container_items import look_up
 from autograph_lite.runtime.operators.logic import bool_
 from autograph_lite.runtime.operators.methods import converted
@@ -47,20 +49,29 @@ def _with_converted_function(builtin: Callable[..., Any]) -> Callable[..., Any]:
     return call
 
 
+def _accumulate(iterable: Any, func: Any = None, **keywords: Any) -> Any:
+    return itertools.accumulate(sequences.iterable(iterable), func and converted(func), **keywords)
+
+
 # These matter even where nothing is traced, since a row of an immutable array may be written.
 OVER_ROWS: dict[int, Callable[..., Any]] = {
     id(enumerate): sequences.over_rows(enumerate),
     id(zip): sequences.over_rows(zip, None),
+    id(list): sequences.over_rows(list),
+    id(tuple): sequences.over_rows(tuple),
     id(reversed): sequences.reversed_,
 }
 _FORMS: dict[int, Callable[..., Any]] = {
     **OVER_ROWS,
     **{id(builtin): form for builtin, form in {**numbers.FORMS, **reductions.FORMS}.items()},
-    **{id(builtin): sequences.over_rows(builtin) for builtin in (list, tuple)},
     **{id(builtin): formatting.as_text(builtin) for builtin in (str, repr, format)},
     **{id(builtin): _with_converted_function(builtin) for builtin in (map, filter, functools.reduce)},
     id(bool): bool_,
+    id(isinstance): kinds.isinstance_,
+    id(type): kinds.type_,
+    id(itertools.accumulate): _accumulate,
     id(iter): sequences.iter_,
+    id(math.prod): sequences.over_rows(math.prod),
     id(next): _next,
     id(print): formatting.print_,
     id(range): sequences.range_,
@@ -78,7 +89,7 @@ def staged_form(function: Any) -> Any:
     name = name_of(function)
     if is_builtin_method and not array_backend(function.__self__):
         return _builtin_method(function, name)
-    form = _FORMS.get(id(function)) or plain_form(function)
+    form = _FORMS.get(id(function)) or implicit_calls.around_users_function(function) or plain_form(function)
     receiver = receiver_of(function)
     if name == "item" and tracer_backend(receiver):
         return lambda *index: numbers.item(receiver[index] if index else receiver)
@@ -122,13 +133,17 @@ def receiver_of(function: Any) -> Any:
 
 def _builtin_method(method: Any, name: str) -> Any:
     owner = method.__self__
-    if staged_region():
+    if region := staged_region():
         if name in _RESIZING_METHODS or opaque.kind_of(owner):
             state.blame[id(owner)] = user_location()
         if name == "__next__":
             return lambda: _next(owner)
-        if name.startswith("write") and isinstance(owner, io.IOBase) and not opaque.kind_of(owner):
-            raise refusal("A file is written under a traced condition", "Use print(..., file=...), which is staged.")
+        if name.startswith(("read", "write")) and isinstance(owner, io.IOBase) and not opaque.kind_of(owner):
+            if name.startswith("write") or region.is_old(owner):
+                remedy = "Use print(..., file=...), which is staged, or use the file outside the construct."
+                raise refusal("A file is used under a traced condition", remedy)
+    if name == "extend" and isinstance(owner, list):
+        return sequences.over_rows(method)
     if name == "get" and isinstance(owner, dict):
         return lambda *arguments: _get(owner, *arguments)
     return method

@@ -7,10 +7,9 @@ import math
 from collections.abc import Callable
 from typing import Any
 
-from autograph_lite.conversion.frames import refusal
 from autograph_lite.frameworks.active import array_backend, tracer_backend
 from autograph_lite.frameworks.backend import Backend
-from autograph_lite.runtime.operators.comparisons import number
+from autograph_lite.runtime.operators.arithmetic import number
 from autograph_lite.runtime.operators.sequences import TracedRange, iterable
 from autograph_lite.runtime.staging import provenance
 from autograph_lite.runtime.staging.mismatches import describe_type, may_be_one_element
@@ -87,21 +86,7 @@ def len_(*arguments: Any, **keywords: Any) -> Any:
     return len(*arguments, **keywords)
 
 
-def isinstance_(*arguments: Any) -> Any:
-    """A traced value that stands for a Python number is that kind of number."""
-    if len(arguments) != 2 or not tracer_backend(arguments[0]):
-        return isinstance(*arguments)
-    value, classes = arguments
-    answers = {
-        isinstance(value, classes) if kind is object else issubclass(kind, classes)
-        for kind in provenance.python_types(value)
-    }
-    if len(answers) > 1:
-        raise refusal("The type of this value differs between paths", "Give it one type, as with float().")
-    return answers.pop() if answers else isinstance(value, classes)
-
-
-FORMS.update({len: len_, isinstance: isinstance_})
+FORMS[len] = len_
 
 # The functions of `math`, with the names that `Backend.apply` knows them by.
 _RENAMED = {"acos": "arccos", "acosh": "arccosh", "asin": "arcsin", "asinh": "arcsinh", "atan": "arctan"}

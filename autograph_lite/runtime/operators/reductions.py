@@ -9,7 +9,8 @@ from typing import Any
 from autograph_lite.frameworks.active import tracer_backend, tracing
 from autograph_lite.frameworks.backend import Backend
 from autograph_lite.runtime.operators import sequences
-from autograph_lite.runtime.operators.comparisons import compare, number
+from autograph_lite.runtime.operators.arithmetic import number
+from autograph_lite.runtime.operators.comparisons import compare
 from autograph_lite.runtime.operators.logic import Thunk, any_of, backend_of, bool_, if_stmt, not_, truth
 from autograph_lite.runtime.operators.loops import for_stmt
 from autograph_lite.runtime.operators.methods import converted

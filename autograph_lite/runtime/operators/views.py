@@ -6,6 +6,7 @@ import functools
 from collections.abc import Callable
 from typing import Any
 
+from autograph_lite.conversion.frames import refusal
 from autograph_lite.frameworks.active import array_backend
 from autograph_lite.frameworks.backend import Backend
 from autograph_lite.runtime.staging import provenance
@@ -60,12 +61,23 @@ def _part(take: Callable[[Any], Any], position: int, base: Any) -> Any:
 def _mark(backend: Backend, view: Any, array: Any, take: Callable[[Any], Any]) -> None:
     def put(base: Any, contents: Any) -> Any:
         # The same arrangement of the elements' positions says where each new element goes.
-        flat, shape = backend.apply("reshape", base, (-1,)), backend.type_of(base).shape
+        flat, shape = backend.apply("reshape", base, (-1,)), backend.apply("shape", base)
         positions = take(backend.apply("reshape", backend.apply("arange", backend.length(flat)), shape))
         return backend.apply("reshape", backend.set_item(flat, positions, contents), shape)
 
     if backend.is_immutable(array) and provenance.has_axes(view):
         provenance.set_view(view, View(array, take, put))
+
+
+def unwritten(before: Any, result: Any, after: Any) -> Any:
+    """The result of a call, with what a variable that is also an earlier operand held before the call and after."""
+    if before is not after and array_backend(before) and provenance.has_origins(before) and array_backend(after):
+        if provenance.origins(before) == provenance.origins(after):
+            raise refusal(
+                "This call writes into an array that is also an earlier operand of the same expression",
+                "Make the call in a statement of its own.",
+            )
+    return result
 
 
 def tracked(function: Any, name: str) -> Any:

@@ -76,7 +76,7 @@ class _Join:
         spared = set(map(id, merge.results))
         for array, plan in arrays:
             writes.write(array, plan(), holding=result, spared=spared)
-        twins.record(merge.copies, result)
+        twins.record(merge.copies, holding=result)
         region = current_region(self._backend)
         checks.record(region, failure(), {code: [plan() for plan in plans] for code, plans in shown.items()})
         if not self._alive:

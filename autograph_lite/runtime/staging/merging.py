@@ -173,5 +173,5 @@ def select(backend: Backend, predicate: Any, a: Any, b: Any, label: str) -> Any:
     plan = merge.both(Tree(a), Tree(b), label)
     merge.select()
     value = plan()
-    twins.record(merge.copies, value)
+    twins.record(merge.copies, holding=value)
     return value

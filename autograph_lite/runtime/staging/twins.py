@@ -40,17 +40,21 @@ def is_mutable(container: Any) -> bool:
     return not (frozen or isinstance(container, tuple))
 
 
-def record(copies: list[tuple[Any, Any, str]], holding: Any = None) -> None:
-    """Note each rebuilt container, with a container that it stands for and its label."""
-    if copies:
+def record(*occasions: list[tuple[Any, Any, str]], holding: Any = None) -> None:
+    """Note each rebuilt container, with a container that it stands for and its label.
+
+    Two that stand for one container are each other's twins only on one occasion: lists may trade places in a loop.
+    """
+    if any(occasions):
         location, pairs = user_location(), list(state.twins)
-        made: dict[int, list[Any]] = {}
-        for copy, source, label in copies:
-            others = [t.pair[t.pair[0] is source] for t in state.twins if any(m is source for m in t.pair)]
-            for other in (source, *others, *made.setdefault(id(source), [])):
-                if other is not copy:
-                    pairs.append(_Twins((copy, other), label, location))
-            made[id(source)].append(copy)
+        for copies in occasions:
+            made: dict[int, list[Any]] = {}
+            for copy, source, label in copies:
+                others = [t.pair[t.pair[0] is source] for t in state.twins if any(m is source for m in t.pair)]
+                for other in (source, *others, *made.setdefault(id(source), [])):
+                    if other is not copy:
+                        pairs.append(_Twins((copy, other), label, location))
+                made[id(source)].append(copy)
         seen = live_heap(holding).seen
         unique = {frozenset(map(id, twins.pair)): twins for twins in pairs}
         state.twins = [twins for members, twins in unique.items() if members <= seen.keys()]

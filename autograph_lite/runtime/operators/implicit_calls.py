@@ -1,0 +1,54 @@
+"""The user's functions that the standard library calls on their behalf, converted while a framework traces."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Callable
+from types import FunctionType
+from typing import Any
+
+from autograph_lite.runtime.operators.methods import converted, special_method
+
+_MANAGER_FACTORY = contextlib.contextmanager(lambda: iter(())).__code__  # type: ignore[arg-type]
+
+
+class _Manager:
+    def __init__(self, enter: Callable[[], Any], leave: Callable[..., Any]) -> None:
+        self._enter, self._leave = enter, leave
+
+    def __enter__(self) -> Any:
+        return self._enter()
+
+    def __exit__(self, *error: Any) -> Any:
+        return self._leave(*error)
+
+
+def converted_manager(manager: Any) -> Any:
+    """A stand-in for a context manager whose two methods the user has written."""
+    enter, leave = special_method(manager, "__enter__"), special_method(manager, "__exit__")
+    return _Manager(enter, leave) if enter and leave and not hasattr(type(manager), "__aenter__") else manager
+
+
+def around_users_function(function: Any) -> Any:
+    """A stand-in for a `contextmanager`, or for a dataclass that has a ``__post_init__``. Otherwise None."""
+    if type(function) is FunctionType and function.__code__ is _MANAGER_FACTORY:
+        return contextlib.contextmanager(converted(vars(function)["__wrapped__"]))
+    if type(function) is type and {"__dataclass_fields__", "__post_init__"} <= set(dir(function)):
+        cls: Any = function
+        if cls.__dictoffset__ and cls.__new__ is object.__new__:
+            return lambda *arguments, **keywords: _dataclass_instance(cls, arguments, keywords)
+    return None
+
+
+def _dataclass_instance(cls: Any, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
+    instance = object.__new__(cls)
+
+    # The generated `__init__` has no source, but it finds this on the instance first.
+    def post_init(*values: Any) -> Any:
+        del vars(instance)["__post_init__"]
+        return converted(instance.__post_init__)(*values)
+
+    vars(instance)["__post_init__"] = post_init
+    cls.__init__(instance, *arguments, **keywords)
+    vars(instance).pop("__post_init__", None)
+    return instance

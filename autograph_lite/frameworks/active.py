@@ -28,6 +28,7 @@ class _BuiltIn(NamedTuple):
 
 _BUILT_IN = {
     "jax": _BuiltIn("jax", "autograph_lite.frameworks.jax.backend.JaxBackend"),
+    "torch": _BuiltIn("torch", "autograph_lite.frameworks.torch.backend.TorchBackend"),
     "tensorflow": _BuiltIn("tensorflow", "autograph_lite.frameworks.tensorflow.supported.TensorFlowBackend"),
 }
 

@@ -14,6 +14,7 @@ from autograph_lite.conversion.emitting import FORMAT_VERSION
 from autograph_lite.conversion.marks import RuntimeBase
 from autograph_lite.errors import ConversionError
 from autograph_lite.frameworks import active
+from autograph_lite.frameworks.torch.awaiting import await_dynamo
 from autograph_lite.options import Options, Variant
 from autograph_lite.runtime import loop_options
 from autograph_lite.runtime.explaining import watchers
@@ -85,6 +86,7 @@ _lock = threading.Lock()
 
 
 def runtime_for(options: Options) -> Runtime:
+    await_dynamo()
     with _lock:
         return _runtimes.get(options) or _runtimes.setdefault(options, Runtime(options))
 

@@ -11,6 +11,7 @@ from typing import Any
 from autograph_lite.errors import AutoGraphError, StagingError
 from autograph_lite.frameworks.active import tracing
 from autograph_lite.runtime.operators.implicit_calls import converted_manager
+from autograph_lite.frameworks.active import active_backends
 from autograph_lite.runtime.staging import diagnosis, twins
 from autograph_lite.runtime.staging.checks import Catching
 from autograph_lite.runtime.staging.regions import prefer_unrolling, state
@@ -89,6 +90,12 @@ class Scope:
     """The context manager around each staged body."""
 
     def __enter__(self) -> None:
+        contexts = None
+        for backend in active_backends():
+            if backend.tracing():
+                contexts = contexts or contextlib.ExitStack()
+                contexts.enter_context(backend.staging())
+        state.contexts.append(contexts)
         state.depth += 1
 
     def __exit__(self, kind: Any, error: BaseException | None, traceback: TracebackType | None) -> None:
@@ -104,6 +111,8 @@ class Scope:
             state.depth -= 1
             if not state.depth:
                 state.forget()
+            if contexts := state.contexts.pop():
+                contexts.__exit__(kind, error, traceback)
 
 
 def scoped(body: Callable[[], Any]) -> Any:

@@ -1,0 +1,140 @@
+"""PyTorch behind the backend interface."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+from collections.abc import Callable, Iterator, Sequence
+from types import MethodType
+from typing import Any
+
+import torch
+
+from autograph_lite.frameworks.backend import ArrayType, Backend, Check, Graph, Node
+from autograph_lite.frameworks.torch import (
+    buffers,
+    conditionals,
+    effects,
+    functions,
+    indexing,
+    loops,
+    modules,
+    nodes,
+    private,
+    session,
+    types,
+)
+from autograph_lite.frameworks.torch.fragments import Fragment
+from autograph_lite.frameworks.torch.numbers import Numbers
+
+
+def _on_sizes_or_else(exports: Any, ours: Any, /, *arguments: Any, **keywords: Any) -> Any:
+    """Export's own `max` and `min` keep what is known about sizes."""
+    are_sizes = len(arguments) == 2 and {*map(type, arguments)} in ({torch.SymInt}, {int, torch.SymInt})
+    return (exports if are_sizes and not keywords else ours)(*arguments, **keywords)
+
+
+class TorchBackend(Backend):
+    name = "torch"
+    framework = "torch"
+    immutable_arrays = False
+    dynamic_shapes = True
+
+    def is_array(self, value: Any) -> bool:
+        return issubclass(type(value), (torch.Tensor, *nodes.SYMBOLS))
+
+    def is_traced(self, value: Any) -> bool:
+        # Even a tensor that has data: whatever is computed from it while tracing has none.
+        if issubclass(type(value), torch.Tensor):
+            return private.current_tracer() is not None
+        return type(value) in nodes.SYMBOLS and not private.is_constant(value) and self.tracing()
+
+    def tracing(self) -> bool:
+        return private.current_tracer() is not None
+
+    def current_trace(self) -> Any:
+        return id(private.current_tracer())
+
+    def is_tracing_error(self, error: BaseException) -> bool:
+        return self.tracing() and private.is_value_needed(error)
+
+    @contextlib.contextmanager
+    def staging(self) -> Iterator[None]:
+        trace = session.current()
+        if trace.is_inside:
+            yield
+            return
+        trace.is_inside = True
+        try:
+            with buffers.kept_between_calls(trace), Numbers():
+                yield
+        finally:
+            trace.is_inside = False
+
+    def runs_on(self, device: str, arrays: list[Any]) -> Any:
+        # A tensor without axes may stay on the CPU while the others are elsewhere.
+        places = {array.device.type for array in arrays if isinstance(array, torch.Tensor)} - {"cpu"}
+        return device in ({"tpu" if place == "xla" else "gpu" for place in places - {"meta"}} or {"cpu"})
+
+    def type_of(self, value: Any) -> ArrayType:
+        return types.type_of(value)
+
+    def promote(self, first: ArrayType, second: ArrayType) -> ArrayType:
+        return types.promote(first, second)
+
+    def cast(self, value: Any, to: ArrayType) -> Any:
+        return types.cast(value, to)
+
+    def trace(self, function: Graph, inputs: list[ArrayType]) -> Graph:
+        return Fragment(function, inputs)
+
+    def has_effects(self, graph: Graph) -> bool:
+        return isinstance(graph, Fragment) and (graph.has_effects or graph.is_random)
+
+    def cond(self, predicate: Any, if_true: Graph, if_false: Graph, *, in_test: bool) -> list[Any]:
+        return conditionals.cond(predicate, if_true, if_false)
+
+    def loop(
+        self, body: Graph, state: list[Any], sequences: list[Any], length: int | None, *, stops: bool
+    ) -> tuple[list[Any], list[Any]]:
+        return loops.loop(body, state, sequences, length, stops)
+
+    def check(self, code: Any, checks: list[Check]) -> None:
+        effects.check(code, checks)
+
+    def print(self, enabled: Any, values: list[Any], show: Callable[[Sequence[Any] | None], str], file: Any) -> None:
+        effects.print_(enabled, values, show, file)
+
+    def apply(self, name: str, *arguments: Any) -> Any:
+        return functions.apply(name, *arguments)
+
+    def length(self, array: Any) -> Any:
+        size = array.shape[0] if array.shape else len(array)
+        return size if self.is_traced(size) else int(size)
+
+    def get_item(self, array: Any, index: Any) -> Any:
+        return indexing.get_item(array, index)
+
+    def set_item(self, array: Any, index: Any, value: Any) -> Any:
+        return indexing.set_item(array, index, value)
+
+    def take_apart(self, value: Any) -> Node | None:
+        if type(value) is torch.Size:
+            return Node(list(value), (tuple, len(value)), tuple)
+        found = private.one_level(value)
+        return found and Node(*found)
+
+    def holds_state(self, value: Any) -> bool:
+        return issubclass(type(value), (torch.nn.Module, torch.optim.Optimizer))
+
+    def converted_call(self, function: Any, convert: Callable[[Any], Any]) -> Any:
+        if (builtin := private.overridden_builtin(function)) is not None:
+            return functools.partial(_on_sizes_or_else, function, convert(builtin))
+        is_forward = type(function) is MethodType and getattr(function, "__name__", "") == "forward"
+        model = function.__self__ if is_forward else function
+        if issubclass(type(model), torch.nn.Module) and self.tracing():
+            return modules.calling(model, function, convert)
+        return None
+
+    def converted_copy(self, instance: Any, convert: Callable[[Any], Any], callee: Callable[[Any], Any]) -> Any:
+        return modules.converted_copy(instance, convert, callee) if isinstance(instance, torch.nn.Module) else None

@@ -1,0 +1,94 @@
+"""Indexing by traced integers. As in eager PyTorch, a read gives a view and a write is in place."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import torch
+
+from autograph_lite.frameworks.torch import nodes, session, types
+from autograph_lite.frameworks.torch.nodes import aten
+
+
+def _is_position(part: Any) -> bool:
+    if isinstance(part, torch.Tensor):
+        return not part.shape and types.kind_of(part.dtype) == "int"
+    return isinstance(part, torch.SymInt)
+
+
+def _symbolic(part: Any) -> Any:
+    if isinstance(part, slice):
+        return slice(*map(_symbolic, (part.start, part.stop, part.step)))
+    if isinstance(part, list) and any(map(_is_position, part)):
+        return aten.stack.default([_long(item) for item in part])
+    return types.symbol_of(part) if isinstance(part, torch.Tensor) and _is_position(part) else part
+
+
+def _long(position: Any) -> Any:
+    tensor = types.tensor_of(position)
+    return tensor if tensor.dtype is torch.int64 else types.converted(tensor, torch.int64)
+
+
+def _parts(index: Any) -> tuple[Any, ...]:
+    return index if isinstance(index, tuple) else (index,)
+
+
+def get_item(array: Any, index: Any) -> Any:
+    return types.tensor_of(array)[tuple(map(_symbolic, index)) if isinstance(index, tuple) else _symbolic(index)]
+
+
+def set_item(array: Any, index: Any, value: Any) -> Any:
+    array, parts = types.tensor_of(array), _parts(index)
+    has_arrays = any(isinstance(part, list) or getattr(part, "shape", ()) for part in parts)
+    if isinstance(value, (list, tuple)):
+        value = torch.tensor(value, dtype=array.dtype, device=array.device)
+    elif hasattr(value, "dtype") or isinstance(value, nodes.SYMBOLS):
+        value = types.tensor_of(value)
+        value = value if value.dtype is array.dtype else types.converted(value, array.dtype, array.device)
+    if has_arrays or not any(map(_is_position, parts)):
+        parts = tuple(aten.reshape.default(_long(p), [1]) if _is_position(p) else _symbolic(p) for p in parts)
+        _put_whole(array, parts if isinstance(index, tuple) else parts[0], value)
+    else:
+        _put_at(array, parts, value)
+    return array
+
+
+def _put_whole(array: Any, index: Any, value: Any) -> None:
+    parts = _parts(index)
+    if any(isinstance(part, slice) and _has_symbols(part) for part in parts):
+        view = array[index]  # Export handles traced bounds when it reads, and not when it writes.
+        if _shares_memory(view, array):
+            view.copy_(value) if isinstance(value, torch.Tensor) else view.fill_(value)
+            return
+    array[index] = value
+
+
+def _has_symbols(part: slice) -> bool:
+    return any(isinstance(bound, torch.SymInt) for bound in (part.start, part.stop))
+
+
+def _shares_memory(first: Any, second: Any) -> bool:
+    trace = session.current()
+    return nodes.memory_of(trace.node_of(first)) == nodes.memory_of(trace.node_of(second))
+
+
+def _put_at(array: Any, parts: tuple[Any, ...], value: Any) -> None:
+    """Take the view that keeps the axes of the traced integers, and scatter into that."""
+    used = sum(part is not None and part is not Ellipsis for part in parts)
+    indices: list[Any] = []
+    for part in parts:
+        if _is_position(part):
+            indices.append(aten.reshape.default(_long(part), [1]))
+        elif part is Ellipsis or part is None or isinstance(part, slice):
+            indices += [None] * (array.ndim - used if part is Ellipsis else 1)
+    rest = tuple(slice(None) if _is_position(part) else part for part in parts)
+    view = array if all(map(_is_position, parts)) else get_item(array, rest)
+    # With the indexed axes in front, the value lines up with the others, as it would with `array[parts]`.
+    indexed = [axis for axis, index in enumerate(indices) if index is not None]
+    if indexed != list(range(len(indexed))):
+        view = aten.permute.default(view, indexed + [axis for axis in range(view.ndim) if axis not in indexed])
+    if not isinstance(value, torch.Tensor):
+        value = aten.scalar_tensor.default(value, dtype=array.dtype, device=array.device)
+    elif _shares_memory(value, array):
+        value = aten.clone.default(value)
+    aten.index_put_.default(view, [indices[axis] for axis in indexed], value)

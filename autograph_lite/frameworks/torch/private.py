@@ -1,0 +1,247 @@
+"""All that the backend takes from PyTorch's private or experimental modules."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import math
+import operator
+from collections.abc import Callable, Iterator
+from types import FunctionType
+from typing import Any
+
+import torch
+from torch.fx.experimental import proxy_tensor
+
+from autograph_lite.conversion.frames import refusal
+from autograph_lite.errors import StagingError
+from autograph_lite.frameworks.torch.awaiting import POW
+
+_NEEDED = """
+    _C._dispatch_tls_is_dispatch_key_included _ops.OperatorBase ops.aten._assert_async ops.aten._assert_scalar
+    ops.higher_order.cond ops.higher_order.print ops.higher_order.while_loop
+    fx.experimental.proxy_tensor.disable_proxy_modes_tracing fx.experimental.proxy_tensor.track_tensor_tree
+"""
+_TRACKERS = ("tensor_tracker", "symnode_tracker", "sympy_expr_tracker")
+_MEMOS = ("constant", "item_memo", "nonzero_memo", "unique_memo", "unique_consecutive_memo")
+
+
+def _too_different(missing: str) -> StagingError:
+    cause = f"PyTorch {torch.__version__} has no `{missing}`, which staging needs"
+    return refusal(cause, "Install the version that `pip install autograph_lite[torch]` chooses.")
+
+
+def require(tracer: Any) -> None:
+    """Refuse to stage with a PyTorch that lacks any of it."""
+    for owner, names in (torch, _NEEDED.split()), (tracer, _TRACKERS):
+        for name in names:
+            try:
+                operator.attrgetter(name)(owner)
+            except AttributeError:
+                raise _too_different(name) from None
+
+
+def current_tracer() -> Any:
+    """The `torch.fx` tracer that is recording this thread's operations, or None."""
+    try:
+        if proxy_tensor._CURRENT_MAKE_FX_TRACER is None:
+            return None
+        mode = proxy_tensor.get_proxy_mode()
+    except AttributeError as error:
+        raise _too_different(str(error.name)) from None
+    if mode is None:
+        return None
+    # Export's mode is visible to every thread, but only one of them dispatches to it.
+    is_ours = not mode.pre_dispatch or torch._C._dispatch_tls_is_dispatch_key_included(torch.DispatchKey.PreDispatch)
+    return mode.tracer if is_ours else None
+
+
+@contextlib.contextmanager
+def untraced() -> Iterator[None]:
+    """A context in which operations compute on stand-in tensors, and leave nothing in the graph."""
+    with torch._C.DisableTorchFunction(), proxy_tensor.disable_proxy_modes_tracing():
+        yield
+
+
+def add_call(tracer: Any, operator: Any, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
+    """A node that is no line of the user's, and so needs no stack trace."""
+    records, tracer.record_stack_traces = tracer.record_stack_traces, False
+    try:
+        return tracer.create_node("call_function", operator, arguments, keywords)
+    finally:
+        tracer.record_stack_traces = records
+
+
+def bind(tracer: Any, values: Any, node: Any) -> Any:
+    """Make `values`, a tensor, a symbolic number or a tuple of them, stand for the result of `node`."""
+    with torch._C.DisableTorchFunction():
+        return proxy_tensor.track_tensor_tree(values, torch.fx.Proxy(node, tracer), constant=None, tracer=tracer)
+
+
+def module_stack(tracer: Any) -> dict[str, tuple[str, str]]:
+    """The modules that are running, as export wants them noted on each node."""
+    stack = tracer.module_stack.items()
+    return {key: (path, f"{cls.__module__}.{cls.__qualname__}") for key, (path, cls) in stack}
+
+
+def trainable_nodes(tracer: Any) -> set[Any]:
+    """The nodes so far whose tensors require a gradient. A node's own example value does not say."""
+    return {entry.proxy.node for tensor, entry in tracer.tensor_tracker.items() if tensor.requires_grad}
+
+
+def is_stand_in(tensor: Any) -> bool:
+    """Whether `tensor` has no data."""
+    return isinstance(tensor, torch._subclasses.FakeTensor)
+
+
+def is_operator(function: Any) -> bool:
+    """Whether `function` is one of `torch.ops`."""
+    return isinstance(function, (torch._ops.OperatorBase, torch._ops.OpOverloadPacket))
+
+
+def schema_of(node: Any) -> Any:
+    return getattr(node.target, "_schema", None)
+
+
+def storage_of(tensor: Any) -> Any:
+    return tensor.untyped_storage()._cdata if tensor.layout == torch.strided else id(tensor)
+
+
+def is_constant(symbol: Any) -> bool:
+    """Whether a `SymInt`, `SymFloat` or `SymBool` has only one possible value."""
+    return not symbol.node.expr.free_symbols
+
+
+def is_value_needed(error: BaseException) -> bool:
+    from torch.fx.experimental.symbolic_shapes import GuardOnDataDependentSymNode
+
+    fake = torch._subclasses.fake_tensor
+    return isinstance(error, (GuardOnDataDependentSymNode, fake.DataDependentOutputException))
+
+
+def overridden_builtin(function: Any) -> Any:
+    """While it traces, export replaces `max`, `min` and `math.pow`. This is the original, or None."""
+    if type(function) not in (functools.partial, FunctionType):
+        return None
+    if function is math.pow:
+        return POW
+    return function.keywords.get("real_callable") if function is max or function is min else None
+
+
+def buffers_of(module: Any) -> dict[str, Any]:
+    buffers: dict[str, Any] = module._buffers
+    return buffers
+
+
+def one_level(value: Any) -> tuple[list[Any], Any, Callable[[list[Any]], Any]] | None:
+    """The children of a registered container, its structure, and how to rebuild it."""
+    registered = torch.utils._pytree.SUPPORTED_NODES.get(type(value))
+    if registered is None:
+        return None
+    children, context = registered.flatten_fn(value)
+    return list(children), (type(value), context), lambda parts: registered.unflatten_fn(parts, context)
+
+
+def add_size_assertions(graph_module: Any) -> None:
+    """Give a subgraph the run-time tests of what tracing assumed about its data-dependent sizes."""
+    from torch.fx.passes.runtime_assert import insert_deferred_runtime_asserts
+
+    if any("unbacked_bindings" in node.meta for node in graph_module.graph.nodes):
+        shape_env = torch._guards.detect_fake_mode().shape_env
+        if shape_env.deferred_runtime_asserts:
+            with untraced():
+                insert_deferred_runtime_asserts(graph_module, shape_env, "autograph_lite", export=True)
+            graph_module.recompile()
+
+
+def _forget_value(tensor: Any) -> None:
+    """Tracing remembers a few tensors' values, which code that may not run, or may run again, makes untrue."""
+    if is_stand_in(tensor):
+        for memo in _MEMOS:
+            setattr(tensor, memo, None)
+
+
+class _Overlay:
+    """A tracer's table of nodes, with new entries kept apart from the older ones."""
+
+    def __init__(self, older: Any) -> None:
+        self._older = older
+        self.added: Any = type(older.added if type(older) is _Overlay else older)()
+
+    def __setitem__(self, value: Any, entry: Any) -> None:
+        self.added[value] = entry
+
+    def __contains__(self, value: Any) -> bool:
+        return value in self.added or value in self._older
+
+    def get(self, value: Any, default: Any = None) -> Any:
+        if (entry := self.added.get(value)) is not None:
+            return entry
+        entry = self._older.get(value)
+        if isinstance(value, torch.Tensor) and entry is not None:
+            _forget_value(value)
+            entry.constant = None
+        return default if entry is None else entry
+
+
+@contextlib.contextmanager
+def temporary_bindings(tracer: Any) -> Iterator[None]:
+    """Afterwards, every value stands for the node that it stood for before."""
+    older = {name: getattr(tracer, name) for name in _TRACKERS}
+    vars(tracer).update({name: _Overlay(table) for name, table in older.items()})
+    try:
+        yield
+    finally:
+        for tensor in tracer.tensor_tracker.added:
+            _forget_value(tensor)
+        vars(tracer).update(older)
+
+
+def extend_dynamo(
+    replace_constant: Callable[[Any, str], Any],
+    explain: Callable[[Any, int, Exception], Exception | None],
+    skipped: list[str],
+) -> None:
+    """Teach Dynamo, which accepts only literals among a code object's constants, about one more kind.
+
+    `replace_constant` gets a constant and the attribute that is about to be taken of it. It returns a module to trace
+    in its place, a reason why there is none, or None for an ordinary constant. `explain` gets a code object, its
+    running line and the error that stops a compilation which allows no graph break, and may return a better one.
+    The frames of the `skipped` packages and modules run as they are.
+    """
+    try:
+        from torch._dynamo import exc, symbolic_convert, trace_rules, variables
+
+        translator = symbolic_convert.InstructionTranslatorBase
+        load_constant, run = translator._load_const, translator.run
+        for name in skipped:
+            trace_rules.add(name)
+    except (AttributeError, ImportError):
+        return  # This runs inside the user's import of PyTorch, which must not fail. Dynamo will name our runtime.
+
+    def load(self: Any, instruction: Any) -> Any:
+        following = (later.argval for later in self.instructions[self.instruction_pointer :][:3])
+        found = replace_constant(instruction.argval, next((name for name in following if type(name) is str), ""))
+        if found is None:
+            return load_constant(self, instruction)
+        if isinstance(found, str):
+            exc.unimplemented(gb_type="autograph_lite runtime", context="", explanation=found, hints=[])
+        return variables.PythonModuleVariable(found, source=self.import_source(found.__name__))
+
+    def run_explained(self: Any) -> Any:
+        try:
+            return run(self)
+        except (exc.Unsupported, exc.UserError) as error:
+            if self.one_graph and (better := explain(self.f_code, self.lineno, error)):
+                raise better from error
+            raise
+
+    translator._load_const, translator.run = load, run_explained
+
+
+def dynamo_refusal(text: str) -> Exception:
+    """A `StagingError` that Dynamo passes on as it is."""
+    from torch._dynamo.exc import Unsupported
+
+    error: Exception = type("StagingError", (StagingError, Unsupported), {"__module__": "autograph_lite"})(text)
+    return error

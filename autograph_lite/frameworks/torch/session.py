@@ -1,0 +1,167 @@
+"""What the backend keeps for one trace of PyTorch's, and what it does as that trace goes on and ends."""
+
+from __future__ import annotations
+
+import contextlib
+import operator
+from collections.abc import Iterator
+from typing import Any
+
+import torch
+
+from autograph_lite.conversion.frames import refusal, user_location
+from autograph_lite.frameworks.torch import aliasing, nodes, private
+from autograph_lite.frameworks.torch.nodes import Node, aten
+
+_ATTRIBUTE = "_autograph_lite_session"
+_PURE = (aten._to_copy.default, aten.add.Tensor, aten.clone.default, aten.mul.Tensor, aten.scalar_tensor.default)
+
+
+class Session:
+    """It lives on the tracer, and sees each node that the tracer makes."""
+
+    def __init__(self, tracer: Any) -> None:
+        private.require(tracer)
+        self.tracer, self.graph = tracer, tracer.graph
+        self.is_inside = False  # Whether converted code is running.
+        self.same_memory: dict[str, str] = {}
+        self.subgraphs: list[Any] = []
+        self.inputs = [node for node in self.graph.find_nodes(op="placeholder") if nodes.is_tensor(node)]
+        self.trainable = private.trainable_nodes(tracer)
+        self.state_inputs: set[Node] = set()  # Parameters and buffers.
+        self.assigned_buffers: dict[Node, Node] = {}  # For an input, the value that it must have in the end.
+        self._has_choices = self._has_writes = False
+        self._create_node, tracer.create_node = tracer.create_node, self._watch
+        # The tracer looked its own method up for the last node before any of this, so that one is seen on the graph.
+        self._add_node, self.graph.create_node = self.graph.create_node, self._watch_for_the_end
+
+    def node_of(self, value: Any) -> Node:
+        return self.tracer.create_arg(self.tracer.unwrap_proxy(value))
+
+    def tensor_at(self, node: Node) -> Any:
+        """A new tensor object that stands for the result of `node`, and about whose value nothing is known."""
+        with private.untraced():
+            return private.bind(self.tracer, node.meta["val"].detach(), node)
+
+    def last_node(self) -> Node:
+        return next(iter(reversed(self.graph.nodes)), None)
+
+    def nodes_after(self, marker: Node) -> list[Node]:
+        later = []
+        for node in reversed(self.graph.nodes):
+            if node is marker:
+                break
+            later.append(node)
+        return later[::-1]
+
+    @contextlib.contextmanager
+    def construct(self) -> Iterator[list[Any]]:
+        """Emit nodes whose meaning for aliasing is the one event that is put in the list."""
+        marker, events = self.last_node(), []  # type: Node, list[Any]
+        yield events
+        made = [node for node in self.nodes_after(marker) if node.op == "call_function"]
+        made = [node for node in made if not nodes.is_size_arithmetic(node)]
+        for node in made:
+            node.meta[nodes.EVENT] = events[0] if node is made[-1] else None
+        self._has_choices = True
+
+    def may_be(self, result: Any, sources: list[Any]) -> None:
+        """Note that in Python the new tensor `result` would have been one of `sources`."""
+        with self.construct():
+            node = nodes.root_of(self.node_of(result))
+        arms: Any = [([], [nodes.memory_of(self.node_of(source))]) for source in sources]
+        node.meta[nodes.EVENT] = aliasing.Choice(arms, [nodes.memory_of(node)])
+
+    def _watch(self, kind: str, target: Any, args: Any, kwargs: Any, *rest: Any, **keywords: Any) -> Node:
+        if kind == "get_attr" and private.is_stand_in(getattr(self.tracer.root, target, None)):
+            raise refusal(
+                "A tensor that was made in a staged branch or loop is used after it, and reached here through a "
+                "library's own state",
+                "Keep it in a variable, an attribute or a container of your own.",
+            )
+        node = self._create_node(kind, target, args, kwargs, *rest, **keywords)
+        nodes.note_gradient(node)
+        for operand in nodes.written(node):
+            self._has_writes, node.meta[nodes.LOCATION] = True, user_location()
+            for view in nodes.lineage(operand):
+                if view.target is aten.select.int and getattr(view.args[2], "target", operator.mod) != operator.mod:
+                    self._count_from_the_front(view)
+        return node
+
+    def _watch_for_the_end(self, op: str, target: Any, args: Any = None, *rest: Any, **keywords: Any) -> Node:
+        if op == "output":
+            del self.graph.create_node
+            args = self._finish(args)
+        return self._add_node(op, target, args, *rest, **keywords)
+
+    def _count_from_the_front(self, select: Node) -> None:
+        """PyTorch cannot decompose a write through ``x[i]`` unless it knows the sign of `i`."""
+
+        def call(function: Any, *operands: Any) -> Node:
+            node = self._create_node("call_function", function, operands, {})
+            values = torch.fx.node.map_arg(operands, lambda operand: operand.meta["val"])
+            with private.untraced():
+                node.meta["val"] = None if function is aten._assert_scalar.default else function(*values)
+            return node
+
+        array, axis, index = select.args
+        with self.graph.inserting_before(select):
+            size = array.meta["val"].shape[axis]
+            size = size if type(size) is int else call(aten.sym_size.int, array, axis)
+            from_the_front = call(operator.ge, call(operator.add, index, size), 0)
+            for holds in from_the_front, call(operator.lt, index, size):
+                call(aten._assert_scalar.default, holds, "index out of range")
+            select.update_arg(2, call(operator.mod, index, size))
+        select.meta.pop("unbacked_bindings", None)  # Its offset is no longer a symbol of its own.
+
+    def _finish(self, outputs: Any) -> Any:
+        returned: list[Node] = []
+        torch.fx.node.map_arg(outputs, returned.append)
+        if self._has_choices and self._has_writes:
+            # A scalar argument plays the part of a number, and no caller counts on `n -= 1` reaching it.
+            kept = [node for node in self.inputs if node.meta["val"].ndim] + [*self.state_inputs]
+            kept += [
+                *filter(nodes.is_tensor, self.graph.find_nodes(op="get_attr")),
+                *self.assigned_buffers.values(),
+                *returned,
+            ]
+            audit = aliasing.Audit(aliasing.events_of(self.graph.nodes), self.same_memory)
+            audit.require_current(map(nodes.memory_of, kept))
+        self._erase_leftovers({*returned, *self.assigned_buffers.values()})
+        if self.assigned_buffers:
+            outputs = self._store_buffers(outputs)
+        nodes.protect_kept_operands(self.graph)
+        for graph in self.graph, *self.subgraphs:
+            for node in graph.nodes:
+                node.meta = {key: value for key, value in node.meta.items() if not key.startswith(nodes.PREFIX)}
+        return outputs
+
+    def _erase_leftovers(self, needed: set[Node]) -> None:
+        """Export keeps every node, even one that only an abandoned trace of some branch or loop used."""
+        for node in reversed(self.graph.nodes):
+            is_size = node.op == "call_function" and nodes.is_size_arithmetic(node)
+            is_leftover = is_size or node.op == "get_attr" or node.target in _PURE
+            if is_leftover and not node.users and node not in needed:
+                self.graph.erase_node(node)
+
+    def _store_buffers(self, outputs: Any) -> Any:
+        modules = dict(list(self.last_node().meta.get("nn_module_stack", {}).items())[:1])  # The outermost.
+
+        def call(function: Any, *operands: Node) -> Node:
+            node = self._create_node("call_function", function, operands, {})
+            node.meta.update(val=operands[0].meta["val"], nn_module_stack=modules)
+            return node
+
+        def rescued(node: Node) -> Node:
+            return call(aten.clone.default, node) if nodes.root_of(node) in self.assigned_buffers else node
+
+        outputs = torch.fx.node.map_arg(outputs, rescued)
+        for buffer, value in [(buffer, rescued(value)) for buffer, value in self.assigned_buffers.items()]:
+            call(aten.copy_.default, buffer, call(aten.detach.default, value))
+        return outputs
+
+
+def current() -> Session:
+    tracer = private.current_tracer()
+    session: Session = vars(tracer).get(_ATTRIBUTE) or vars(tracer).setdefault(_ATTRIBUTE, Session(tracer))
+    return session

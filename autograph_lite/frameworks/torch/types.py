@@ -1,0 +1,140 @@
+"""PyTorch's types. A Python number that a graph must hold is a marked tensor, as wide as Python's own."""
+
+from __future__ import annotations
+
+import sys
+from typing import Any
+
+import torch
+
+from autograph_lite.frameworks.backend import ArrayType
+from autograph_lite.frameworks.torch import private, session
+from autograph_lite.frameworks.torch.nodes import SYMBOLS, aten
+
+_MARK = "_autograph_lite_number"  # Its value is the symbolic integer that the tensor was made from, or True.
+_CPU = torch.device("cpu")
+KINDS = ("bool", "int", "float", "complex")  # Each can hold the ones before it.
+WIDEST = dict(zip(KINDS, (torch.bool, torch.int64, torch.float64, torch.complex128), strict=True))
+_PYTHON_TYPES = {
+    "bool": (bool, torch.SymBool),
+    "int": (int, torch.SymInt),
+    "float": (float, torch.SymFloat),
+    "complex": (complex,),
+}
+SCALARS = (int, float, complex, *SYMBOLS)
+
+
+def is_number(value: Any) -> bool:
+    """Whether `value` is a tensor that stands for a Python number."""
+    return isinstance(value, torch.Tensor) and _MARK in value.__dict__
+
+
+def as_number(tensor: Any) -> Any:
+    tensor.__dict__[_MARK] = True
+    return tensor
+
+
+def marked_like(results: list[Any], like: list[Any]) -> list[Any]:
+    """`results`, with numbers just where `like` has them."""
+    for result, example in zip(results, like, strict=True):
+        result.__dict__.pop(_MARK, None)
+        if is_number(example):
+            as_number(result)
+    return results
+
+
+def symbol_of(tensor: Any) -> Any:
+    """The value of a tensor of one element, as a symbolic number."""
+    if isinstance(symbol := tensor.__dict__.get(_MARK), torch.SymInt):
+        return symbol
+    trace = session.current()
+    return aten.item.default(trace.tensor_at(trace.node_of(tensor)))
+
+
+def kind_of(dtype: Any) -> str:
+    if dtype is torch.bool:
+        return "bool"
+    return "complex" if dtype.is_complex else "float" if dtype.is_floating_point else "int"
+
+
+def _plain(value: Any) -> Any:
+    """PyTorch treats a NumPy scalar as the Python number."""
+    return value.item() if isinstance(value, getattr(sys.modules.get("numpy"), "generic", ())) else value
+
+
+def type_of(value: Any) -> ArrayType:
+    if isinstance(value, torch.Tensor):
+        return ArrayType(kind_of(value.dtype), value.dtype, tuple(value.shape), is_number(value), value.device)
+    value = _plain(value)
+    if type(value) is int and not -(1 << 63) <= value < 1 << 63:
+        raise OverflowError(value)
+    for kind, classes in _PYTHON_TYPES.items():
+        if isinstance(value, classes):
+            return ArrayType(kind, WIDEST[kind], (), True, _CPU)
+    dtype = getattr(torch, value.dtype.name)
+    return ArrayType(kind_of(dtype), dtype, value.shape, False, _CPU)
+
+
+def promote(first: ArrayType, second: ArrayType) -> ArrayType:
+    device = second.extra if first.extra == _CPU else first.extra
+    if first.weak == second.weak:
+        dtype = torch.promote_types(first.dtype, second.dtype)
+    else:
+        number, tensor = (first, second) if first.weak else (second, first)
+        fits = KINDS.index(number.kind) <= KINDS.index(tensor.kind)
+        dtype = tensor.dtype if fits else torch.promote_types(tensor.dtype, default_dtype(number.kind))
+    return ArrayType(kind_of(dtype), dtype, first.shape, first.weak and second.weak, device)
+
+
+def default_dtype(kind: str) -> Any:
+    """The dtype that PyTorch gives to a Python number."""
+    real = torch.get_default_dtype()
+    return {"float": real, "complex": torch.promote_types(real, torch.complex64)}.get(kind, WIDEST[kind])
+
+
+def example(of: ArrayType) -> Any:
+    """A tensor of this type that is no part of the graph yet."""
+    with private.untraced():
+        tensor = torch.empty(of.shape, dtype=of.dtype, device=of.extra)
+    return as_number(tensor) if of.weak else tensor
+
+
+def made(of: ArrayType, operator: Any, *arguments: Any, **keywords: Any) -> Any:
+    """The result, of a known type, of an operator. This takes a fraction of the time of tracing a call."""
+    trace = session.current()
+    operands = tuple(trace.node_of(a) if isinstance(a, (torch.Tensor, *SYMBOLS)) else a for a in arguments)
+    return private.bind(trace.tracer, example(of), private.add_call(trace.tracer, operator, operands, keywords))
+
+
+def copy(tensor: Any) -> Any:
+    return made(type_of(tensor)._replace(weak=False), aten.clone.default, tensor, memory_format=torch.contiguous_format)
+
+
+def converted(tensor: Any, dtype: Any, device: Any = None) -> Any:
+    """A copy with this dtype."""
+    place = {} if device in (None, tensor.device) else {"device": device}
+    of = ArrayType(kind_of(dtype), dtype, tuple(tensor.shape), False, place.get("device", tensor.device))
+    return made(of, aten._to_copy.default, tensor, dtype=dtype, memory_format=torch.contiguous_format, **place)
+
+
+def tensor_of(value: Any) -> Any:
+    return value if isinstance(value, torch.Tensor) else cast(value, type_of(value))
+
+
+def cast(value: Any, to: ArrayType) -> Any:
+    value, now = _plain(value), type_of(value)
+    if isinstance(value, SCALARS):
+        result = made(to._replace(shape=()), aten.scalar_tensor.default, value, dtype=to.dtype, device=to.extra)
+    elif not isinstance(value, torch.Tensor):
+        result = torch.tensor(value.copy(), dtype=to.dtype, device=to.extra)
+    elif (now.dtype, now.weak, now.extra, len(now.shape)) == (to.dtype, to.weak, to.extra, len(to.shape)):
+        return value
+    else:
+        result = converted(value, to.dtype, to.extra)
+    if len(now.shape) != len(to.shape):
+        result = copy(aten.expand.default(result, to.shape))
+    if to.weak:
+        result.__dict__[_MARK] = value if isinstance(value, torch.SymInt) and to.kind == "int" else True
+    elif isinstance(value, torch.Tensor) and not now.weak:
+        session.current().may_be(result, [value])
+    return result

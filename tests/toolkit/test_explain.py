@@ -115,6 +115,7 @@ def test_flags_and_guards_are_not_shown():
     def program(xs):
         returned = 0.0
         for v in xs:
+            ag.set_loop_options(unroll=False)
             try:
                 if v < 0:
                     continue

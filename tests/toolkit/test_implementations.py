@@ -240,3 +240,16 @@ def test_tensorflow_follows_the_device_scope(declared, program):
     assert [float(scoped(one, "/GPU:0")), float(scoped(one, "/CPU:0"))] == [3, 5]
     with tf.device("/CPU:0"):
         assert float(converted(one)) == float(tf.function(converted, autograph=False)(one)) == 5
+
+
+def test_torch_follows_the_tensors(declared):
+    torch = pytest.importorskip("torch")
+    from torch._subclasses import FakeTensorMode
+
+    assert float(ag.convert(lambda x: anywhere(x))(torch.tensor(1.0))) == 5
+    name = ag.implements("name")(lambda x, y: "anywhere")
+    ag.implements("name", "gpu")(lambda x, y: "gpu")
+    program = ag.convert(lambda x, y: name(x, y))
+    with FakeTensorMode():
+        here, there = torch.ones(()), torch.empty(2, device="cuda")
+        assert [program(here, here), program(here, there), program(1, {"held": there})] == ["anywhere", "gpu", "gpu"]

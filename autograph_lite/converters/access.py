@@ -42,8 +42,9 @@ class Access(Rewriter):
         return node
 
     def visit_Call(self, node: Node) -> Node:
-        # The call itself converts a method.
-        node.func = self.descend(node.func) if isinstance(node.func, gast.Attribute) else self.visit(node.func)
+        # The call itself converts a method. Only the name tells `flatten`, a copy, from `ravel`, a view.
+        is_method = isinstance(node.func, gast.Attribute) and node.func.attr != "flatten"
+        node.func = self.descend(node.func) if is_method else self.visit(node.func)
         node.args, node.keywords = self.rewrite_block(node.args), self.rewrite_block(node.keywords)
         return node
 

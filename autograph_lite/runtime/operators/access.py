@@ -92,7 +92,8 @@ class _ArrayAttributes(_Attributes):
         array = _owner(self)
         if name in _VIEW_ATTRIBUTES and (backend := array_backend(array)):
             return views.rearranged(backend, array, operator.attrgetter(name))
-        return getattr(array, name)
+        found = getattr(array, name)
+        return views.tracked(found, name) if name == "flatten" else found
 
 
 class _Properties(_Attributes):

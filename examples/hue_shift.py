@@ -72,12 +72,9 @@ def main(path):
     if not worst < 1e-4:
         sys.exit(f"The graph differs from plain Python by {worst}")
 
-    print(
-        f"Staged:       {staged * 1e3:6.1f} ms for {SIDE * SIDE:,} pixels, after {compiling:.2f} s to convert and compile"
-    )
-    print(
-        f"Plain Python: {python * 1e3:6.1f} ms for {SAMPLE:,} of them, or {python * SIDE**2 / SAMPLE:.1f} s for all at that rate"
-    )
+    total = SIDE * SIDE
+    print(f"Staged:       {staged * 1e3:6.1f} ms for {total:,} pixels, after {compiling:.2f} s to convert and compile")
+    print(f"Plain Python: {python * 1e3:6.1f} ms for {SAMPLE:,} of them, or {python * total / SAMPLE:.1f} s for all")
     print(f"Those {SAMPLE:,} pixels agree to within {worst:.0e}.")
 
     path.parent.mkdir(parents=True, exist_ok=True)

@@ -33,7 +33,7 @@ class Comprehensions(Rewriter):
         return node
 
     def visit_Call(self, node: Node) -> Node:
-        terms = node.args[0] if node.args else None
+        terms: Node = node.args[0] if node.args else None
         if getattr(node.func, "id", None) not in _REDUCERS or not self._can_defer(terms):
             return self.descend(node)
         self.descend(node)

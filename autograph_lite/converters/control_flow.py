@@ -121,7 +121,7 @@ class _Closures:
         dead = tuple(self._spelled([name for name in assigned if name not in kept]) for kept in needed)
         roots = ("if_body", "else_body")
         arms = [arm and self._closure(root, arm, at) for root, arm in zip(roots, (body, orelse), strict=True)]
-        names = [templates.name(arm.name, at) if arm else templates.constant(None, at) for arm in arms]  # type: ignore[attr-defined]
+        names = [templates.name(arm.name, at) if arm else templates.constant(None, at) for arm in arms]
         keywords = {"dead": templates.constant(dead, at)} if any(dead) else {}
         return [*filter(None, arms), *self._call("if_stmt", at, test, *names, **keywords)]
 

@@ -12,14 +12,14 @@ from autograph_lite.conversion.frames import refusal
 Graph = Callable[[list[Any]], list[Any]]
 
 
-class Extended(NamedTuple):
+class Extended:
     """An arm or a body that calls `inner`, a result of `Backend.trace`, once, with a few operations around it.
 
     A backend that cannot replay a trace can add those operations to the trace itself.
     """
 
-    function: Graph
-    inner: Graph
+    def __init__(self, function: Graph, inner: Graph) -> None:
+        self.function, self.inner = function, inner
 
     def __call__(self, inputs: list[Any]) -> list[Any]:
         return self.function(inputs)

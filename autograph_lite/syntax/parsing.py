@@ -178,7 +178,7 @@ def to_ast(tree: Node, attributes: list[ast.Attribute] | None = None) -> Any:
 
 
 @functools.cache
-def _ast_form(kind: type) -> tuple[Any, tuple[str, ...], bool]:
+def _ast_form(kind: Any) -> tuple[Any, tuple[str, ...], bool]:
     """The ``ast`` class for a gast class, its fields, and whether it has a position."""
     target = getattr(ast, kind.__name__)
     return target, target._fields, bool(target._attributes)

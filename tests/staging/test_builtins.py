@@ -73,8 +73,8 @@ def test_containers_with_a_traced_index(xp, i):
 
 @pytest.mark.parametrize(
     "name",
-    """acos acosh asin asinh atan atanh cbrt ceil cos cosh degrees erf erfc exp exp2 expm1 fabs floor frexp gamma isfinite
-    isinf isnan lgamma log log10 log1p log2 modf radians sin sinh sqrt tan tanh trunc""".split(),
+    """acos acosh asin asinh atan atanh cbrt ceil cos cosh degrees erf erfc exp exp2 expm1 fabs floor frexp gamma
+    isfinite isinf isnan lgamma log log10 log1p log2 modf radians sin sinh sqrt tan tanh trunc""".split(),
 )
 def test_math_of_one_number(name):
     function = getattr(math, name)

@@ -6,7 +6,7 @@ import functools
 import re
 from collections.abc import Callable, Sequence
 from types import FunctionType
-from typing import Any, NamedTuple
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -46,14 +46,15 @@ with core.take_current_trace():  # Inside, the current trace is the one that eva
 
 
 @functools.cache
-def _method_names(kind: type) -> dict[Any, str]:
+def _method_names(kind: Any) -> dict[Any, str]:
     """A tracer's methods are closures that all have one name of their own."""
     members = [item for base in kind.__mro__ for item in vars(base).items()]
     return {member: name for name, member in members if isinstance(member, FunctionType)}
 
 
-class _Traced(NamedTuple):
-    closed: core.ClosedJaxpr
+class _Traced:
+    def __init__(self, closed: core.ClosedJaxpr) -> None:
+        self.closed = closed
 
     def __call__(self, inputs: list[Any]) -> list[Any]:
         return list(jax.core.eval_jaxpr(self.closed.jaxpr, self.closed.consts, *inputs))

@@ -26,18 +26,16 @@ def check(code: Any, checks: list[Check]) -> None:
     lax.cond(code != 0, lambda: jax.debug.callback(fail, code, values), lambda: None)
 
 
-@jax.custom_batching.custom_vmap
-def _first_failure(code: Any, values: Any) -> tuple[Any, Any]:
-    return code, values
-
-
-@_first_failure.def_vmap
 def _first_failing_lane(size: int, batched: list[Any], code: Any, values: Any) -> tuple[Any, Any]:
     """A batched callback is one callback a lane, so only the first lane that failed goes on."""
     lane = jnp.argmax(code != 0) if batched[0] else 0
     chosen = jax.tree.map(lambda value, has_lanes: value[lane] if has_lanes else value, [code, values], batched)
     results = _first_failure(*chosen)
     return results, jax.tree.map(lambda _: False, results)
+
+
+_first_failure = jax.custom_batching.custom_vmap(lambda code, values: (code, values))
+_first_failure.def_vmap(_first_failing_lane)
 
 
 def print_(enabled: Any, values: list[Any], show: Callable[[Sequence[Any] | None], str], file: Any) -> None:

@@ -20,7 +20,8 @@ def scan(body: Graph, state: list[Any], sequences: list[Any], length: int | None
         results = body(state + rows)
         return results[: len(state)], results[len(state) :]
 
-    return lax.scan(step, state, sequences, length=length)
+    last, stacked = lax.scan(step, state, sequences, length=length)
+    return last, stacked
 
 
 def unbounded(test: Graph, body: Graph, state: list[Any]) -> list[Any]:
@@ -44,13 +45,13 @@ def bounded(body: Graph, state: list[Any], sequences: list[Any], length: int) ->
             rows = [lax.dynamic_index_in_dim(s, index, keepdims=False, allow_negative_indices=False) for s in sequences]
             return index + 1, trip(closed, state, rows)
 
-        return lax.while_loop(lambda carry: carry[1][0] & (carry[0] < length), step, (0, state))[1]
+        return list(lax.while_loop(lambda carry: carry[1][0] & (carry[0] < length), step, (0, state))[1])
 
     def idling(closed: list[Any], state: list[Any], sequences: list[Any]) -> list[Any]:
         def step(state: list[Any], rows: list[Any]) -> tuple[list[Any], None]:
             return lax.cond(state[0], lambda: trip(closed, state, rows), lambda: state), None
 
-        return lax.scan(step, state, sequences, length=length)[0]
+        return list(lax.scan(step, state, sequences, length=length)[0])
 
     if not any(map(_is_inexact, state)):
         return stopping(list(traced.consts), state, sequences)

@@ -39,7 +39,8 @@ def print_(*values: Any, **keywords: Any) -> None:
     if region is None and not any(isinstance(value, str) and Message(value).values for value in values):
         print(*values, **keywords)
         return
-    print(**keywords | {"end": "", "file": io.StringIO()})  # Python's own complaint about a wrong keyword.
+    silent: dict[str, Any] = {**keywords, "end": "", "file": io.StringIO()}
+    print(**silent)  # Python's own complaint about a wrong keyword.
     sep, end, file = map(keywords.get, ("sep", "end", "file"))
     message = Message((" " if sep is None else sep).join(map(str, values)) + ("\n" if end is None else end))
     backend = backend_within(message.values) or (region and region.backend)

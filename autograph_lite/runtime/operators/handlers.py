@@ -9,9 +9,8 @@ from types import TracebackType
 from typing import Any
 
 from autograph_lite.errors import AutoGraphError, StagingError
-from autograph_lite.frameworks.active import tracing
+from autograph_lite.frameworks.active import active_backends, tracing
 from autograph_lite.runtime.operators.implicit_calls import converted_manager
-from autograph_lite.frameworks.active import active_backends
 from autograph_lite.runtime.staging import diagnosis, twins
 from autograph_lite.runtime.staging.checks import Catching
 from autograph_lite.runtime.staging.regions import prefer_unrolling, state

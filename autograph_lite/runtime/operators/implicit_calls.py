@@ -9,7 +9,7 @@ from typing import Any
 
 from autograph_lite.runtime.operators.methods import converted, special_method
 
-_MANAGER_FACTORY = contextlib.contextmanager(lambda: iter(())).__code__  # type: ignore[arg-type]
+_MANAGER_FACTORY = contextlib.contextmanager(lambda: iter(())).__code__
 
 
 class _Manager:

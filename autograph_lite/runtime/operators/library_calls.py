@@ -121,7 +121,7 @@ def name_of(function: Any) -> str:
     if type(function) is MethodType or type(function) is functools.partial:
         return ""
     try:
-        name = (type if issubclass(type(function), type) else object).__getattribute__(function, "__name__")  # type: ignore[call-arg]
+        name = (type if issubclass(type(function), type) else object).__getattribute__(function, "__name__")
     except AttributeError:
         return ""
     return name if type(name) is str else ""

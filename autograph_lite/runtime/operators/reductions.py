@@ -100,9 +100,15 @@ def sum_(*arguments: Any, **keywords: Any) -> Any:
     if sequences.may_be_traced(source):
         return _fold(_Terms(terms.generate, source), start, _add)
     # The builtin rounds in its own way, so it does the sum for as long as no filter is traced.
-    remaining, first_maybe = terms.generate(source), []
-    certain = itertools.takewhile(lambda term: type(term) is not Maybe or first_maybe.append(term), remaining)
-    total = sum(certain, start)
+    remaining = terms.generate(source)
+    first_maybe: list[Maybe] = []
+
+    def is_certain(term: Any) -> bool:
+        if type(term) is Maybe:
+            first_maybe.append(term)
+        return not first_maybe
+
+    total = sum(itertools.takewhile(is_certain, remaining), start)
     return _fold(itertools.chain(first_maybe, remaining), total, _add) if first_maybe else total
 
 
@@ -142,7 +148,7 @@ def _extreme(builtin: Callable[..., Any], symbol: str) -> Callable[..., Any]:
         allowed = {"key", "default"} if len(arguments) == 1 else {"key"}
         if not arguments or not set(keywords) <= allowed or not tracing():
             return builtin(*arguments, **keywords)
-        terms = arguments[0] if len(arguments) == 1 else arguments
+        terms: Any = arguments[0] if len(arguments) == 1 else arguments
         key = None if keywords.get("key") is None else converted(keywords["key"])
         if key is None and (backend := _vector(terms)) and terms.shape[0]:
             return _extreme_of_vector(backend, terms, name)

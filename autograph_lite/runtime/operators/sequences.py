@@ -187,8 +187,8 @@ class Sequence(NamedTuple):
 
 
 _RANGE_ITERATOR = type(iter(range(0)))
-_BACKWARDS = (reversed, type(reversed([])))
-_INDEXING = (type(iter([])), type(iter(())), *_BACKWARDS)
+_BACKWARDS: tuple[type, ...] = (reversed, type(reversed([])))
+_INDEXING: tuple[type, ...] = (type(iter([])), type(iter(())), *_BACKWARDS)
 _WRAPPERS = (enumerate, zip)
 
 

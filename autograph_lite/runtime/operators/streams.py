@@ -28,17 +28,21 @@ def item(iterator: Any, position: Any, backend: Backend) -> Any:
     if type(iterator) is Streamed:
         return iterator.item()
     if type(iterator) is enumerate:
-        inner, start = iterator.__reduce__()[1]
+        inner, start = _reduced(iterator)[1]
         return position + start if start else position, item(inner, position, backend)
     if parts := _zipped(iterator):
         return tuple(item(part, position, backend) for part in parts)
     return _sequence(iterator, backend).item(position, {})
 
 
+def _reduced(iterator: Any) -> Any:
+    return iterator.__reduce__()
+
+
 def _zipped(iterator: Any) -> tuple[Any, ...]:
     if type(iterator) is not zip:
         return ()
-    _, parts, *strict = iterator.__reduce__()
+    _, parts, *strict = _reduced(iterator)
     if strict or len(set(map(id, parts))) < len(parts):
         raise refusal("A dataset is zipped strictly, or with its own iterator", "Use the dataset's zip() or batch().")
     return tuple(parts)

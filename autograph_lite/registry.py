@@ -31,13 +31,13 @@ class _Entry:
 class Registry(Generic[T]):
     """Objects by name, in the order of registration. Safe across threads.
 
-    A subclass may set `entry_point_group`, and override `_replaces` and `_add_entry_point`.
+    A subclass may set `_entry_point_group`, and override `_replaces` and `_add_entry_point`.
     """
 
     __module__ = "autograph_lite"
 
     # Installed packages add entries through this group. It is read at the first query, not on import.
-    entry_point_group: str | None = None
+    _entry_point_group: str | None = None
 
     def __init__(self, name: str) -> None:
         self.name = name
@@ -114,18 +114,18 @@ class Registry(Generic[T]):
     def _load(self) -> None:
         # A plug-in may query the registry as it loads. No lock is held meanwhile: with the import
         # system's own locks, that could deadlock.
-        if self._loaded or self.entry_point_group is None or threading.get_ident() in self._loading_threads:
+        if self._loaded or self._entry_point_group is None or threading.get_ident() in self._loading_threads:
             return
         from importlib.metadata import entry_points
 
         self._loading_threads.add(threading.get_ident())
         try:
-            for point in sorted(entry_points(group=self.entry_point_group), key=lambda point: point.name):
+            for point in sorted(entry_points(group=self._entry_point_group), key=lambda point: point.name):
                 try:
                     self._add_entry_point(point.name, point.load())
                 except Exception as error:
                     raise AutoGraphError(
-                        f"The plug-in '{point.name} = {point.value}' of {self.entry_point_group} failed to load: "
+                        f"The plug-in '{point.name} = {point.value}' of {self._entry_point_group} failed to load: "
                         f"{error!r}. Repair or uninstall the package that provides it."
                     ) from error
             self._loaded = True

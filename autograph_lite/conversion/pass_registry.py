@@ -20,7 +20,7 @@ BUILTIN_NAMES = tuple(builtin.name for builtin in BUILTIN_PASSES)
 class PassRegistry(Registry[Factory]):
     """Factories of passes by name: a subclass of `Pass`, or a function that returns an instance."""
 
-    entry_point_group = "autograph_lite.passes"
+    _entry_point_group = "autograph_lite.passes"
 
     def register(self, candidate: F, name: str | None = None) -> F:
         """Add a factory. `name` defaults to its ``name``, or else its ``__name__``."""

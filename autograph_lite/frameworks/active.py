@@ -36,7 +36,7 @@ _BUILT_IN = {
 class BackendRegistry(Registry[Any]):
     """Subclasses of `Backend` by name. The first that recognises a value stages it."""
 
-    entry_point_group = "autograph_lite.backends"
+    _entry_point_group = "autograph_lite.backends"
 
     def register(self, candidate: Any, name: str | None = None) -> Any:
         """Add a subclass of `Backend`, under its ``name`` unless another is given."""

@@ -144,7 +144,7 @@ def to_ast(tree: Node, attributes: list[ast.Attribute] | None = None) -> Any:
 
     def copy(node: Any, position: dict[str, Any], is_parameter: bool = False) -> Any:
         kind, fields = type(node), node.__dict__
-        target, names, has_position = _ast_form(kind)
+        target, names, has_position = _ast_form(node.__class__)
         if fields.get("lineno") is not None:
             get = fields.get
             position = {

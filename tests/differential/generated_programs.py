@@ -66,10 +66,10 @@ class Program(NamedTuple):
 
 
 class Writer:
-    def __init__(self, draw):
+    def __init__(self, draw, statements):
         self.draw = draw
         self.names = 0
-        self.budget = draw(st.integers(2, 8))
+        self.budget = draw(st.integers(2, statements))
         self.may_refuse = False
 
     def pick(self, *choices):
@@ -213,8 +213,9 @@ class Writer:
 
 
 @st.composite
-def programs(draw):
-    writer = Writer(draw)
+def programs(draw, statements):
+    """Past about this many statements, a program opens no more blocks."""
+    writer = Writer(draw, statements)
     lines = [f"    if a > {writer.pick(-1, -1, 2)}:", "        late = 2"]
     while writer.budget > 0:
         lines += writer.block([], False, 0)

@@ -1,6 +1,7 @@
 """Generated programs give the same results as plain Python, converted, and as a JAX graph.
 
-For a long run, set DIFFERENTIAL_PROGRAMS to their number and DIFFERENTIAL_SEED to any integer.
+For a long run, set DIFFERENTIAL_PROGRAMS to their number, DIFFERENTIAL_STATEMENTS to their size and DIFFERENTIAL_SEED
+to any integer.
 """
 
 import collections
@@ -17,6 +18,7 @@ import autograph_lite as ag
 jax = pytest.importorskip("jax")
 
 COUNT = int(os.environ.get("DIFFERENTIAL_PROGRAMS", "60"))
+STATEMENTS = int(os.environ.get("DIFFERENTIAL_STATEMENTS", "8"))
 INPUTS = [(0, 0, [0, 1, 2, 3]), (1, 2, [7, 0, 9, 2]), (5, 3, [4, 4, 1, 8]), (4, 7, [2, 6, 0, 1]), (8, 1, [9, 3, 3, 5])]
 # The graph is run five times, so optimising it costs more than it saves.
 QUICK = {
@@ -84,7 +86,7 @@ def test_generated_programs_agree_with_python():
         suppress_health_check=list(HealthCheck),
         phases=[Phase.generate, Phase.shrink],
     )
-    @given(programs())
+    @given(programs(STATEMENTS))
     def run(program):
         verdicts[compare(program)] += 1
         if verdicts.total() % 200 == 0:

@@ -160,7 +160,7 @@ class JaxBackend(Backend):
         return jax.lax.dynamic_update_slice(array, contents, starts, allow_negative_indices=False)
 
     def method_name(self, method: Any) -> str:
-        return _method_names(type(method.__self__)).get(method.__func__, "")
+        return _method_names(method.__self__.__class__).get(method.__func__, "")
 
     def take_apart(self, value: Any) -> Node | None:
         if jax.tree_util.all_leaves([value]):

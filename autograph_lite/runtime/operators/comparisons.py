@@ -27,7 +27,7 @@ _OPERATORS: dict[str, Callable[[Any, Any], Any]] = {
     ">": operator.gt,
     ">=": operator.ge,
 }
-_COLLECTIONS: tuple[type, ...] = (tuple, list, set, frozenset, dict, type({}.keys()), type({}.values()))
+_COLLECTIONS: tuple[Any, ...] = (tuple, list, set, frozenset, dict, type({}.keys()), type({}.values()))
 
 
 def compare(left: Any, symbol: str, right: Any) -> Any:

@@ -15,6 +15,9 @@ from autograph_lite.runtime.staging import diagnosis, twins
 from autograph_lite.runtime.staging.checks import Catching
 from autograph_lite.runtime.staging.regions import prefer_unrolling, state
 
+# Plain numbers raise these, and traced ones do not.
+_PLAIN_ONLY = (ZeroDivisionError, OverflowError, IndexError)
+
 
 def _refusal_in(error: BaseException | None) -> BaseException | None:
     if isinstance(error, (StagingError, diagnosis.AlwaysFails)):
@@ -46,10 +49,9 @@ def unless_refusal(types: Any) -> Any:
 
 
 def catching(types: Callable[[], Any]) -> Catching:
-    marker = Catching(types)
-    if state.optional_loops and any(map(marker.catches, (ZeroDivisionError(), OverflowError(), IndexError()))):
-        prefer_unrolling()  # Plain numbers raise these, and traced ones do not.
-    return marker
+    if state.optional_loops and any(issubclass(error, kind or ()) for kind in types() for error in _PLAIN_ONLY):
+        prefer_unrolling()
+    return Catching(types)
 
 
 class _Suppressing(Catching):

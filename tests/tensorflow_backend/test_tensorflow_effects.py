@@ -139,7 +139,7 @@ def test_print(capfd):
             v.assign(i)
             if i != 1:
                 print(f"{i:3d} {x * i:.3f} {x > 1}", [x], tf.stack([n, n]), sep="|")
-        print("end %d" % n)
+        print("end %d" % n)  # noqa: UP031
 
     graph = graph_of(f, (2.0, 3))
     assert capfd.readouterr().out == ""

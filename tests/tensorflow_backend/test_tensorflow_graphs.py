@@ -1,5 +1,7 @@
 """Branches, loops, shapes, gradients and XLA."""
 
+import math
+
 import numpy as np
 import pytest
 import tensorflow as tf
@@ -14,6 +16,9 @@ def collatz(n):
         n = n // 2 if n % 2 == 0 else 3 * n + 1
         steps += 1
     return steps
+
+
+steps_to_one = ag.convert(collatz)
 
 
 def recurrence(weights, frames):
@@ -216,3 +221,42 @@ def test_rows_of_a_ragged_tensor():
     inputs = ([1.0, 2.0, 3.0], [1, 2]), ([4.0, 2.0, 3.0], [1, 2])
     agrees(f, *inputs)
     agrees(gradient(f), *inputs)
+
+
+def test_a_variable_that_stays_bound_needs_no_check_under_xla():
+    def f(x, n):
+        with tf.GradientTape() as tape:
+            tape.watch(x)
+            y = x
+            for _ in range(n):
+                if y < 9:
+                    y = y * 2
+        return y
+
+    agrees(f, (1.5, 3), (1.5, 0), jit_compile=True)
+
+
+def test_a_write_through_a_view_of_unknown_size():
+    def f(x):
+        column = tf.reshape(x, [-1, 1])
+        column[0] = 5
+        return x
+
+    assert graph_of(f, (), [tf.TensorSpec([None])])(tf.constant([1.0, 2.0])).numpy().tolist() == [5, 2]
+
+
+def test_builtins_that_iterate():
+    def f(v):
+        items = []
+        items.extend(v)
+        return items, math.prod(v), [a * b for a, b in zip(reversed(v), v)], [*v]
+
+    agrees(f, ([3.0, 1.0, 2.0],))
+
+
+def test_under_vectorized_map():
+    agrees(lambda v: tf.vectorized_map(lambda n: tf.convert_to_tensor(steps_to_one(n)), v), ([6, 7, 27],))
+
+
+def test_in_a_dataset_function():
+    assert list(tf.data.Dataset.range(6, 8).map(steps_to_one).as_numpy_iterator()) == [8, 16]

@@ -79,7 +79,7 @@ def test_library_functions_meet_a_loop_index():
     def mixed(x, n):
         best = 0
         for i in range(n):
-            best = tf.maximum(best, x * i) + tf.where(x > 1, i, x) + tf.reduce_sum(tf.stack([x, i]))
+            best = tf.maximum(best, x * i) + tf.where(x > 1, i, x) + tf.stack([i, x])[0] + tf.reduce_sum([x, i])
             best += tf.constant(i, tf.float32) + tf.clip_by_value(x, 0, i) + tf.reduce_sum(tf.ones([i]))
         return best
 

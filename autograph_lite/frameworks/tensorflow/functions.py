@@ -145,6 +145,7 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "not_equal": promoting(tf.not_equal),
     "ones_like": _rearranging(tf.ones_like),
     "reshape": _rearranging(tf.reshape),
+    "shape": tf.shape,
     "stack": _stack,
     "sum": lambda array, axis: promoting(lambda array: tf.reduce_sum(array, axis), "int")(array),
     "unstack": lambda array: [wrapped(row, type_of(array)) for row in tf.unstack(unwrapped(array))],

@@ -15,18 +15,20 @@ from autograph_lite.frameworks.tensorflow.types import SymbolicNumber, as_dtype,
 _OF_ONE_DTYPE = frozenset(
     """
     add arctan2 atan2 clip clip_by_value divide div_no_nan equal floor_div floor_divide floordiv floor_mod greater
-    greater_equal less less_equal maximum minimum mod multiply not_equal pow power squared_difference stack subtract
+    greater_equal less less_equal maximum minimum mod multiply not_equal pow power squared_difference subtract
     true_divide truediv where where_v2
     """.split()
 )
+_OF_A_LIST = frozenset("add_n reduce_max reduce_mean reduce_min reduce_prod reduce_sum stack".split())
 
 
 def adapted(function: Any, name: str) -> Callable[..., Any] | None:
     """A stand-in for one of TensorFlow's functions, or None if it needs none."""
 
     def with_one_dtype(*arguments: Any, **keywords: Any) -> Any:
-        if name == "stack" and arguments and type(arguments[0]) in (list, tuple):
-            return function(_matched(arguments[0]), *arguments[1:], **keywords)
+        if name in _OF_A_LIST:
+            lists = [_matched(first) if type(first) in (list, tuple) else first for first in arguments[:1]]
+            return function(*lists, *arguments[1:], **keywords)
         conditions = int(name.startswith("where"))
         return function(*arguments[:conditions], *_matched(arguments[conditions:]), **keywords)
 
@@ -37,7 +39,7 @@ def adapted(function: Any, name: str) -> Callable[..., Any] | None:
             return tf.convert_to_tensor(*arguments, **keywords)
         return function(unwrapped(arguments[0]), *arguments[1:], **keywords)
 
-    if name in _OF_ONE_DTYPE:
+    if name in _OF_ONE_DTYPE or name in _OF_A_LIST:
         return with_one_dtype
     return from_exact if name in ("cast", "constant") else None
 

@@ -16,7 +16,7 @@ def advance(iterator: Any, position: Any, backend: Backend) -> Any:
     if type(iterator) is Streamed:
         return iterator.advance()
     if type(iterator) is enumerate:
-        return advance(iterator.__reduce__()[1][0], position, backend)
+        return advance(_arguments(iterator)[1][0], position, backend)
     if parts := _zipped(iterator):
         return all_of(True, *(functools.partial(advance, part, position, backend) for part in parts))
     length = _sequence(iterator, backend).length
@@ -52,3 +52,8 @@ def _sequence(iterator: Any, backend: Backend) -> Sequence:
     if sequence := describe(iterator, backend):
         return sequence
     raise refusal("A dataset is zipped with items that only Python can make", "Put them in an array beforehand.")
+
+
+def _arguments(iterator: Any) -> Any:
+    """How `enumerate` or `zip` would be made again, which is its only public record of what it draws from."""
+    return iterator.__reduce__()

@@ -56,6 +56,8 @@ class Carry:
             return
         for index, leaf in enumerate(self.leaves):
             expected = types[index] if types else None
+            if types is None and leaf.first is True and leaf.is_known:
+                continue  # Often the flag of a variable that stays bound. Carried, it would need a check.
             if is_numeric(leaf.first) and (types is None or expected):
                 leaf.type = mismatches.type_of(self._backend, leaf.first, self.label)
                 if expected and leaf.type.shape in ((), expected.shape):

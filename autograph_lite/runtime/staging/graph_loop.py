@@ -312,7 +312,7 @@ class _Loop:
         for carried in self._leaves():
             if id(carried.given) in self._outcome.overwritten:
                 possible = provenance.origins(carried.given) | provenance.origins(carried.last)
-                arrays = [leaf for leaf in stacked if getattr(leaf, "shape", ())]
+                arrays = [leaf for leaf in stacked if provenance.has_axes(leaf)]
                 if any(provenance.overlap(provenance.origins(array), possible) for array in arrays):
                     raise refusal("This loop appends an array that it also writes into", "Append a copy of it.")
 

@@ -40,7 +40,7 @@ class Repeat(NamedTuple):
 
 
 def events_of(graph_nodes: Iterable[nodes.Node]) -> list[Any]:
-    events = []
+    events: list[Any] = []
     for node in graph_nodes:
         if nodes.EVENT in node.meta:
             events += filter(None, [node.meta[nodes.EVENT]])

@@ -118,6 +118,11 @@ class Fragment:
     def free_tensors(self) -> list[Node]:
         return [node for node in self.free.values() if nodes.is_tensor(node)]
 
+    def use(self, tensors: list[Any]) -> None:
+        """Put these in place of `free_tensors`."""
+        places = [inner for inner, outer in self.free.items() if nodes.is_tensor(outer)]
+        self.free.update(zip(places, map(self._session.node_of, tensors), strict=True))
+
 
 def _is_constant(node: Node) -> bool:
     return bool(node.op == "get_attr" and nodes.is_tensor(node))

@@ -13,6 +13,14 @@ from autograph_lite.frameworks.torch import session, subgraphs, types
 from autograph_lite.frameworks.torch.fragments import Fragment, without_inputs
 from autograph_lite.frameworks.torch.nodes import aten
 
+_TOTAL_TAGS = frozenset({torch.Tag.pointwise, torch.Tag.reduction})
+_TOTAL = frozenset(
+    """
+    __and __or _assert_tensor_metadata _to_copy cat detach dot expand layer_norm linear log_softmax matmul max min mm
+    mv permute reshape scalar_tensor softmax stack t transpose unsqueeze view
+    """.split()
+)
+_DIVISIONS = frozenset({"div", "floor_divide", "fmod", "pow", "remainder"})
 _HALF = 1 << 32
 _WIDE = (torch.int64, torch.uint64)
 
@@ -72,6 +80,26 @@ def _as_floats(tensor: Any) -> list[Any]:
     of = types.type_of(tensor)
     halves = [types.made(of, part, tensor, _HALF) for part in (aten.floor_divide.default, aten.remainder.Scalar)]
     return [types.converted(half, torch.float64) for half in halves]
+
+
+def cannot_fail(fragment: Fragment) -> bool:
+    """Whether the fragment ends, and raises nothing, whatever values it is given."""
+    return all(map(_cannot_fail, fragment.nodes))
+
+
+def _cannot_fail(node: Any) -> bool:
+    if getattr(node.target, "namespace", None) != "aten":
+        return False
+    name, last = node.target.overloadpacket.__name__.rstrip("_"), node.args[-1]
+    if name in _DIVISIONS and not is_inexact(node.meta["val"]):
+        return type(last) is int and last > 0
+    is_elementwise = not _TOTAL_TAGS.isdisjoint(node.target.tags)
+    return is_elementwise or name in _TOTAL or (name == "select" and type(last) is int)
+
+
+def gated(runs: Any, value: Any) -> Any:
+    """`value` if `runs` holds. If not, no gradient comes back through it, not even a NaN."""
+    return aten.where.ScalarOther(runs, value, 0) if value.dtype.is_floating_point else value
 
 
 def tied(state: list[Any], operands: list[Any]) -> list[Any]:

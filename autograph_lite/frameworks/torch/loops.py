@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 
@@ -51,11 +51,12 @@ def loop(
     return [last.get(at, state[at]) for at in range(size)], results[len(first) :]
 
 
-class _Bound:
+class _Bound(NamedTuple):
     """The state at `position` counts the trips from `start`, and there are at most `length`."""
 
-    def __init__(self, position: int, start: int, length: int) -> None:
-        self.position, self.start, self.length = position, start, length
+    position: int
+    start: int
+    length: int
 
 
 def _counter(trip: Fragment, state: list[Any]) -> tuple[int, int] | None:
@@ -122,16 +123,26 @@ def _emit(step: Fragment, first: list[Any], bound: _Bound | None, stops: bool) -
     if not gradients.may_flow_into(start):
         return written.store(_detached(subgraphs.while_loop(Fragment(test, kinds), Fragment(body, kinds), start)))
 
-    def repaired() -> list[Any]:
-        trip = Fragment(body, kinds)
-        operands = [session.current().tensor_at(node) for node in trip.free_tensors()]
-        return subgraphs.while_loop(Fragment(test, kinds), trip, gradients.tied(start, operands))
+    def repaired(runs: Any = None) -> list[Any]:
+        trip, state = Fragment(body, kinds), start
+        operands = list(map(session.current().tensor_at, trip.free_tensors()))
+        if runs is not None:
+            state, operands = ([gradients.gated(runs, value) for value in group] for group in (state, operands))
+            trip.use(operands)
+        return subgraphs.while_loop(Fragment(test, kinds), trip, gradients.tied(state, operands))
 
     if (bound is None or bound.length) and (not stops or _is_true(first[0])):
         return written.store(list(map(types.copy, repaired())))  # Its own results cannot be changed in place.
-    # PyTorch differentiates a loop that makes no trip as if it had made one.
+    # PyTorch differentiates a loop that makes no trip as if it had made one. If that trip is harmless, it is enough
+    # to discard what it gives, which costs far less than a conditional around the loop.
+    runs = test(start)[0]
+    if gradients.cannot_fail(step):
+        pairs = zip(repaired(runs), start, strict=True)
+        return written.store(
+            [aten.where.self(runs, a, b) if a.is_floating_point() else types.copy(a) for a, b in pairs]
+        )
     arms: list[Callable[[], list[Any]]] = [repaired, lambda: start]
-    return written.store(gradients.cond(test(start)[0], arms, start, repair=True))
+    return written.store(gradients.cond(runs, arms, start, repair=True))
 
 
 def _is_true(flag: Any) -> bool:

@@ -22,6 +22,7 @@ EVENT = PREFIX + "event"  # What a staged construct means for aliasing. None on 
 HAS_EFFECTS = PREFIX + "has_effects"
 HAS_NO_GRADIENT = PREFIX + "has_no_gradient"
 KEEPS_OPERANDS = PREFIX + "keeps_operands"  # For its backward pass.
+HAS_NEW_OFFSET = PREFIX + "has_new_offset"
 IS_RANDOM = PREFIX + "is_random"
 
 _SIZE_QUERIES = (aten.sym_size.int, aten.sym_numel.default, aten.sym_stride.int, aten.sym_storage_offset.default)
@@ -159,7 +160,35 @@ def note_gradient(node: Node) -> None:
             root_of(operand).meta[HAS_NO_GRADIENT] = False
 
 
-def protect_kept_operands(graph: Any) -> None:
+def simplify(graph: Any) -> None:
+    """Drop the copies of scalars that nothing changes, and count a loop's trips once. Each call costs every trip."""
+    changed = {root_of(operand) for node in graph.nodes for operand in written(node)}
+    sums: dict[Any, Node] = {}
+    for node in list(graph.nodes):
+        if node.target not in (aten.clone.default, aten._to_copy.default, aten.add.Tensor) or node.meta["val"].shape:
+            continue
+        if not changed.isdisjoint(map(root_of, (node, *node.all_input_nodes))):
+            continue
+        if node.target is aten.add.Tensor:
+            same = sums.setdefault((node.args, tuple(map(type, node.args)), tuple(node.kwargs.items())), node)
+        else:
+            old, new = node.args[0].meta["val"], node.meta["val"]
+            same = node.args[0] if (old.dtype, old.device) == (new.dtype, new.device) else node
+        if same is not node:
+            node.replace_all_uses_with(same)
+            graph.erase_node(node)
+
+
+def finish(graph: Any) -> None:
+    """The last touches to a graph or a subgraph."""
+    _protect_kept_operands(graph)
+    if any(HAS_NEW_OFFSET in node.meta for node in graph.nodes):
+        views = [node for node in graph.nodes if any(HAS_NEW_OFFSET in view.meta for view in lineage(node))]
+        for node in filter(is_tensor, views):
+            private.forget_offset(node)
+
+
+def _protect_kept_operands(graph: Any) -> None:
     """Give a control-flow operator a copy of each operand that changes later. Its backward pass reads them again."""
     changed: set[Node] = set()
     for node in reversed(list(graph.nodes)):

@@ -107,6 +107,16 @@ def storage_of(tensor: Any) -> Any:
     return tensor.untyped_storage()._cdata if tensor.layout == torch.strided else id(tensor)
 
 
+def forget_offset(node: Any) -> None:
+    """Take out of a view's example value the symbol that tracing made up for its offset."""
+    example = node.meta["val"]
+    with untraced():
+        node.meta["val"] = torch.empty_strided(
+            example.shape, example.stride(), dtype=example.dtype, device=example.device
+        )
+    node.meta.pop("unbacked_bindings", None)
+
+
 def is_constant(symbol: Any) -> bool:
     """Whether a `SymInt`, `SymFloat` or `SymBool` has only one possible value."""
     return not symbol.node.expr.free_symbols
@@ -125,7 +135,8 @@ def overridden_builtin(function: Any) -> Any:
         return None
     if function is math.pow:
         return POW
-    return function.keywords.get("real_callable") if function is max or function is min else None
+    keywords = getattr(function, "keywords", {})
+    return keywords.get("real_callable") if function is max or function is min else None
 
 
 def buffers_of(module: Any) -> dict[str, Any]:

@@ -112,7 +112,7 @@ class Session:
             for holds in from_the_front, call(operator.lt, index, size):
                 call(aten._assert_scalar.default, holds, "index out of range")
             select.update_arg(2, call(operator.mod, index, size))
-        select.meta.pop("unbacked_bindings", None)  # Its offset is no longer a symbol of its own.
+        select.meta[nodes.HAS_NEW_OFFSET] = True
 
     def _finish(self, outputs: Any) -> Any:
         returned: list[Node] = []
@@ -130,7 +130,7 @@ class Session:
         self._erase_leftovers({*returned, *self.assigned_buffers.values()})
         if self.assigned_buffers:
             outputs = self._store_buffers(outputs)
-        nodes.protect_kept_operands(self.graph)
+        nodes.finish(self.graph)
         for graph in self.graph, *self.subgraphs:
             for node in graph.nodes:
                 node.meta = {key: value for key, value in node.meta.items() if not key.startswith(nodes.PREFIX)}

@@ -113,9 +113,12 @@ class _Operands:
             copies[node] = graph.node_copy(node, copies.__getitem__)
             if node.target is aten.lift_fresh_copy.default:  # Its operand is no longer a literal.
                 copies[node].target = aten.clone.default
-        outputs = tuple(map(_own_memory(graph), (copies[node] for node in fragment.outputs)))
-        nodes.protect_kept_operands(graph)
-        graph.output(outputs[0] if only else outputs)
+        end = graph.output(tuple(copies[node] for node in fragment.outputs))
+        nodes.simplify(graph)
+        with graph.inserting_before(end):
+            outputs = tuple(map(_own_memory(graph), end.args[0]))
+        end.args = (outputs[0] if only else outputs,)
+        nodes.finish(graph)
 
         trace = self._trace
         module = torch.fx.GraphModule(trace.tracer.root, graph)
@@ -135,7 +138,8 @@ def _own_memory(graph: Any) -> Callable[[Node], Node]:
         if root.op != "placeholder" and root not in taken and _is_dense(node.meta["val"]):
             taken.add(root)
             return node
-        new = graph.call_function(aten.clone.default, (node,), {"memory_format": torch.contiguous_format})
+        layout = {"memory_format": torch.contiguous_format} if node.meta["val"].ndim else {}
+        new = graph.call_function(aten.clone.default, (node,), layout)
         new.meta["val"] = types.example(types.type_of(node.meta["val"]))
         new.meta["nn_module_stack"] = private.module_stack(session.current().tracer)
         return new

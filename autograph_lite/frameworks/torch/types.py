@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import sys
 from typing import Any
 
@@ -59,7 +60,8 @@ def kind_of(dtype: Any) -> str:
 
 def _plain(value: Any) -> Any:
     """PyTorch treats a NumPy scalar as the Python number."""
-    return value.item() if isinstance(value, getattr(sys.modules.get("numpy"), "generic", ())) else value
+    is_numpys = isinstance(value, getattr(sys.modules.get("numpy"), "generic", ()))
+    return value.item() if is_numpys else value
 
 
 def type_of(value: Any) -> ArrayType:
@@ -75,21 +77,27 @@ def type_of(value: Any) -> ArrayType:
     return ArrayType(kind_of(dtype), dtype, value.shape, False, _CPU)
 
 
+@functools.cache
+def _promoted(first: Any, second: Any) -> Any:
+    with private.untraced():
+        return torch.promote_types(first, second)
+
+
 def promote(first: ArrayType, second: ArrayType) -> ArrayType:
     device = second.extra if first.extra == _CPU else first.extra
     if first.weak == second.weak:
-        dtype = torch.promote_types(first.dtype, second.dtype)
+        dtype = _promoted(first.dtype, second.dtype)
     else:
         number, tensor = (first, second) if first.weak else (second, first)
         fits = KINDS.index(number.kind) <= KINDS.index(tensor.kind)
-        dtype = tensor.dtype if fits else torch.promote_types(tensor.dtype, default_dtype(number.kind))
+        dtype = tensor.dtype if fits else _promoted(tensor.dtype, default_dtype(number.kind))
     return ArrayType(kind_of(dtype), dtype, first.shape, first.weak and second.weak, device)
 
 
 def default_dtype(kind: str) -> Any:
     """The dtype that PyTorch gives to a Python number."""
     real = torch.get_default_dtype()
-    return {"float": real, "complex": torch.promote_types(real, torch.complex64)}.get(kind, WIDEST[kind])
+    return {"float": real, "complex": _promoted(real, torch.complex64)}.get(kind, WIDEST[kind])
 
 
 def example(of: ArrayType) -> Any:

@@ -1,0 +1,130 @@
+import pytest
+from torch_oracle import assert_same, check_gradient, export, torch
+
+import autograph_lite as ag
+
+
+def test_a_loop_of_zero_trips_adds_no_gradient_and_no_nan():
+    def f(x, n):
+        scale = x * 1
+        for _ in range(n):
+            x = torch.sqrt(x) / scale
+        return x
+
+    check_gradient(f, [4.0, 2], [-4.0, 0], [0.0, 0])
+
+
+def test_a_loop_of_zero_trips_whose_body_would_fail():
+    def f(x, i):
+        total = x.sum()
+        while i < len(x):
+            total, i = total * x[i], i + 1
+        return total
+
+    check_gradient(f, [[2.0, 3.0], 1], [[2.0, 3.0], 2])
+
+
+def test_a_carry_that_starts_as_a_constant():
+    def f(x, n):
+        total = 0
+        for _ in range(n):
+            total = total * x + x
+        return total
+
+    check_gradient(f, [1.5, 3])
+
+
+def test_a_branch_that_sets_a_flag_and_a_wide_integer():
+    def f(x):
+        done, code = False, 1
+        if x > 0:
+            x, done, code = torch.log(x), True, -(2**62) - 1
+        return x * (2 if done else 3) * (code % 7)
+
+    check_gradient(f, [2.0], [0.0])
+
+
+def test_nested_loops_with_a_break_and_a_write():
+    def f(x, n):
+        out = torch.zeros(3)
+        for i in range(n):
+            h = x
+            while h < 5:
+                h = h * x
+            out[i] = h * i
+            if out.sum() > 7:
+                break
+        return out.sum()
+
+    check_gradient(f, [2.0, 3], [6.0, 2])
+
+
+def test_operands_and_results_may_be_changed_afterwards():
+    def f(x):
+        shift = torch.ones(())
+        for step in torch.linspace(0, 1, 17):
+            x = torch.sin(x + shift) + step
+        shift += 1
+        x += shift
+        return x
+
+    check_gradient(f, [0.5])
+
+
+class Noisy(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.linear, self.dropout = torch.nn.Linear(2, 2), torch.nn.Dropout(0.5)
+
+    def forward(self, x):
+        if x.sum() > 0:
+            x = self.dropout(self.linear(x))
+        return x
+
+
+def test_dropout_in_a_differentiated_branch_is_refused():
+    with pytest.raises(ag.StagingError, match=r"test_torch_gradients.py:\d+: .* random numbers"):
+        export(Noisy(), [1.0, 2.0])
+
+
+def test_dropout_is_fine_when_it_is_off_or_not_differentiated():
+    model, x = Noisy(), torch.ones(2)
+    with torch.no_grad():
+        graph = export(model, x).module()
+    for seed in range(3):
+        results = []
+        for run in graph, model:
+            torch.manual_seed(seed)
+            results.append(run(x))
+        assert_same(*results)
+    assert_same(export(model.eval(), x).module()(x), model(x))
+
+
+def power(x, n):
+    y = torch.ones(())
+    for _ in range(n):
+        y = y * x
+    return y
+
+
+def test_a_loop_is_repaired_even_if_the_example_needed_no_gradient():
+    x = torch.tensor(2.0, requires_grad=True)
+    graph = export(power, 2.0, 1).module()
+    assert torch.autograd.grad(graph(x, torch.tensor(3)), x)[0] == 12
+
+
+def test_a_loop_exported_without_gradients_has_none():
+    with torch.no_grad():
+        graph = export(power, 2.0, 1).module()
+    assert not graph(torch.tensor(2.0, requires_grad=True), torch.tensor(3)).requires_grad
+
+
+def test_no_grad_inside_a_branch():
+    def f(x):
+        if x > 0:
+            with torch.no_grad():
+                scale = x * 3
+            x = x * scale
+        return x
+
+    check_gradient(f, [2.0], [-1.0])

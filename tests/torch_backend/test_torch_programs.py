@@ -1,0 +1,41 @@
+"""Every program of tests/programs, exported once and compared with plain Python on NumPy; and the examples."""
+
+import runpy
+from pathlib import Path
+
+import pytest
+import run_programs
+from torch_oracle import torch
+
+ROOT = Path(__file__).resolve().parents[2]
+PROGRAMS = [
+    pytest.param(path, name, id=f"{path.stem}.{name}")
+    for path in sorted((ROOT / "tests" / "programs").glob("*.py"))
+    for name, value in vars(run_programs.load(path)).items()
+    if hasattr(value, "case")
+]
+
+
+@pytest.mark.parametrize(("path", "name"), PROGRAMS)
+def test_program_is_right_or_may_be_refused(path, name):
+    verdict, passed, detail = run_programs.judge(path, name, "torch-export", "autograph_lite")
+    assert passed, f"{verdict}: {detail}"
+
+
+def test_greedy_decoding_example():
+    transformers = pytest.importorskip("transformers")
+    example = runpy.run_path(str(ROOT / "examples" / "greedy_decoding.py"))
+    torch.manual_seed(0)
+    sizes = dict(vocab_size=12, n_positions=32, n_embd=8, n_layer=1, n_head=2, bos_token_id=0, eos_token_id=0)
+    model = transformers.GPT2LMHeadModel(transformers.GPT2Config(initializer_range=1.0, **sizes)).eval()
+    prompts = [[1, 2, 3], [7], [4, 4, 9, 10]]
+    stop_token = example["Greedy"](model, -1)(*example["padded"](prompts[0]))[0][5].item()
+    results = example["decode_both_ways"](model, stop_token, prompts)
+    assert all(from_graph == from_eager for from_graph, from_eager in results)
+    assert results[0][0][-1] == stop_token and len(results[0][0]) <= 6
+
+
+def test_onnx_example(capsys):
+    pytest.importorskip("onnxruntime"), pytest.importorskip("onnxscript")
+    runpy.run_path(str(ROOT / "examples" / "onnx_export.py"), run_name="__main__")
+    assert capsys.readouterr().out.count("onnxruntime agrees") == 3

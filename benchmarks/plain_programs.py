@@ -20,17 +20,16 @@ def collatz():
 
 
 def mandelbrot():
-    inside = 0
+    escaped = 0
     for row in range(20):
         for column in range(30):
             c, z = complex(column / 10 - 2, row / 10 - 1), 0j
             for _ in range(30):
                 z = z * z + c
                 if abs(z) > 2:
+                    escaped += 1
                     break
-            else:
-                inside += 1
-    return inside
+    return escaped
 
 
 def sieve():

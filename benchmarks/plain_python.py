@@ -167,7 +167,7 @@ def lines(size):
     return "def f(x):\n    y = x" + "\n".join(block.format(number) for number in range(size // 10)) + "\n    return y\n"
 
 
-SHAPES = {elif_arms: 150, early_returns: 150, lines: 5000}
+SHAPES = {elif_arms: 150, early_returns: 150, lines: 500}
 
 
 def function_from(text, folder):
@@ -199,19 +199,28 @@ def measure_size():
     with tempfile.TemporaryDirectory() as folder:
         for shape, size in SHAPES.items():
             usual, large = shape(size), shape(10 * size)
-            times = best(lambda: cost(seconds, usual), lambda: cost(seconds, large), repeats=2 if size > 150 else 5)
+            times = best(lambda: cost(seconds, usual), lambda: cost(seconds, large), repeats=3)
             ratios[f"{shape.__name__}: time"] = times[1] / times[0]
             ratios[f"{shape.__name__}: peak memory"] = cost(peak_memory, large) / cost(peak_memory, usual)
     return ratios
 
 
+def measure_longest():
+    """The time for 50,000 lines against 5,000. It is slow, so each runs once."""
+    with tempfile.TemporaryDirectory() as folder:
+        functions = [function_from(lines(size), folder) for size in (5000, 50_000)]
+        usual, large = (seconds(lambda: ag.convert(function)(7)) for function in functions)
+    return {"lines: time": large / usual}
+
+
 def measure_staged_size():
-    """The same for the time that JAX takes to trace it, once converted."""
+    """The time that JAX takes to trace a converted function ten times the usual size."""
     import jax
 
     ratios = {}
     with tempfile.TemporaryDirectory() as folder:
         for shape, size in SHAPES.items():
+            jax.make_jaxpr(ag.convert(function_from(shape(20), folder)))(7)  # Warms JAX's caches.
             pair = [ag.convert(function_from(shape(each), folder)) for each in (size, 10 * size)]
             usual, large = (seconds(lambda: jax.make_jaxpr(function)(7)) for function in pair)
             ratios[f"{shape.__name__}: time"] = large / usual
@@ -224,6 +233,7 @@ ROWS = {
     "register": measure_register,
     "import": measure_import,
     "size": measure_size,
+    "longest": measure_longest,
     "staged_size": measure_staged_size,
 }
 

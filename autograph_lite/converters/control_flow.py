@@ -20,6 +20,8 @@ from autograph_lite.syntax import templates
 from autograph_lite.syntax.nodes import Node, blocks, clone, mangled, place, split_header
 
 _LOOP_OPTIONS = {"maximum_iterations", "unroll"}
+# Python 3.11 hashes code without its line, so its compiler slows down on many like closures of one name.
+_CLOSURES_PER_NAME = 200
 
 
 class ControlFlow(Rewriter):
@@ -51,6 +53,8 @@ class _Closures:
         self._scope = scopes.Scope(function)
         self._liveness = Liveness(function, self._context.jumps, self._context.runtime_name)
         self._in_closure = False
+        self._bound: dict[Node, set[str]] = {}
+        self._count = 0
 
     def block(self, block: list[Node]) -> list[Node]:
         return [lowered for statement in block for lowered in self._statement(statement)]
@@ -85,7 +89,7 @@ class _Closures:
         return node
 
     def _closure(self, root: str, body: list[Node], anchor: Node, parameter: str | None = None) -> Node:
-        assigned = scopes.bound_names(body)
+        assigned = self._bound_names(body)
         outer, self._in_closure = self._in_closure, True
         body = self.block(body)
         self._in_closure = outer
@@ -94,14 +98,24 @@ class _Closures:
             if names:
                 body.insert(0, place(declare(sorted(names)), anchor))
         template = "def name(parameter):\n    body" if parameter else "def name():\n    body"
-        name = self._context.reused(root)
+        name = self._context.reused(root, self._count // _CLOSURES_PER_NAME)
+        self._count += 1
         closure = templates.statements(template, anchor, name=name, parameter=parameter, body=body)[0]
         self._context.reads_frame[closure] = False
         return closure
 
+    def _bound_names(self, nodes: list[Node]) -> set[str]:
+        """Remembered for each node, since every `if` around it asks again."""
+        for node in nodes:
+            if node not in self._bound and isinstance(node, gast.If):
+                self._bound[node] = self._bound_names([node.test, *node.body, *node.orelse])
+            elif node not in self._bound:
+                self._bound[node] = scopes.bound_names([node])
+        return set().union(*map(self._bound.__getitem__, nodes))
+
     def _assigned(self, nodes: list[Node]) -> list[str]:
         """The function's own variables among those that `nodes` assign. Any other outlives the call."""
-        return sorted(scopes.bound_names(nodes) & self._scope.locals)
+        return sorted(self._bound_names(nodes) & self._scope.locals)
 
     def _spelled(self, names: list[str]) -> tuple[str, ...]:
         return tuple(mangled(name, self._rewriter.class_name) for name in names)

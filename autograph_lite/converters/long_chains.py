@@ -8,6 +8,7 @@ from __future__ import annotations
 import gast
 
 from autograph_lite.converters.rewriter import Rewriter
+from autograph_lite.syntax import templates
 from autograph_lite.syntax.nodes import Node, margin, place
 
 _LONGEST = 12
@@ -31,7 +32,8 @@ class LongChains(Rewriter):
         for start in range(0, len(chain), _LONGEST):
             tests: list[Node] = []
             for index, link in reversed(list(enumerate(chain[start : start + _LONGEST], start))):
-                tests = [place(gast.If(link.test, self.statements(f"arm = {index}", link, arm=arm), tests), link)]
+                choose = self.statements("arm = index", link, arm=arm, index=templates.constant(index, link))
+                tests = [place(gast.If(link.test, choose, tests), link)]
             flat += self.statements(f"if arm == {undecided}:\n    tests", margin(chain[start]), arm=arm, tests=tests)
         return flat + self._search(arm, bodies, 0, margin(node))
 
@@ -39,6 +41,6 @@ class LongChains(Rewriter):
         if len(bodies) == 1:
             return bodies[0]
         half = len(bodies) // 2
-        test = self.expression(f"arm < {first + half}", anchor, arm=arm)
+        test = self.expression("arm < middle", anchor, arm=arm, middle=templates.constant(first + half, anchor))
         below = self._search(arm, bodies[:half], first, anchor)
         return [place(gast.If(test, below, self._search(arm, bodies[half:], first + half, anchor)), anchor)]

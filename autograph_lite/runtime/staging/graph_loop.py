@@ -160,8 +160,11 @@ class _Loop:
         spared = set(map(id, moved))
         for array, value in contents:
             writes.write(array, value, holding=holding, spared=spared)
-        for first in True, False:  # Two lists that trade places are never each other.
-            twins.record([pair for slot, value in values.items() for pair in self._slots[slot].copies(value, first)])
+        trips = [
+            [pair for slot, value in values.items() for pair in self._slots[slot].copies(value, is_first)]
+            for is_first in (True, False)
+        ]
+        twins.record(*trips)
 
     def _discover(self) -> bool:
         """Start to carry whatever else the trip has changed. Returns whether a list has turned out to grow."""

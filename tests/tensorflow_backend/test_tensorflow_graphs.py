@@ -260,3 +260,15 @@ def test_under_vectorized_map():
 
 def test_in_a_dataset_function():
     assert list(tf.data.Dataset.range(6, 8).map(steps_to_one).as_numpy_iterator()) == [8, 16]
+
+
+def test_only_what_cannot_fail_is_computed_ahead_of_a_short_circuit():
+    def fixed(v, i):
+        return v * 2 if i > 0 and v[1] > 0 else v
+
+    def guarded(v, i):
+        return v * 2 if i < 2 and v[i] > 0 else v
+
+    for function, branches in (fixed, 1), (guarded, 2):
+        graph = agrees(function, ([1.0, 2.0], 1), ([1.0, -2.0], 0), ([1.0, 2.0], 5))
+        assert operations(graph).count("StatelessIf") == branches

@@ -14,7 +14,7 @@ from autograph_lite.frameworks.tensorflow.types import type_of, unwrapped, wrapp
 # Operations on scalars that cannot fail, whatever they are given.
 _HARMLESS = frozenset(
     """
-    Abs AddV2 Cast Const Equal Greater GreaterEqual Identity IsFinite IsInf IsNan Less LessEqual LogicalAnd LogicalNot
+    Abs AddV2 Cast Equal Greater GreaterEqual Identity IsFinite IsInf IsNan Less LessEqual LogicalAnd LogicalNot
     LogicalOr Maximum Minimum Mul Neg NotEqual RealDiv SelectV2 Sqrt Square Sub
     """.split()
 )
@@ -58,9 +58,15 @@ def _emit_as_assert(predicate: Any, if_true: Any, if_false: Any) -> bool:
 def _is_cheap(graph: Any) -> bool:
     captures = {internal.op for internal in graph.internal_captures}
     operations = [op for op in graph.get_operations() if op not in captures]
-    return len(operations) <= _MOST_OPERATIONS and all(
-        op.type in _HARMLESS and op.outputs[0].shape.rank == 0 for op in operations
-    )
+    return len(operations) <= _MOST_OPERATIONS and all(map(_is_harmless, operations))
+
+
+def _is_harmless(op: Any) -> bool:
+    if op.type == "StridedSlice":  # A fixed position in a fixed shape has been checked while tracing.
+        is_safe = op.inputs[0].shape.is_fully_defined() and all(bound.op.type == "Const" for bound in op.inputs[1:])
+    else:
+        is_safe = op.type in _HARMLESS
+    return bool(op.type == "Const" or (is_safe and op.outputs[0].shape.rank == 0))
 
 
 def _inlined(graph: Any, results: list[Any]) -> list[Any]:

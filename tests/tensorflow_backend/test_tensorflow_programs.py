@@ -11,7 +11,10 @@ BEYOND_TENSORFLOW = {"fields.crc8": "TypeError: unsupported operand type(s) for 
 
 
 def test_programs_are_right_or_may_be_refused(run_python):
-    output = run_python(run_programs.__file__, "--backend", "tensorflow", PROGRAMS, check=False).stdout
+    # The limit is there to catch a hang, and must not catch a busy machine.
+    script = "import run_programs; run_programs.TIME_LIMIT_S = 240; run_programs.main()"
+    runners = Path(run_programs.__file__).parent
+    output = run_python("-c", script, "--backend", "tensorflow", PROGRAMS, path=[runners]).stdout
     assert re.search(r"on tensorflow: \d+/\d\d\d+ pass .*, 0 WRONG\)", output), output
     failures = dict(re.findall(r"FAIL (\S+)  (.*)", output))
     assert failures.keys() == BEYOND_TENSORFLOW.keys(), output

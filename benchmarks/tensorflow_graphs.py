@@ -128,14 +128,14 @@ def programs():
     }
 
 
-def ratio(ours, theirs, repeats):
+def ratio(ours, theirs, repeats, clock=time.perf_counter):
     """The ratio of the best times. The two take turns, so that a busy machine slows both alike."""
     times = [[], []]
     for repeat in range(repeats):
         for side in (0, 1) if repeat % 2 else (1, 0):
-            start = time.perf_counter()
+            start = clock()
             (ours, theirs)[side]()
-            times[side].append(time.perf_counter() - start)
+            times[side].append(clock() - start)
     return min(times[0]) / min(times[1])
 
 
@@ -156,7 +156,7 @@ def gradient(function):
 def run_time(ours, theirs, arguments):
     graphs = [functools.partial(traced(function, arguments), *arguments) for function in (ours, theirs)]
     np.testing.assert_allclose(graphs[0](), graphs[1](), rtol=1e-3, atol=1e-6)
-    return ratio(*graphs, repeats=40)
+    return ratio(*graphs, repeats=80)
 
 
 def measure():
@@ -167,7 +167,8 @@ def measure():
         rows["run time"][name] = run_time(ours, theirs, arguments)
         if is_differentiable:
             rows["gradient run time"][name] = run_time(gradient(ours), gradient(theirs), arguments)
-        rows["tracing"][name] = ratio(*(functools.partial(traced, f, arguments) for f in (ours, theirs)), repeats=15)
+        tracers = [functools.partial(traced, f, arguments) for f in (ours, theirs)]
+        rows["tracing"][name] = ratio(*tracers, repeats=15, clock=time.thread_time)  # Tracing uses one thread.
     return rows
 
 

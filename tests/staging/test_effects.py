@@ -273,3 +273,17 @@ def test_pure_generator_under_a_traced_exit(xp, x):
         if x < k:
             break
     return k
+
+
+class Tally:
+    count = 10
+
+
+@agrees(0, 1, 4)
+def test_attribute_that_starts_as_the_classes_default(xp, n):
+    in_branch, in_loop = Tally(), Tally()
+    if n > 0:
+        in_branch.count += 1
+    for i in range(n):
+        in_loop.count += i
+    return in_branch.count, in_loop.count, Tally.count

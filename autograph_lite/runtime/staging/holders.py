@@ -170,6 +170,13 @@ class Attributes(Entries):
         super().__init__(owner, route)
         self.instance = instance
 
+    def get(self, key: Any) -> Any:
+        """An attribute that is not set yet reads as the class's default."""
+        if key in self.owner:
+            return self.owner[key]
+        default = next((vars(base)[key] for base in type(self.instance).__mro__ if key in vars(base)), UNBOUND)
+        return UNBOUND if hasattr(type(default), "__get__") else default
+
     def is_cache(self, key: Any) -> bool:
         return isinstance(getattr(type(self.instance), key, None), functools.cached_property)
 

@@ -60,6 +60,11 @@ def test_five_thousand_lines(import_text):
     assert native_body(function, 3) == function(3)
 
 
+def test_fifteen_hundred_elif_arms(import_text):
+    function = long_function(import_text, "elif arms", 1500)
+    assert native_body(function, 1499) == function(1499)
+
+
 NESTED = {
     "if": ("if log({0}) >= 0:", ""),
     "for": ("for _ in [log({0})]:", ""),

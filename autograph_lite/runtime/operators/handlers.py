@@ -106,7 +106,7 @@ class Scope:
                     twins.verify()
             elif explanation := diagnosis.explained(error):
                 raise explanation from error
-            else:
+            elif state.depth == 1 or kind is not RecursionError:  # At each of its many levels, this is quadratic.
                 diagnosis.hide_runtime(error)
         finally:
             state.depth -= 1

@@ -171,13 +171,14 @@ def ratios(program, repeats=3):
     return found
 
 
-def measure(repeats=3):
-    """For each program, the ratio of each kind of time."""
+def measure(repeats=3, names=None):
+    """For each program, or for those with these names, the ratio of each kind of time."""
     threads = torch.get_num_threads()
     torch.set_num_threads(1)
     try:
         with warnings.catch_warnings(action="ignore"):
-            return {program.plain.__name__: ratios(program, repeats) for program in programs()}
+            chosen = [program for program in programs() if names is None or program.plain.__name__ in names]
+            return {program.plain.__name__: ratios(program, repeats) for program in chosen}
     finally:
         torch.set_num_threads(threads)
 

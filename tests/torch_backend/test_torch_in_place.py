@@ -183,6 +183,17 @@ def test_such_a_write_is_fine_when_the_other_name_is_done_with():
     check(f, [UP], [DOWN])
 
 
+def test_a_write_after_an_early_return_does_not_count_against_the_result():
+    def f(x):
+        out = x * 1
+        if x[0] > 0:
+            return out
+        out[0] = 5
+        return out * 2
+
+    check(f, [UP], [DOWN])
+
+
 def test_a_change_of_shape_in_place_is_refused():
     def f(x):
         if x[0] > 0:

@@ -7,8 +7,10 @@ their memory, so views count.
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
+
+import torch
 
 from autograph_lite.conversion.frames import refusal
 from autograph_lite.errors import Location
@@ -20,6 +22,7 @@ class Step(NamedTuple):
     writes: list[str]
     makes: str | None
     location: Location | None
+    logic: Any = None  # For a truth value: the value itself, or the name of the operation on `reads` that makes it.
 
 
 class Choice(NamedTuple):
@@ -27,6 +30,7 @@ class Choice(NamedTuple):
 
     arms: list[tuple[list[Any], list[str]]]
     results: list[str]
+    test: str | None = None  # If it is true, the first arm runs.
 
 
 class Repeat(NamedTuple):
@@ -37,6 +41,27 @@ class Repeat(NamedTuple):
     body: list[Any]
     last: list[list[str]]
     results: list[str]
+    stops: bool  # Whether the first part of the state says when to go on.
+
+
+_LOGIC = ("_to_copy", "clone", "logical_and", "logical_not", "logical_or")
+_MOST_CASES = 16
+
+
+def flag_of(node: nodes.Node) -> str | None:
+    """The name of a boolean scalar, unless it is one element of many."""
+    example = nodes.root_of(node).meta.get("val")
+    is_flag = isinstance(example, torch.Tensor) and example.dtype is torch.bool and not example.shape
+    return nodes.memory_of(node) if is_flag else None
+
+
+def _logic(node: nodes.Node) -> Any:
+    if flag_of(node) is None or nodes.base_of(node) is not None:
+        return None
+    if (constant := nodes.constant_of(node)) is not None:
+        return bool(constant)
+    name = getattr(getattr(node.target, "overloadpacket", None), "__name__", "")
+    return name if name in _LOGIC and all(map(flag_of, node.all_input_nodes)) else None
 
 
 def events_of(graph_nodes: Iterable[nodes.Node]) -> list[Any]:
@@ -49,18 +74,45 @@ def events_of(graph_nodes: Iterable[nodes.Node]) -> list[Any]:
             if writes or is_new:
                 reads = [nodes.memory_of(operand) for operand in node.all_input_nodes if nodes.is_tensor(operand)]
                 makes = nodes.memory_of(node) if is_new else None
-                events.append(Step(reads, list(map(nodes.memory_of, writes)), makes, node.meta.get(nodes.LOCATION)))
+                changed = list(map(nodes.memory_of, writes))
+                events.append(Step(reads, changed, makes, node.meta.get(nodes.LOCATION), _logic(node)))
     return events
+
+
+def _written(events: list[Any]) -> Iterator[str]:
+    for event in events:
+        if type(event) is Step:
+            yield from event.writes
+        else:
+            for inner in [arm for arm, _ in event.arms] if type(event) is Choice else [event.body]:
+                yield from _written(inner)
 
 
 class _Facts:
     """Which tensors may be one another at some point of the program, and which have missed a write."""
 
-    def __init__(self, aliases: dict[str, frozenset[str]], stale: dict[str, Location | None]) -> None:
-        self.aliases, self.stale = aliases, stale
+    def __init__(self) -> None:
+        self.aliases: dict[str, frozenset[str]] = {}
+        self.stale: dict[str, Location | None] = {}
+        self.known: dict[str, bool] = {}  # The flags that are certain here, such as the one that `return` sets.
 
     def copy(self) -> _Facts:
-        return _Facts(dict(self.aliases), dict(self.stale))
+        new = _Facts()
+        new.aliases, new.stale, new.known = dict(self.aliases), dict(self.stale), dict(self.known)
+        return new
+
+    def given(self, flag: str | None, value: bool) -> list[_Facts]:
+        """These facts, if `flag` can have this value."""
+        new = self.copy()
+        return [new] if flag is None or new.known.setdefault(flag, value) is value else []
+
+    def evaluate(self, logic: Any, operands: list[str]) -> bool | None:
+        if not isinstance(logic, str):
+            return None if logic is None else bool(logic)
+        values = [self.known.get(name) for name in operands]
+        if logic in ("logical_and", "logical_or") and (deciding := logic == "logical_or") in values:
+            return deciding
+        return None if None in values else values[0] is not (logic == "logical_not")
 
     def absorb(self, other: _Facts) -> bool:
         """Add what may hold on another path. Returns whether any of it is news."""
@@ -68,13 +120,15 @@ class _Facts:
         self.aliases.update({name: self.of(name) | more for name, more in news.items()})
         missed = {name: where for name, where in other.stale.items() if name not in self.stale}
         self.stale.update(missed)
-        return bool(news or missed)
+        certain, self.known = len(self.known), dict(self.known.items() & other.known.items())
+        return bool(news or missed) or len(self.known) < certain
 
     def of(self, name: str) -> frozenset[str]:
         return self.aliases.get(name, frozenset())
 
     def renew(self, name: str) -> None:
         self.stale.pop(name, None)
+        self.known.pop(name, None)
         for other in self.aliases.pop(name, ()):
             self.aliases[other] -= {name}
 
@@ -82,8 +136,11 @@ class _Facts:
         """Each target becomes any one of its sources, all at once."""
         reach = [names.union(*map(self.of, names)) for names in sources]
         missed = {t: self.stale[n] for t, names in zip(targets, sources, strict=True) for n in names if n in self.stale}
-        for target in targets:
+        values = [{self.known.get(name) for name in names} for names in sources]
+        for target, (value, *others) in zip(targets, values, strict=True):
             self.renew(target)
+            if value is not None and not others:
+                self.known[target] = value
         self.stale.update(missed)
         for target, reached in zip(targets, reach, strict=True):
             fellows = {other for other, names in zip(targets, sources, strict=True) if names & reached} - {target}
@@ -93,16 +150,24 @@ class _Facts:
 
 
 class Audit:
-    """Follows a whole program. `same` gives the older name of each tensor that has two."""
+    """Follows a whole program. `same` gives the older name of each tensor that has two.
+
+    Paths are kept apart while they differ in which written tensors have aliases, so that a write which comes after
+    an early `return` is not held against the returned value.
+    """
 
     def __init__(self, events: list[Any], same: dict[str, str]) -> None:
         self._same = same
-        self._at_loop_heads: dict[int, _Facts] = {}
-        self._facts = self._run(events, _Facts({}, {}))
+        self._written = set(map(self._name, _written(events)))
+        self._copied_from: dict[str, str] = {}  # For flags that never change.
+        self._at_loop_heads: dict[int, dict[Any, _Facts]] = {}
+        self._cases = self._run(events, [_Facts()])
 
     def require_current(self, names: Iterable[str]) -> None:
         """Refuse the program if any of these tensors, which outlive it, has missed a write."""
-        self._read(names, self._facts)
+        names = list(map(self._name, names))
+        for facts in self._cases:
+            self._read(names, facts)
 
     def _name(self, name: str) -> str:
         while name in self._same:
@@ -112,8 +177,8 @@ class Audit:
     def _each(self, groups: Iterable[Iterable[str]]) -> list[set[str]]:
         return [set(map(self._name, group)) for group in groups]
 
-    def _read(self, names: Iterable[str], facts: _Facts) -> None:
-        for name in map(self._name, names):
+    def _read(self, names: list[str], facts: _Facts) -> None:
+        for name in names:
             if name in facts.stale:
                 raise refusal(
                     "This changes a tensor in place that, on some paths only, shares its elements with another "
@@ -122,41 +187,67 @@ class Audit:
                     facts.stale[name],
                 )
 
-    def _run(self, events: list[Any], facts: _Facts) -> _Facts:
+    def _join(self, cases: dict[Any, _Facts], more: Iterable[_Facts]) -> bool:
+        """Add `more` to `cases`. Returns whether any of it is news."""
+        grew = False
+        for facts in more:
+            key: Any = frozenset(filter(facts.of, self._written))
+            key = key if key in cases or len(cases) < _MOST_CASES else None
+            grew |= cases[key].absorb(facts) if key in cases else cases.setdefault(key, facts) is facts
+        return grew
+
+    def _run(self, events: list[Any], cases: list[_Facts]) -> list[_Facts]:
         for event in events:
             if type(event) is Step:
-                self._read(event.reads, facts)
-                for name in event.writes:
-                    facts.stale.update(dict.fromkeys(facts.of(self._name(name)), event.location))
-                if event.makes:
-                    facts.renew(event.makes)
-            elif type(event) is Choice:
-                facts = self._choose(event, facts)
-            else:
-                facts = self._repeat(event, facts)
-        return facts
+                for facts in cases:
+                    self._step(event, facts)
+            elif cases:
+                cases = self._choose(event, cases) if type(event) is Choice else self._repeat(event, cases)
+        return cases
 
-    def _choose(self, choice: Choice, before: _Facts) -> _Facts:
-        after = _Facts({}, {})
-        for events, sources in choice.arms:
-            end = self._run(events, before.copy())
-            end.assign(choice.results, self._each(zip(sources)))
-            after.absorb(end)
-        return after
+    def _step(self, step: Step, facts: _Facts) -> None:
+        reads = list(map(self._name, step.reads))
+        self._read(reads, facts)
+        for name in map(self._name, step.writes):
+            facts.stale.update(dict.fromkeys(facts.of(name), step.location))
+            facts.known.pop(name, None)
+        if step.makes:
+            value = facts.evaluate(step.logic, reads)
+            if step.logic == "clone" and self._written.isdisjoint([step.makes, *reads]):
+                self._copied_from[step.makes] = reads[0]
+            facts.renew(step.makes)
+            if value is not None:
+                facts.known[step.makes] = value
 
-    def _repeat(self, loop: Repeat, facts: _Facts) -> _Facts:
+    def _assigned(self, cases: list[_Facts], targets: list[str], sources: Iterable[Iterable[str]]) -> list[_Facts]:
+        names = self._each(sources)
+        for facts in cases:
+            facts.assign(targets, names)
+        return cases
+
+    def _choose(self, choice: Choice, before: list[_Facts]) -> list[_Facts]:
+        after: dict[Any, _Facts] = {}
+        test = choice.test and self._name(choice.test)
+        for side, (events, sources) in enumerate(choice.arms):
+            entering = [case for facts in before for case in facts.given(test, side == 0)]
+            copies = [copy for copy, source in self._copied_from.items() if source == test]
+            for facts in entering:
+                facts.known.update(dict.fromkeys(copies, side == 0))
+            self._join(after, self._assigned(self._run(events, entering), choice.results, zip(sources)))
+        return list(after.values())
+
+    def _repeat(self, loop: Repeat, before: list[_Facts]) -> list[_Facts]:
         state = list(map(self._name, loop.state))
-        facts.assign(state, self._each(zip(loop.first)))
+        flag = state[0] if loop.stops else None
         # An inner loop goes on from what it found last time, or nesting would multiply the passes.
-        head = self._at_loop_heads.setdefault(id(loop), _Facts({}, {}))
-        head.absorb(facts)
+        head = self._at_loop_heads.setdefault(id(loop), {})
+        self._join(head, self._assigned(before, state, zip(loop.first)))
         while True:
-            end = self._run(loop.body, head.copy())
-            end.assign(state, self._each(loop.last))
-            if not head.absorb(end):
+            entering = [case for facts in head.values() for case in facts.given(flag, True)]
+            if not self._join(head, self._assigned(self._run(loop.body, entering), state, loop.last)):
                 break
-        after = head.copy()
-        after.assign(loop.results, self._each(zip(state)))
-        for name in state:
-            after.renew(name)
+        after = self._assigned([facts.copy() for facts in head.values()], loop.results, zip(state))
+        for facts in after:
+            for name in state:
+                facts.renew(name)
         return after

@@ -42,7 +42,8 @@ def cond(predicate: Any, if_true: Graph, if_false: Graph) -> list[Any]:
             outputs = like + written.before
             results = written.store(gradients.cond(predicate, runs, outputs, repair=gradients.is_expected(outputs)))
         paths = [([test, *arm.events], arm.output_memories) for arm in arms]
-        event.append(aliasing.Choice(paths, [nodes.memory_of(trace.node_of(result)) for result in results]))
+        memories = [nodes.memory_of(trace.node_of(result)) for result in results]
+        event.append(aliasing.Choice(paths, memories, aliasing.flag_of(trace.node_of(predicate))))
     return types.marked_like(results, like)
 
 

@@ -46,7 +46,7 @@ def loop(
     bound = None if length is None else _Bound(moving.index(counter[0]), counter[1], length)
     with trace.construct() as event:
         results = _emit(step, first, bound, stops)
-        event.append(_repetition(step, first, results))
+        event.append(_repetition(step, first, results, stops))
     last = dict(zip(moving, types.marked_like(results[: len(first)], first), strict=True))
     return [last.get(at, state[at]) for at in range(size)], results[len(first) :]
 
@@ -78,7 +78,7 @@ def _without_last_state(trip: Fragment, state: list[Any], counter: tuple[int, in
     return Fragment(run, list(map(types.type_of, state[:-1])))
 
 
-def _repetition(step: Fragment, first: list[Any], results: list[Any]) -> aliasing.Repeat:
+def _repetition(step: Fragment, first: list[Any], results: list[Any], stops: bool) -> aliasing.Repeat:
     def memories(values: list[Any]) -> list[str]:
         return [nodes.memory_of(session.current().node_of(value)) for value in values]
 
@@ -88,7 +88,7 @@ def _repetition(step: Fragment, first: list[Any], results: list[Any]) -> aliasin
     for stack, sources in zip(stacks, last[len(first) :], strict=True):
         sources.append(stack)
     state = step.input_memories + stacks
-    return aliasing.Repeat(memories(first) + stacks, state, step.events, last, memories(results))
+    return aliasing.Repeat(memories(first) + stacks, state, step.events, last, memories(results), stops)
 
 
 def _emit(step: Fragment, first: list[Any], bound: _Bound | None, stops: bool) -> list[Any]:

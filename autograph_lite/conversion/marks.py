@@ -25,24 +25,24 @@ class RuntimeBase:
 
     __slots__ = ()
 
-    @staticmethod
-    def named(name: str) -> Any:
+    def named(self, name: str) -> Any:
         """In an emitted module, the decorator that gives ``tf__f`` back the name that others see."""
 
         def rename(function: FunctionType) -> FunctionType:
-            function.__code__ = _renamed(function.__code__, function.__qualname__, name).replace(co_name=name)
+            function.__code__ = _renamed(function.__code__, function.__qualname__, name, self).replace(co_name=name)
             function.__name__ = function.__qualname__ = name
             return function
 
         return rename
 
 
-def _renamed(code: CodeType, old: str, new: str) -> CodeType:
+def _renamed(code: CodeType, old: str, new: str, runtime: RuntimeBase) -> CodeType:
     qualname = code.co_qualname
     if qualname.partition(".")[0] == old:
         qualname = new + qualname.removeprefix(old)
-    constants = [_renamed(c, old, new) if type(c) is CodeType else c for c in code.co_consts]
-    return with_qualname(code, qualname, constants)
+    constants = [_renamed(c, old, new, runtime) if type(c) is CodeType else c for c in code.co_consts]
+    # It no longer matches its source, so it is marked as converted even if it never names the runtime.
+    return with_qualname(code, qualname, [*constants, runtime])
 
 
 def with_qualname(code: CodeType, qualname: str, constants: list[Any], **changes: Any) -> CodeType:

@@ -1,0 +1,64 @@
+"""What a release promises: its public signatures, and that what users stored with it still runs.
+
+The files in format_1 were written by the first release. They are never regenerated.
+"""
+
+import importlib.util
+import pickle
+import re
+import sys
+from pathlib import Path
+
+import public_surface
+import pytest
+
+from autograph_lite.runtime import load
+
+HERE = Path(__file__).parent
+STORED = HERE / "format_1"
+ARGUMENTS = [(3, [1.0, -2.0, 4.0, 0.5]), (0, [0.0, 5.0, -1.0, 2.0]), (6, [9.0, 8.0, -7.0, 6.0])]
+
+
+def imported(path):
+    spec = importlib.util.spec_from_file_location(f"stored_{path.stem}", path)
+    module = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module
+
+
+def emitted():
+    return imported(STORED / "emitted.py").everything
+
+
+def pickled():
+    if sys.version_info[:2] != (3, 11):
+        pytest.skip("a function that is pickled by value holds the bytecode of one version of Python")
+    pytest.importorskip("cloudpickle")
+    return pickle.loads((STORED / "function.pickle").read_bytes())
+
+
+def test_public_signatures_are_as_released():
+    assert list(public_surface.surface()) == (HERE / "public_surface.txt").read_text().splitlines()
+
+
+def test_runtime_has_every_name_of_format_1():
+    names = (STORED / "runtime_names.txt").read_text().split()
+    assert [name for name in names if not hasattr(load(1), name)] == []
+    assert set(re.findall(r"\b_ag__\.(\w+)", (STORED / "emitted.py").read_text())) <= set(names)
+
+
+@pytest.mark.parametrize("stored", [emitted, pickled])
+def test_stored_code_runs_on_plain_values(stored):
+    np = pytest.importorskip("numpy")
+    original = imported(STORED / "original.py").everything
+    for n, values in ARGUMENTS:
+        assert stored()(np, n, np.array(values)) == original(np, n, np.array(values))
+
+
+@pytest.mark.parametrize("stored", [emitted, pickled])
+def test_stored_code_stages(stored):
+    np, jax = pytest.importorskip("numpy"), pytest.importorskip("jax")
+    original, function = imported(STORED / "original.py").everything, stored()
+    graph = jax.jit(lambda n, values: function(jax.numpy, n, values))
+    for n, values in ARGUMENTS:
+        np.testing.assert_allclose(graph(n, np.array(values)), original(np, n, np.array(values)), rtol=1e-5)

@@ -1,23 +1,15 @@
 """Converted functions beside the same ones written by hand in `lax`: python benchmarks/jax_graphs.py"""
 
 import functools
-import time
 import tracemalloc
 
 import jax
 import jax.numpy as jnp
 import numpy as np
+from common import collatz, ratio, smoothing
 from jax import lax
 
 import autograph_lite as ag
-
-
-def collatz(n):
-    steps = 0
-    while n != 1:
-        n = n // 2 if n % 2 == 0 else 3 * n + 1
-        steps += 1
-    return steps
 
 
 def collatz_by_hand(n):
@@ -26,16 +18,6 @@ def collatz_by_hand(n):
         return lax.cond(n % 2 == 0, lambda: n // 2, lambda: 3 * n + 1), steps + 1
 
     return lax.while_loop(lambda state: state[0] != 1, trip, (n, 0))[1]
-
-
-def smoothing(rate, readings):
-    level = loss = 0.0
-    for reading in readings:
-        if abs(reading) > 3:
-            continue
-        loss += (reading - level) ** 2
-        level += rate * (reading - level)
-    return loss
 
 
 def smoothing_by_hand(rate, readings):
@@ -152,17 +134,6 @@ def programs():
     }
 
 
-def ratio(ours, theirs, repeats):
-    """The ratio of the best times. The two take turns, so that a busy machine slows both alike."""
-    times = [[], []]
-    for repeat in range(repeats):
-        for side in (0, 1) if repeat % 2 else (1, 0):
-            start = time.perf_counter()
-            jax.block_until_ready((ours, theirs)[side]())
-            times[side].append(time.perf_counter() - start)
-    return min(times[0]) / min(times[1])
-
-
 def compiled(function, arguments):
     # A new function each time, or JAX would find its trace in a cache.
     return jax.jit(lambda *arguments: function(*arguments)).lower(*arguments).compile()
@@ -171,7 +142,7 @@ def compiled(function, arguments):
 def run_time(ours, theirs, arguments):
     graphs = [functools.partial(compiled(function, arguments), *arguments) for function in (ours, theirs)]
     np.testing.assert_allclose(graphs[0](), graphs[1](), rtol=1e-3, atol=1e-6)
-    return ratio(*graphs, repeats=60)
+    return ratio(*(lambda graph=graph: jax.block_until_ready(graph()) for graph in graphs), repeats=60)
 
 
 def measure():

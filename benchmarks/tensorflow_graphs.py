@@ -8,16 +8,9 @@ import time
 
 import numpy as np
 import tensorflow as tf
+from common import collatz, ratio, smoothing
 
 import autograph_lite as ag
-
-
-def collatz(n):
-    steps = 0
-    while n != 1:
-        n = n // 2 if n % 2 == 0 else 3 * n + 1
-        steps += 1
-    return steps
 
 
 def collatz_by_hand(n):
@@ -25,16 +18,6 @@ def collatz_by_hand(n):
         return tf.cond(n % 2 == 0, lambda: n // 2, lambda: 3 * n + 1), steps + 1
 
     return tf.while_loop(lambda n, steps: n != 1, step, (n, 0))[1]
-
-
-def smoothing(rate, readings):
-    level = loss = 0.0
-    for reading in readings:
-        if abs(reading) > 3:
-            continue
-        loss += (reading - level) ** 2
-        level += rate * (reading - level)
-    return loss
 
 
 def smoothing_by_hand(rate, readings):
@@ -126,17 +109,6 @@ def programs():
         "traced range": (series, series_by_hand, True, [0.3, 1000]),
         "while with a check": (decay, decay_by_hand, True, [100.0]),
     }
-
-
-def ratio(ours, theirs, repeats, clock=time.perf_counter):
-    """The ratio of the best times. The two take turns, so that a busy machine slows both alike."""
-    times = [[], []]
-    for repeat in range(repeats):
-        for side in (0, 1) if repeat % 2 else (1, 0):
-            start = clock()
-            (ours, theirs)[side]()
-            times[side].append(clock() - start)
-    return min(times[0]) / min(times[1])
 
 
 def traced(function, arguments):

@@ -10,6 +10,7 @@ import warnings
 from typing import Any, NamedTuple
 
 import torch
+from common import collatz, ratio
 
 import autograph_lite as ag
 
@@ -26,14 +27,6 @@ def newton_by_hand(a):
         return (x * x - a).abs().max() > 1e-4 * a.max()
 
     return torch.while_loop(test, lambda x: (x - 0.1 * (x - a / x),), (a + 1,))[0]
-
-
-def collatz(n):
-    steps = 0
-    while n != 1:
-        n = n // 2 if n % 2 == 0 else 3 * n + 1
-        steps += 1
-    return steps
 
 
 def collatz_by_hand(n):
@@ -139,21 +132,11 @@ def _export(function, inputs):
     return torch.export.export(_Module(function), inputs)
 
 
-def _ratio(ours, theirs, repeats):
-    best = [float("inf")] * 2
-    for _ in range(repeats):
-        for side, run in enumerate((ours, theirs)):
-            start = time.process_time()
-            run()
-            best[side] = min(best[side], time.process_time() - start)
-    return best[0] / best[1]
-
-
 def _compare(pair, inputs, call, repeats):
     graphs = [_export(function, inputs).module() for function in pair]
     runs = [lambda graph=graph: call(graph) for graph in graphs]
     torch.testing.assert_close(*(run() for run in runs))
-    return _ratio(*runs, repeats)
+    return ratio(*runs, repeats, time.process_time)
 
 
 def ratios(program, repeats=3):
@@ -161,7 +144,7 @@ def ratios(program, repeats=3):
     pair, inputs = (ag.convert(program.plain), program.by_hand), program.inputs
     with torch.no_grad():
         found = {"run": _compare(pair, inputs, lambda graph: graph(*inputs), 30 * repeats)}
-        found["export"] = _ratio(*(lambda f=f: _export(f, inputs) for f in pair), repeats)
+        found["export"] = ratio(*(lambda f=f: _export(f, inputs) for f in pair), repeats, time.process_time)
     found["run, differentiable"] = _compare(pair, inputs, lambda graph: graph(*inputs), 30 * repeats)
     if inputs[0].is_floating_point():
         trained = (inputs[0].clone().requires_grad_(), *inputs[1:])
@@ -185,4 +168,4 @@ def measure(repeats=3, names=None):
 
 if __name__ == "__main__":
     for name, found in measure().items():
-        print(f"{name:12}", "   ".join(f"{kind} {ratio:.2f}" for kind, ratio in found.items()))
+        print(f"{name:12}", "   ".join(f"{kind} {value:.2f}" for kind, value in found.items()))

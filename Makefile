@@ -11,7 +11,7 @@ FIDELITY := tests/runners/cpython_fidelity.py --converter autograph_lite --recur
 .PHONY: test test-pythons fidelity lint demo clean
 
 test: $(DEV)/installed
-	$(DEV)/bin/python -m pytest -n 2 $(ARGS)
+	$(DEV)/bin/python -m pytest -n 2 --dist worksteal $(ARGS)
 
 test-pythons:
 	$(PYTHON) tests/runners/newer_pythons.py $(PYTHON_DIRS)

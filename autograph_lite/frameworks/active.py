@@ -32,6 +32,8 @@ _BUILT_IN = {
     "tensorflow": _BuiltIn("tensorflow", "autograph_lite.frameworks.tensorflow.supported.TensorFlowBackend"),
 }
 
+_BUILT_IN_FRAMEWORKS = tuple(backend.framework for backend in _BUILT_IN.values())
+
 
 class BackendRegistry(Registry[Any]):
     """Subclasses of `Backend` by name. The first that recognises a value stages it."""
@@ -120,6 +122,11 @@ def _is_imported(name: str) -> bool:
 backends = BackendRegistry("backend")
 _active = _Active()
 _modules = sys.modules
+
+
+def has_built_in_framework() -> bool:
+    """Unlike `active_backends` this imports nothing, so it is safe while a converted module is half imported."""
+    return any(map(_is_imported, _BUILT_IN_FRAMEWORKS))
 
 
 def active_backends() -> tuple[Backend, ...]:

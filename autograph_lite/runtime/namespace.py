@@ -124,7 +124,8 @@ def load(
             f"This code was converted to format {format_version}, and this version of autograph_lite knows "
             f"formats up to {FORMAT_VERSION}. Upgrade autograph_lite, or convert the source again."
         )
-    active.active_backends()  # A framework with a converter of its own must learn to leave this code alone.
+    if active.has_built_in_framework():
+        active.active_backends()  # One with a converter of its own must learn to leave this code alone.
     return runtime_for(Options(recursive, tuple(include), tuple(passes), checks, verbose))
 
 

@@ -58,13 +58,13 @@ class TensorFlowBackend(Backend):
     has_while_loop = True
 
     def is_array(self, value: Any) -> bool:
-        return issubclass(type(value), _ARRAYS)
+        return types.is_a(value, _ARRAYS)
 
     def is_traced(self, value: Any) -> bool:
         kind = type(value)
         if issubclass(kind, tf.Tensor):
             return issubclass(kind, private.SymbolicTensor)
-        return issubclass(kind, _ARRAYS) and self.tracing()  # A variable is read when the graph runs.
+        return types.is_a(value, _ARRAYS) and self.tracing()  # A variable is read when the graph runs.
 
     def is_immutable(self, array: Any) -> bool:
         return not hasattr(type(array), "assign")
@@ -156,7 +156,7 @@ class TensorFlowBackend(Backend):
         return datasets.stream(value)
 
     def take_apart(self, value: Any) -> Node | None:
-        if not issubclass(type(value), _COMPOSITES):
+        if not types.is_a(value, _COMPOSITES):
             return None
         parts = tf.nest.flatten(value, expand_composites=True)
         # The parts' own types tell sizes and dtypes apart.
@@ -164,7 +164,7 @@ class TensorFlowBackend(Backend):
         return Node(parts, key, lambda new: tf.nest.pack_sequence_as(value, new, expand_composites=True))
 
     def holds_state(self, value: Any) -> bool:
-        return issubclass(type(value), (*_COMPOSITES, tf.experimental.RowPartition, tf.Module))
+        return types.is_a(value, (*_COMPOSITES, tf.experimental.RowPartition, tf.Module))
 
     def watched_attributes(self, value: Any) -> Callable[[str], bool] | None:
         return keras_layers.watched_attributes(value)

@@ -7,13 +7,14 @@ from typing import Any
 import tensorflow as tf
 
 from autograph_lite.frameworks.backend import Stream
+from autograph_lite.frameworks.tensorflow.types import is_a
 
 _SOURCES = (tf.data.Dataset, tf.data.Iterator, tf.distribute.DistributedDataset, tf.distribute.DistributedIterator)
 
 
 def stream(value: Any) -> Stream | None:
     # Not `isinstance`: these classes are abstract, so it would read the `__class__` of the user's object.
-    if not issubclass(type(value), (*_SOURCES, tf.RaggedTensor)) or not tf.inside_function():
+    if not is_a(value, (*_SOURCES, tf.RaggedTensor)) or not tf.inside_function():
         return None
     return _of_rows(value) if isinstance(value, tf.RaggedTensor) else _of_iterator(iter(value))
 

@@ -213,3 +213,8 @@ def promoting(function: Callable[..., Any], at_least: str = "bool") -> Callable[
         return wrapped(function(*(as_dtype(value, of.dtype) for value in values)), of)
 
     return call
+
+
+def is_a(value: Any, classes: Any) -> bool:
+    """`isinstance` for any object. TensorFlow's abstract classes hash the class that they test."""
+    return type(type(value)).__hash__ is not None and issubclass(type(value), classes)

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import ast
-import gc
 import sys
 from types import CodeType, FunctionType
 from typing import Any
 
+from autograph_lite.collector import collector_paused
 from autograph_lite.conversion import cache
 from autograph_lite.conversion.linking import hold_place_of_runtime, link
 from autograph_lite.conversion.marks import RUNTIME_ROOT, RuntimeBase, runtime_of
@@ -59,17 +59,11 @@ def _new_entry(
     fn: FunctionType, options: Options, runtime: RuntimeBase, variant: Variant, key: tuple[int, int, int]
 ) -> cache.Entry:
     original = fn.__code__
-    # Collections find nothing to free in a growing tree, and would make the time grow faster than its size.
-    was_collecting = gc.isenabled()
-    gc.disable()
     try:
-        with Headroom(Location(original.co_filename, original.co_firstlineno)):
+        with collector_paused(), Headroom(Location(original.co_filename, original.co_firstlineno)):
             code = _convert_code(original, fn.__globals__, options, runtime, variant)
     except NoSource as error:
         return cache.Entry(None, None, str(error), runtime, cache.watch(original, key))
-    finally:
-        if was_collecting:
-            gc.enable()
     cell_order = None
     if code.co_freevars != original.co_freevars:
         cell_order = tuple(map(original.co_freevars.index, code.co_freevars))

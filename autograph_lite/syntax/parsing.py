@@ -7,7 +7,6 @@ from __future__ import annotations
 
 import ast
 import functools
-import gc
 import re
 import threading
 import warnings
@@ -15,6 +14,7 @@ from typing import Any
 
 import gast
 
+from autograph_lite.collector import collector_paused
 from autograph_lite.errors import ConversionError, Location, message
 from autograph_lite.syntax.limits import MAX_DEPTH, MAX_NODES, Headroom, too_deep
 from autograph_lite.syntax.nodes import Node
@@ -34,14 +34,11 @@ def compile_quietly(source: str | ast.Module, flags: int = 0) -> Any:
         # `catch_warnings` would hide other threads' warnings, and make those shown once appear again.
         filters: Any = warnings.filters
         filters.insert(0, _QUIET_FILTER)
-        # Python 3.11 raises SystemError if a collection lets another thread parse while this one builds its tree.
-        was_collecting = gc.isenabled()
-        gc.disable()
         try:
-            return compile(source, _QUIET_FILENAME, "exec", flags, dont_inherit=True)
+            # Python 3.11 raises SystemError if a collection lets another thread parse while this one builds its tree.
+            with collector_paused():
+                return compile(source, _QUIET_FILENAME, "exec", flags, dont_inherit=True)
         finally:
-            if was_collecting:
-                gc.enable()
             if _QUIET_FILTER in filters:
                 filters.remove(_QUIET_FILTER)
 

@@ -27,7 +27,9 @@ def check(code: Any, checks: list[Check]) -> None:
 
 
 def _first_failing_lane(size: int, batched: list[Any], code: Any, values: Any) -> tuple[Any, Any]:
-    """A batched callback is one callback a lane, so only the first lane that failed goes on."""
+    """A batched callback is one callback a lane, so only one lane that failed goes on."""
+    if not jax.tree.leaves(values):  # With nothing to show, any failure will do, and this reduction is far cheaper.
+        return _first_failure(jnp.max(code), values), (False, batched[1])
     lane = jnp.argmax(code != 0) if batched[0] else 0
     chosen = jax.tree.map(lambda value, has_lanes: value[lane] if has_lanes else value, [code, values], batched)
     results = _first_failure(*chosen)

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from types import FunctionType
 from typing import Any
 
+from autograph_lite.collector import collector_paused
 from autograph_lite.conversion.frames import refusal
 from autograph_lite.errors import StagingError
 from autograph_lite.runtime.staging.heap import Heap
@@ -20,7 +21,8 @@ _LARGEST_COPY = 1 << 22  # Bytes. A larger NumPy array is only checksummed, so a
 class Snapshot(Heap):
     def __init__(self, roots: Iterable[Any]) -> None:
         roots = list(roots)
-        super().__init__((root, "") for root in roots)
+        with collector_paused():
+            super().__init__((root, "") for root in roots)
         self._cells = {
             name: cell
             for root in roots

@@ -47,7 +47,7 @@ class TorchBackend(Backend):
         # Even a tensor that has data: whatever is computed from it while tracing has none.
         if issubclass(type(value), torch.Tensor):
             return private.current_tracer() is not None
-        return type(value) in nodes.SYMBOLS and not private.is_constant(value) and self.tracing()
+        return issubclass(type(value), nodes.SYMBOLS) and not private.is_constant(value) and self.tracing()
 
     def tracing(self) -> bool:
         return private.current_tracer() is not None

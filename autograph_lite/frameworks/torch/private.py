@@ -131,7 +131,7 @@ def is_value_needed(error: BaseException) -> bool:
 
 def overridden_builtin(function: Any) -> Any:
     """While it traces, export replaces `max`, `min` and `math.pow`. This is the original, or None."""
-    if type(function) not in (functools.partial, FunctionType):
+    if type(function) is not functools.partial and type(function) is not FunctionType:
         return None
     if function is math.pow:
         return POW

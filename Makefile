@@ -10,10 +10,8 @@ FIDELITY := tests/runners/cpython_fidelity.py --converter autograph_lite --recur
 
 .PHONY: test test-pythons fidelity lint demo clean
 
-# PyTorch's tests are several times slower in a process that has run all the others, so they get their own.
 test: $(DEV)/installed
-	$(DEV)/bin/python -m pytest -n 2 --dist worksteal tests/torch_backend $(ARGS)
-	$(DEV)/bin/python -m pytest -n 2 --dist worksteal --ignore tests/torch_backend $(ARGS)
+	$(DEV)/bin/python -m pytest -n 2 --dist worksteal $(ARGS)
 
 test-pythons:
 	$(PYTHON) tests/runners/newer_pythons.py $(PYTHON_DIRS)

@@ -8,6 +8,8 @@ from typing import NamedTuple
 
 from cases import case
 
+import autograph_lite as ag
+
 PRICES = [100 + 12 * math.sin(0.21 * day) + 0.1 * day for day in range(120)]
 FALLING = [150 - 0.4 * day + 3 * math.cos(0.9 * day) for day in range(120)]
 
@@ -35,6 +37,7 @@ class Portfolio:
 def mean_reversion_backtest(xp, prices, band):
     book, trades = Portfolio(1000), 0
     for day in range(10, len(prices)):
+        ag.set_loop_options(unroll=False)  # Batched, a chain of 110 unrolled trips is too deep for XLA: see jax.md.
         mean = xp.mean(prices[day - 10 : day])
         if book.is_flat and prices[day] < mean * (1 - band):
             trades += book.trade(5, prices[day])

@@ -16,13 +16,10 @@ PROGRAMS = [
 ]
 # In PyTorch its list holds views of the argument, which `*=` then changes on some paths only.
 REFUSED = {"slide_tiles": "This changes a tensor in place"}
-SLOW = {"mean_reversion_backtest": "exports 110 unrolled trips, which takes over half a minute"}
 
 
 @pytest.mark.parametrize(("path", "name"), PROGRAMS)
 def test_program_is_right_or_may_be_refused(path, name):
-    if name in SLOW:
-        pytest.skip(SLOW[name])
     verdict, passed, detail = run_programs.judge(path, name, "torch-export", "autograph_lite")
     if name in REFUSED:
         assert verdict == "refused" and REFUSED[name] in detail

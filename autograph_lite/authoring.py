@@ -2,7 +2,7 @@
 
 from autograph_lite.analysis.scopes import Scope, bound_names, free_names
 from autograph_lite.converters.base import Context, Pass
-from autograph_lite.frameworks.backend import ArrayType, Check, Graph, Node
+from autograph_lite.frameworks.backend import ArrayType, Check, Extended, Graph, Node, Stream
 from autograph_lite.naming import Namer
 from autograph_lite.syntax.nodes import split_header
 from autograph_lite.syntax.templates import expression, statements
@@ -11,11 +11,13 @@ __all__ = [
     "ArrayType",
     "Check",
     "Context",
+    "Extended",
     "Graph",
     "Namer",
     "Node",
     "Pass",
     "Scope",
+    "Stream",
     "bound_names",
     "expression",
     "free_names",

@@ -20,7 +20,7 @@ from autograph_lite.conversion.marks import (
     runtime_of,
 )
 from autograph_lite.conversion.policy import is_user_code, is_user_function
-from autograph_lite.conversion.symbols import Symbol, converted_symbols
+from autograph_lite.conversion.symbols import Symbol, converted_symbols, record_symbol
 from autograph_lite.errors import ConversionError, Location, message
 from autograph_lite.naming import Namer
 from autograph_lite.options import Options, Variant
@@ -165,7 +165,7 @@ class EntityConverter:
         lines = "\n".join(method.source for method in methods).split("\n") if methods else ["pass", ""]
         source = f"class {name}({cls.__name__}):\n" + "\n".join(line and "    " + line for line in lines)
         symbol = Symbol(name, cls.__name__, *class_location(cls, self._caller), source)
-        converted_symbols.record(cls.__module__, cls.__qualname__, symbol, owner)
+        record_symbol(cls.__module__, cls.__qualname__, symbol, owner)
 
 
 class ConvertedCallable:

@@ -12,8 +12,8 @@ from autograph_lite.conversion import cache
 from autograph_lite.conversion.linking import hold_place_of_runtime, link
 from autograph_lite.conversion.marks import RUNTIME_ROOT, RuntimeBase, runtime_of
 from autograph_lite.conversion.pipeline import run_passes
-from autograph_lite.conversion.symbols import Symbol, converted_symbols
-from autograph_lite.converters.base import Context
+from autograph_lite.conversion.symbols import Symbol, record_symbol
+from autograph_lite.converters.base import PipelineContext
 from autograph_lite.errors import ConversionError, Location, message
 from autograph_lite.naming import Namer
 from autograph_lite.options import Options, Variant
@@ -82,7 +82,7 @@ def _convert_code(
     depth, identifiers = measure(module, filename)
     namer = Namer(namespace)
     namer.reserve([*identifiers, *original.co_freevars])
-    context = Context(namer, filename, namer.new_symbol(RUNTIME_ROOT, ()), variant, definition.class_name)
+    context = PipelineContext(namer, filename, namer.new_symbol(RUNTIME_ROOT, ()), variant, definition.class_name)
     name = compiled_name(original.co_name, original.co_qualname, namespace)
     with Headroom(location, depth):
         tree = run_passes(to_gast(module, filename), context, options, location, original.co_freevars)
@@ -107,5 +107,5 @@ def _convert_code(
     if options.verbose:
         print(f"# {location}\n{source}", file=sys.stderr)
     symbol = Symbol(name, original.co_name, filename, original.co_firstlineno, source)
-    converted_symbols.record(namespace.get("__name__"), original.co_qualname, symbol, code)
+    record_symbol(namespace.get("__name__"), original.co_qualname, symbol, code)
     return code

@@ -15,7 +15,7 @@ from autograph_lite.conversion.emitting import emit
 from autograph_lite.conversion.entities import class_location, functions_in, innermost, not_convertible
 from autograph_lite.conversion.marks import IMMUTABLE_TYPE, RUNTIME_ROOT, is_exempt, original_code
 from autograph_lite.conversion.pipeline import run_passes
-from autograph_lite.converters.base import Context
+from autograph_lite.converters.base import PipelineContext
 from autograph_lite.errors import ConversionError, Location, message
 from autograph_lite.naming import Namer
 from autograph_lite.options import Options, Variant
@@ -120,7 +120,7 @@ class _Listing:
             for node, code in self._bodies:  # It grows as helpers are found.
                 self._rename_calls_of_helpers(node, code)
         filename = self._location.filename
-        context = Context(self._namer, filename, self._namer.new_symbol(RUNTIME_ROOT, ()), Variant.STAGED)
+        context = PipelineContext(self._namer, filename, self._namer.new_symbol(RUNTIME_ROOT, ()), Variant.STAGED)
         with Headroom(self._location, self._depth):
             module = to_ast(run_passes(gast.Module(self._statements, []), context, self._options, self._location))
             if any(code.co_flags & __future__.annotations.compiler_flag for _, code in self._bodies):

@@ -8,7 +8,7 @@ from typing import Any
 from autograph_lite.conversion.emitting import emit
 from autograph_lite.conversion.marks import PRIVATE_RUNTIME_ROOT
 from autograph_lite.conversion.pipeline import run_passes
-from autograph_lite.converters.base import Context
+from autograph_lite.converters.base import PipelineContext
 from autograph_lite.errors import Location
 from autograph_lite.naming import Namer
 from autograph_lite.options import Options, Variant
@@ -28,7 +28,7 @@ class ModuleConversion:
         self._depth, identifiers = measure(self._tree, filename)
         compile_text(text, filename)  # The parser alone accepts a `break` outside a loop, and the like.
         namer = Namer(identifiers)
-        self._context = Context(namer, filename, namer.new_symbol(PRIVATE_RUNTIME_ROOT, ()), Variant.STAGED)
+        self._context = PipelineContext(namer, filename, namer.new_symbol(PRIVATE_RUNTIME_ROOT, ()), Variant.STAGED)
 
     def source(self, *, rename: bool, printer: str, stop_after: str | None = None) -> str:
         """The text of the module that replaces the original."""
@@ -51,7 +51,7 @@ class ModuleConversion:
 class _BindBothNames(ast.NodeTransformer):
     """Binds each top-level function and class under the Namer's name and its own."""
 
-    def __init__(self, context: Context) -> None:
+    def __init__(self, context: PipelineContext) -> None:
         self._context = context
 
     def visit_FunctionDef(self, node: ast.FunctionDef | ast.AsyncFunctionDef) -> list[ast.stmt]:

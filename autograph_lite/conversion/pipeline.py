@@ -8,7 +8,7 @@ from collections.abc import Sequence
 import gast
 
 from autograph_lite.conversion.pass_registry import BUILTIN_NAMES, name_of, schedule
-from autograph_lite.converters.base import Context, Pass
+from autograph_lite.converters.base import Pass, PipelineContext
 from autograph_lite.errors import AutoGraphError, ConversionError, Location, message
 from autograph_lite.options import Options, Variant
 from autograph_lite.syntax.compiling import in_shells
@@ -18,7 +18,7 @@ from autograph_lite.syntax.parsing import compile_quietly, measure, to_ast, to_g
 
 def run_passes(
     tree: Node,
-    context: Context,
+    context: PipelineContext,
     options: Options,
     location: Location,
     free_names: Sequence[str] | None = None,
@@ -58,7 +58,7 @@ def steps_until(extras: Sequence[str | Pass], last: str | None) -> list[Pass]:
     return steps if last is None else steps[: names.index(last) + 1]
 
 
-def _checked(tree: Node, context: Context, free_names: Sequence[str] | None) -> Node:
+def _checked(tree: Node, context: PipelineContext, free_names: Sequence[str] | None) -> Node:
     """A copy of what an extra pass returned, known to compile, with positions and without shared subtrees."""
     if not isinstance(tree, gast.Module):
         raise TypeError(f"expected a gast.Module, got {type(tree).__name__}")

@@ -21,12 +21,6 @@ class Symbol(NamedTuple):
 class SymbolRegistry(Registry[Symbol]):
     """Records by module and qualified name. The latest conversion wins."""
 
-    def record(self, module: str | None, qualname: str, symbol: Symbol, owner: object) -> None:
-        """Keep `symbol` for as long as `owner` lives."""
-        key = ".".join(filter(None, (module, qualname.rpartition(".")[0], symbol.name)))
-        self.register(symbol, key)
-        weakref.finalize(owner, self._forget, key, symbol).atexit = False
-
     def _replaces(self, new: Symbol, old: Symbol) -> bool:
         return True
 
@@ -37,3 +31,10 @@ class SymbolRegistry(Registry[Symbol]):
 
 
 converted_symbols = SymbolRegistry("converted_symbols")
+
+
+def record_symbol(module: str | None, qualname: str, symbol: Symbol, owner: object) -> None:
+    """Keep `symbol` in `converted_symbols` for as long as `owner` lives."""
+    key = ".".join(filter(None, (module, qualname.rpartition(".")[0], symbol.name)))
+    converted_symbols.register(symbol, key)
+    weakref.finalize(owner, converted_symbols._forget, key, symbol).atexit = False

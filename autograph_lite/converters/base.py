@@ -11,16 +11,20 @@ from autograph_lite.syntax.nodes import Node
 
 
 class Context:
-    """The facts about one conversion that its passes share.
+    """The facts about one conversion that every pass is told."""
 
-    ``namer`` and ``filename`` are public. The rest belongs to the built-in passes.
-    """
+    def __init__(self, namer: Namer, filename: str) -> None:
+        self.namer = namer
+        self.filename = filename
+
+
+class PipelineContext(Context):
+    """What the built-in passes share as well. It is private, so that it can change with them."""
 
     def __init__(
         self, namer: Namer, filename: str, runtime_name: str, variant: Variant, class_name: str | None = None
     ) -> None:
-        self.namer = namer
-        self.filename = filename
+        super().__init__(namer, filename)
         self.runtime_name = runtime_name
         self.variant = variant
         # The innermost class around the tree, which mangles its private names.

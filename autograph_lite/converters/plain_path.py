@@ -18,7 +18,7 @@ from autograph_lite.analysis import scopes
 from autograph_lite.analysis.containers import LITERALS, literal_variables
 from autograph_lite.analysis.helpers import direct_helpers
 from autograph_lite.converters.access import unpacks
-from autograph_lite.converters.base import Context, Pass
+from autograph_lite.converters.base import Context, Pass, PipelineContext
 from autograph_lite.converters.declarations import hoist_declarations
 from autograph_lite.converters.handlers import pass_refusals_on, watch_with
 from autograph_lite.converters.held_operands import guard_held_operands
@@ -35,6 +35,7 @@ class PlainPath(Pass):
     name = "plain_path"
 
     def transform(self, tree: Node, context: Context) -> Node:
+        assert isinstance(context, PipelineContext)
         if context.variant is Variant.STAGED:
             return tree
         return _NativeBodies().transform(context.user_tree, context)

@@ -9,7 +9,7 @@ import gast
 from gast import AST
 
 from autograph_lite.analysis import scopes
-from autograph_lite.converters.base import Context, Pass
+from autograph_lite.converters.base import Context, Pass, PipelineContext
 from autograph_lite.options import Variant
 from autograph_lite.syntax import templates
 from autograph_lite.syntax.nodes import CHILD_FIELDS, DEFINITIONS, FUNCTIONS, Node, blocks
@@ -29,7 +29,7 @@ class Rewriter(Pass):
     statements_only: ClassVar[bool] = False  # Set by a pass that need not look inside expressions.
     _visitors: ClassVar[dict[type, Callable[..., Any]]]
 
-    context: Context
+    context: PipelineContext
     function: Node | None = None  # The function whose own code is being visited.
     class_name: str | None = None
     level = 0  # How many statements around this one were entered by `descend_a_level`.
@@ -39,6 +39,7 @@ class Rewriter(Pass):
         cls._visitors = {getattr(gast, name[6:]): getattr(cls, name) for name in dir(cls) if name.startswith("visit_")}
 
     def transform(self, tree: Node, context: Context) -> Node:
+        assert isinstance(context, PipelineContext)
         self.context, self.class_name = context, context.class_name
         return self.visit(tree)
 

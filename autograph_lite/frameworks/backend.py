@@ -80,8 +80,6 @@ class Backend:
     # Whether the graph runs only the path that Python would, and a check anywhere on it stops it there. If not, the
     # runtime carries a failure out of all branches and loops, and guards each loop and print with its path.
     stops_at_checks = False
-    # Whether a loop runs faster if its test is a function of its state than if its state carries the answer.
-    has_while_loop = False
 
     # Recognising values
 
@@ -178,7 +176,10 @@ class Backend:
         raise _lacking(self, "loop", "stage a loop")
 
     def while_loop(self, test: Graph, body: Graph, state: list[Any]) -> list[Any]:
-        """With `has_while_loop`: emit a loop that has no bound. `test` gives one boolean, and has no effects."""
+        """Emit a loop that has no bound. `test` gives one boolean from the state, and has no effects.
+
+        Define it where that runs faster than `loop`, whose state carries the answer.
+        """
         raise _lacking(self, "while_loop", "stage a loop with a test of its own")
 
     def check(self, code: Any, checks: list[Check]) -> None:
@@ -255,6 +256,10 @@ def require_loops(backend: Backend) -> None:
     """Refuse before a loop's body is traced, since a backend without loops need not make placeholders."""
     if type(backend).loop is Backend.loop:
         raise _lacking(backend, "loop", "stage a loop")
+
+
+def has_while_loop(backend: Backend) -> bool:
+    return type(backend).while_loop is not Backend.while_loop
 
 
 def _lacking(backend: Backend, method: str, purpose: str) -> Exception:

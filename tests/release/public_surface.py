@@ -6,15 +6,6 @@ import re
 import autograph_lite as ag
 from autograph_lite import authoring, conformance
 
-# The package's own parts share these. The manual does not list them, and a release does not promise them.
-INTERNAL = {
-    "ag.Backend": "converted_call converted_copy dynamic_shapes has_while_loop is_immutable method_name staging "
-    "stops_at_checks stream watched_attributes while_loop",
-    "ag.Namer": "reserve",
-    "ag.converted_symbols": "record",
-    "authoring.Context": "fresh reused",
-}
-
 
 def signature(function):
     found = inspect.signature(function)
@@ -26,7 +17,6 @@ def signature(function):
 def members(name, kind):
     ours = [base for base in kind.__mro__ if base.__module__.startswith("autograph_lite")]
     names = {key for base in ours for key in (*vars(base), *base.__dict__.get("__annotations__", ()))}
-    names -= set(INTERNAL.get(name, "").split())
     for key in sorted(key for key in names if not key.startswith("_")):
         member = getattr(kind, key, None)
         yield f"{name}.{key}{signature(member) if inspect.isroutine(member) else ''}"

@@ -63,7 +63,6 @@ class _Traced:
 class JaxBackend(Backend):
     name = "jax"
     framework = "jax"
-    has_while_loop = True  # Under `vmap`, a carried answer doubles the time of a small loop.
 
     def is_array(self, value: Any) -> bool:
         return issubclass(type(value), (jax.core.Tracer, jax.Array))

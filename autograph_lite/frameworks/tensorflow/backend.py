@@ -55,7 +55,6 @@ class TensorFlowBackend(Backend):
     framework = "tensorflow"
     dynamic_shapes = True
     stops_at_checks = True
-    has_while_loop = True
 
     def is_array(self, value: Any) -> bool:
         return types.is_a(value, _ARRAYS)

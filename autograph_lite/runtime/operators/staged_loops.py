@@ -10,7 +10,7 @@ from typing import Any
 from autograph_lite.conversion.frames import converted_frames, refusal, user_location
 from autograph_lite.errors import StagingError
 from autograph_lite.frameworks.active import tracer_backend
-from autograph_lite.frameworks.backend import Backend
+from autograph_lite.frameworks.backend import Backend, has_while_loop
 from autograph_lite.runtime.loop_options import LoopOptions
 from autograph_lite.runtime.operators import sequences, streams
 from autograph_lite.runtime.operators.logic import Thunk, not_, truth
@@ -128,7 +128,7 @@ class StagedWhile(_StagedLoop):
         return go
 
     def _graph_loop(self, go: Any, bound: int | None, is_first: bool) -> Any:
-        if self._stop or bound is not None or not (is_first and self._backend.has_while_loop):
+        if self._stop or bound is not None or not (is_first and has_while_loop(self._backend)):
             return stage_loop(self._backend, self._trip, self._variables, Schedule(go, bound))
         variables = self._variables.also_carrying(self._variables.closures[0].__code__.co_freevars)
         return stage_loop(self._backend, self._trip, variables, Schedule(go, test=lambda _: self._test()))
@@ -335,7 +335,7 @@ class StagedFor(_StagedLoop):
 
             columns = tuple(self._remaining_rows(reader, start, length or 0) for reader in readers)
             schedule = Schedule(go, length, start, columns)
-            if length is None and not (self._stop or start) and self._backend.has_while_loop:
+            if length is None and not (self._stop or start) and has_while_loop(self._backend):
                 schedule = schedule._replace(test=functools.partial(self._and_has_item, sequence, True))
             wants_more = stage_loop(self._backend, trip, self._variables, schedule, sequence.readers)
         if length != left:

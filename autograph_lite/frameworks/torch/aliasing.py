@@ -41,7 +41,8 @@ class Repeat(NamedTuple):
     body: list[Any]
     last: list[list[str]]
     results: list[str]
-    stops: bool  # Whether the first part of the state says when to go on.
+    test: Sequence[Any] = ()  # It runs before each trip, and writes nothing.
+    flag: str | None = None  # What the test gives.
 
 
 _LOGIC = ("_to_copy", "clone", "logical_and", "logical_not", "logical_or")
@@ -196,7 +197,7 @@ class Audit:
             grew |= cases[key].absorb(facts) if key in cases else cases.setdefault(key, facts) is facts
         return grew
 
-    def _run(self, events: list[Any], cases: list[_Facts]) -> list[_Facts]:
+    def _run(self, events: Sequence[Any], cases: list[_Facts]) -> list[_Facts]:
         for event in events:
             if type(event) is Step:
                 for facts in cases:
@@ -238,12 +239,13 @@ class Audit:
 
     def _repeat(self, loop: Repeat, before: list[_Facts]) -> list[_Facts]:
         state = list(map(self._name, loop.state))
-        flag = state[0] if loop.stops else None
+        flag = loop.flag and self._name(loop.flag)
         # An inner loop goes on from what it found last time, or nesting would multiply the passes.
         head = self._at_loop_heads.setdefault(id(loop), {})
         self._join(head, self._assigned(before, state, zip(loop.first)))
         while True:
-            entering = [case for facts in head.values() for case in facts.given(flag, True)]
+            tested = self._run(loop.test, [facts.copy() for facts in head.values()])
+            entering = [case for facts in tested for case in facts.given(flag, True)]
             if not self._join(head, self._assigned(self._run(loop.body, entering), state, loop.last)):
                 break
         after = self._assigned([facts.copy() for facts in head.values()], loop.results, zip(state))

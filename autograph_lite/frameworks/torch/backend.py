@@ -99,6 +99,9 @@ class TorchBackend(Backend):
     ) -> tuple[list[Any], list[Any]]:
         return loops.loop(body, state, sequences, length, stops)
 
+    def while_loop(self, test: Graph, body: Graph, state: list[Any]) -> list[Any]:
+        return loops.while_loop(test, body, state)
+
     def check(self, code: Any, checks: list[Check]) -> None:
         effects.check(code, checks)
 

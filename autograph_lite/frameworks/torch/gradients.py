@@ -9,7 +9,7 @@ from typing import Any
 import torch
 
 from autograph_lite.conversion.frames import refusal
-from autograph_lite.frameworks.torch import session, subgraphs, types
+from autograph_lite.frameworks.torch import nodes, session, subgraphs, types
 from autograph_lite.frameworks.torch.fragments import Fragment, without_inputs
 from autograph_lite.frameworks.torch.nodes import aten
 
@@ -83,8 +83,8 @@ def _as_floats(tensor: Any) -> list[Any]:
 
 
 def cannot_fail(fragment: Fragment) -> bool:
-    """Whether the fragment ends, and raises nothing, whatever values it is given."""
-    return all(map(_cannot_fail, fragment.nodes))
+    """Whether the fragment raises nothing, whatever it is given. Off its path, a loop inside it makes no trips."""
+    return all(node.meta.get(nodes.IS_TOTAL) or _cannot_fail(node) for node in fragment.nodes)
 
 
 def _cannot_fail(node: Any) -> bool:

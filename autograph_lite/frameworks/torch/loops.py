@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -17,7 +18,7 @@ from autograph_lite.frameworks.torch.writes import Written
 def loop(
     body: Graph, state: list[Any], sequences: list[Any], length: int | None, stops: bool
 ) -> tuple[list[Any], list[Any]]:
-    trace, size = session.current(), len(state)
+    size = len(state)
     if length is not None:
         state = [*state, types.tensor_of(0)]
 
@@ -33,22 +34,41 @@ def loop(
         trip, state, counter = _without_last_state(trip, state, own), state[:size], own
     else:
         counter = (size, 0)
+    bound = None if length is None else _Bound(*counter, length)
+    last, stacked = _repeat(trip, state, (lambda values: values[:1]) if stops else None, bound)
+    return last[:size], stacked
+
+
+def while_loop(test: Graph, body: Graph, state: list[Any]) -> list[Any]:
+    # The operator must have some state, and this is it if nothing else changes.
+    padded = [*state, types.tensor_of(True)]
+    trip = Fragment(lambda values: body(values[:-1]) + values[-1:], list(map(types.type_of, padded)))
+    return _repeat(trip, padded, lambda values: test(values[:-1]), None)[0][:-1]
+
+
+def _repeat(trip: Fragment, state: list[Any], test: Graph | None, bound: _Bound | None) -> tuple[list[Any], list[Any]]:
+    """Returns the last state and the stacked outputs."""
     # A tensor that every trip hands on is not state. It is the older tensor itself, and writes must reach that.
-    moving = [at for at in range(len(state)) if trip.passed_on[at] != at or (stops and at == 0)]
+    moving = [at for at in range(len(state)) if trip.passed_on[at] != at] or [len(state) - 1]
+    first = [state[at] for at in moving]
+    kinds = list(map(types.type_of, first))
+
+    def whole(values: list[Any]) -> list[Any]:
+        given = dict(zip(moving, values, strict=True))
+        return [given.get(at, value) for at, value in enumerate(state)]
 
     def on_moving(values: list[Any]) -> list[Any]:
-        given = dict(zip(moving, values, strict=True))
-        results = trip([given.get(at, first) for at, first in enumerate(state)])
+        results = trip(whole(values))
         return [results[at] for at in moving] + results[len(state) :]
 
-    first = [state[at] for at in moving]
-    step = Fragment(on_moving, list(map(types.type_of, first)))
-    bound = None if length is None else _Bound(moving.index(counter[0]), counter[1], length)
-    with trace.construct() as event:
-        results = _emit(step, first, bound, stops)
-        event.append(_repetition(step, first, results, stops))
-    last = dict(zip(moving, types.marked_like(results[: len(first)], first), strict=True))
-    return [last.get(at, state[at]) for at in range(size)], results[len(first) :]
+    step = Fragment(on_moving, kinds)
+    goes_on = None if test is None else Fragment(lambda values: test(whole(values)), kinds)
+    bound = bound and bound._replace(position=moving.index(bound.position))
+    is_total = all(map(gradients.cannot_fail, filter(None, (step, goes_on))))
+    with session.current().construct(is_total=is_total) as event:
+        results = _emit(step, goes_on, first, bound, is_total)
+        event.append(_repetition(step, goes_on, first, results))
+    return whole(types.marked_like(results[: len(first)], first)), results[len(first) :]
 
 
 class _Bound(NamedTuple):
@@ -78,7 +98,7 @@ def _without_last_state(trip: Fragment, state: list[Any], counter: tuple[int, in
     return Fragment(run, list(map(types.type_of, state[:-1])))
 
 
-def _repetition(step: Fragment, first: list[Any], results: list[Any], stops: bool) -> aliasing.Repeat:
+def _repetition(step: Fragment, goes_on: Fragment | None, first: list[Any], results: list[Any]) -> aliasing.Repeat:
     def memories(values: list[Any]) -> list[str]:
         return [nodes.memory_of(session.current().node_of(value)) for value in values]
 
@@ -88,10 +108,17 @@ def _repetition(step: Fragment, first: list[Any], results: list[Any], stops: boo
     for stack, sources in zip(stacks, last[len(first) :], strict=True):
         sources.append(stack)
     state = step.input_memories + stacks
-    return aliasing.Repeat(memories(first) + stacks, state, step.events, last, memories(results), stops)
+    repeat = aliasing.Repeat(memories(first) + stacks, state, step.events, last, memories(results))
+    if goes_on is None:
+        return repeat
+    session.current().same_memory.update(zip(goes_on.input_memories, step.input_memories, strict=True))
+    flag = aliasing.flag_of(goes_on.outputs[0]) and goes_on.output_memories[0]
+    return repeat._replace(test=goes_on.events, flag=flag)
 
 
-def _emit(step: Fragment, first: list[Any], bound: _Bound | None, stops: bool) -> list[Any]:
+def _emit(
+    step: Fragment, goes_on: Fragment | None, first: list[Any], bound: _Bound | None, is_total: bool
+) -> list[Any]:
     """Returns the last state, and then the stacked outputs."""
     written, size = Written([step]), len(first)
     rows = step.results[size:]
@@ -103,14 +130,16 @@ def _emit(step: Fragment, first: list[Any], bound: _Bound | None, stops: bool) -
     start = [*first, *stacks, *written.before]
     gradients.refuse_if_wrong([step], start, is_loop=True)
 
-    def test(values: list[Any]) -> list[Any]:
-        if bound is None:
-            return values[:1]
-        has_trips = aten.lt.Scalar(values[bound.position], bound.start + bound.length)
-        return [aten.logical_and.default(values[0], has_trips) if stops else has_trips]
+    end = size + len(stacks)
+
+    def test(values: list[Any], *terms: Any) -> list[Any]:
+        if goes_on:
+            terms += (written.run(goes_on, values[:size], values[end:])[0],)
+        if bound:
+            terms += (aten.lt.Scalar(values[bound.position], bound.start + bound.length),)
+        return [functools.reduce(aten.logical_and.default, terms)]
 
     def body(values: list[Any]) -> list[Any]:
-        end = size + len(stacks)
         results = written.run(step, values[:size], values[end:])
         if bound and stacks:
             index = values[bound.position]
@@ -126,17 +155,20 @@ def _emit(step: Fragment, first: list[Any], bound: _Bound | None, stops: bool) -
     def repaired(runs: Any = None) -> list[Any]:
         trip, state = Fragment(body, kinds), start
         operands = list(map(session.current().tensor_at, trip.free_tensors()))
+        terms = []
         if runs is not None:
             state, operands = ([gradients.gated(runs, value) for value in group] for group in (state, operands))
             trip.use(operands)
-        return subgraphs.while_loop(Fragment(test, kinds), trip, gradients.tied(state, operands))
+            terms = [runs] if goes_on and _reads_floats(goes_on) else []  # Gated, they may pass the test.
+        tested = Fragment(lambda values: test(values, *terms), kinds)
+        return subgraphs.while_loop(tested, trip, gradients.tied(state, operands))
 
-    if (bound is None or bound.length) and (not stops or _is_true(first[0])):
+    if (bound is None or bound.length) and (goes_on is None or _starts_true(goes_on, first)):
         return written.store(list(map(types.copy, repaired())))  # Its own results cannot be changed in place.
     # PyTorch differentiates a loop that makes no trip as if it had made one. If that trip is harmless, it is enough
     # to discard what it gives, which costs far less than a conditional around the loop.
     runs = test(start)[0]
-    if gradients.cannot_fail(step):
+    if is_total:
         pairs = zip(repaired(runs), start, strict=True)
         return written.store(
             [aten.where.self(runs, a, b) if a.is_floating_point() else types.copy(a) for a, b in pairs]
@@ -145,8 +177,15 @@ def _emit(step: Fragment, first: list[Any], bound: _Bound | None, stops: bool) -
     return written.store(gradients.cond(runs, arms, start, repair=True))
 
 
-def _is_true(flag: Any) -> bool:
-    return nodes.constant_of(session.current().node_of(flag)) is True
+def _starts_true(goes_on: Fragment, first: list[Any]) -> bool:
+    flag = goes_on.passed_on[0]
+    node = goes_on.free.get(goes_on.outputs[0]) if flag is None else session.current().node_of(first[flag])
+    return node is not None and nodes.constant_of(node) is True
+
+
+def _reads_floats(fragment: Fragment) -> bool:
+    used = [node for node in fragment.inputs if node.users] + fragment.free_tensors()
+    return any(gradients.is_inexact(node.meta["val"]) for node in used)
 
 
 def _detached(results: list[Any]) -> list[Any]:

@@ -24,6 +24,7 @@ HAS_NO_GRADIENT = PREFIX + "has_no_gradient"
 KEEPS_OPERANDS = PREFIX + "keeps_operands"  # For its backward pass.
 HAS_NEW_OFFSET = PREFIX + "has_new_offset"
 IS_RANDOM = PREFIX + "is_random"
+IS_TOTAL = PREFIX + "is_total"  # Part of a construct that cannot fail.
 
 _SIZE_QUERIES = (aten.sym_size.int, aten.sym_numel.default, aten.sym_stride.int, aten.sym_storage_offset.default)
 _RANDOM_RATES = ("dropout", "dropout_p")

@@ -117,9 +117,13 @@ def forget_offset(node: Any) -> None:
     node.meta.pop("unbacked_bindings", None)
 
 
+def expression_of(symbol: Any) -> Any:
+    return symbol.node.expr
+
+
 def is_constant(symbol: Any) -> bool:
     """Whether a `SymInt`, `SymFloat` or `SymBool` has only one possible value."""
-    return not symbol.node.expr.free_symbols
+    return not expression_of(symbol).free_symbols
 
 
 def is_value_needed(error: BaseException) -> bool:

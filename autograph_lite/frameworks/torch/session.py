@@ -55,12 +55,17 @@ class Session:
         return later[::-1]
 
     @contextlib.contextmanager
-    def construct(self) -> Iterator[list[Any]]:
-        """Emit nodes whose meaning for aliasing is the one event that is put in the list."""
+    def construct(self, *, is_total: bool = False) -> Iterator[list[Any]]:
+        """Emit nodes whose meaning for aliasing is the one event that is put in the list.
+
+        `is_total` says that they raise nothing, whatever they are given.
+        """
         marker, events = self.last_node(), []  # type: Node, list[Any]
         yield events
-        made = [node for node in self.nodes_after(marker) if node.op == "call_function"]
-        made = [node for node in made if not nodes.is_size_arithmetic(node)]
+        made = self.nodes_after(marker)
+        for node in made:
+            node.meta[nodes.IS_TOTAL] = is_total
+        made = [node for node in made if node.op == "call_function" and not nodes.is_size_arithmetic(node)]
         for node in made:
             node.meta[nodes.EVENT] = events[0] if node is made[-1] else None
         self._has_choices = True

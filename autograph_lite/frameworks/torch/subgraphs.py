@@ -113,6 +113,8 @@ class _Operands:
             copies[node] = graph.node_copy(node, copies.__getitem__)
             if node.target is aten.lift_fresh_copy.default:  # Its operand is no longer a literal.
                 copies[node].target = aten.clone.default
+            elif node.target is aten.detach_.default:  # Each use of a literal has one, and it would count as a write.
+                copies[node].target = aten.detach.default
         end = graph.output(tuple(copies[node] for node in fragment.outputs))
         nodes.simplify(graph)
         with graph.inserting_before(end):
@@ -152,4 +154,7 @@ def _can_be_passed(node: Node) -> bool:
 
 
 def _key(node: Node) -> Any:
+    """Export merges the nodes of equal sizes, and no operand may then be passed twice."""
+    if isinstance(value := node.meta.get("val"), torch.SymInt):
+        return private.expression_of(value)
     return node.target if node.op == "get_attr" else node

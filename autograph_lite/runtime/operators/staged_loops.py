@@ -131,7 +131,11 @@ class StagedWhile(_StagedLoop):
         if self._stop or bound is not None or not (is_first and has_while_loop(self._backend)):
             return stage_loop(self._backend, self._trip, self._variables, Schedule(go, bound))
         variables = self._variables.also_carrying(self._variables.closures[0].__code__.co_freevars)
-        return stage_loop(self._backend, self._trip, variables, Schedule(go, test=lambda _: self._test()))
+        return stage_loop(self._backend, self._untested_trip, variables, Schedule(go, test=self._test))
+
+    def _untested_trip(self, *_: Any) -> bool:
+        self._body()
+        return True
 
     def _trip(self, *_: Any) -> Any:
         self._set_stop(False)
@@ -328,15 +332,19 @@ class StagedFor(_StagedLoop):
             readers = sequence.readers if can_fetch else ()
             arrays = [reader.array for reader in readers]
 
+            end = None
+            if length is None and sequence.length is not None and has_while_loop(self._backend):
+                end = self._backend.apply("where", go, sequence.length, 0) if self._stop else sequence.length
+
             def trip(index: Any, rows: list[Any]) -> Any:
+                if end is not None:
+                    return self._trip(sequence.item(index, {}))
                 # Rows that were fetched ahead are out of date if the loop writes into their array.
                 fresh = zip(readers, arrays, rows, strict=True)
                 return self._trip_at(sequence, index, {reader: row for reader, a, row in fresh if reader.array is a})
 
             columns = tuple(self._remaining_rows(reader, start, length or 0) for reader in readers)
-            schedule = Schedule(go, length, start, columns)
-            if length is None and not (self._stop or start) and has_while_loop(self._backend):
-                schedule = schedule._replace(test=functools.partial(self._and_has_item, sequence, True))
+            schedule = Schedule(go, length, start, columns, end=end)
             wants_more = stage_loop(self._backend, trip, self._variables, schedule, sequence.readers)
         if length != left:
             self._check_bound(wants_more)

@@ -29,12 +29,17 @@ class Outcome:
         self.written: dict[int, tuple[Any, Any]] = {}  # The older arrays that it wrote, each with its last contents.
         self.overwritten: dict[int, Any] = {}  # Every array that a write superseded, old or new.
         self.has_effects = False  # Whether its graph does more than compute results, as a print does.
+        self.uses_condition = False  # Whether its graph reads the condition under which it runs.
         self.failure: Any = 0
         self.shown: dict[int, list[Any]] = {}
         self.error: BaseException | None = None  # Set if it always raises, so that nothing else here matters.
         self.graph: Graph = lambda inputs: []
         self.successors: dict[int, Any] = {}  # For each older array, what stood in its place at the end.
         self.outputs: dict[int, tuple[int, Any]] = {}  # The traced values that the graph returns, and their positions.
+
+    @property
+    def can_fail(self) -> bool:
+        return type(self.failure) is not int or bool(self.failure)
 
     def current(self, value: Any) -> Any:
         return self.successors.get(id(value), value)
@@ -78,7 +83,7 @@ def capture(
                 problem = _undo(region, snapshot, outcome, result)
         if problem:
             raise problem
-        outcome.failure, outcome.shown = region.failure, region.shown
+        outcome.failure, outcome.shown, outcome.uses_condition = region.failure, region.shown, region.is_guard
         outcome.changes = {holder: now for holder, now in outcome.changes.items() if holder not in ignored}
         return _outputs(backend, snapshot, outcome)
 

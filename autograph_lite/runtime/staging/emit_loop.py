@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -21,8 +22,9 @@ class Schedule(NamedTuple):
     length: int | None = None  # The most trips that are made.
     first_index: int | None = None  # None if the trips are not counted.
     sequences: tuple[Any, ...] = ()  # Arrays with one row for each trip.
-    # If nothing else ends the loop: its test, given the index. `go` is its answer now, and each trip ends with it.
-    test: Callable[[Any], Any] | None = None
+    # For a backend with a `while_loop`, a loop that has no `length` may have one of these. The trip does not test it.
+    test: Callable[[], Any] | None = None  # The only thing that ends the loop. `go` is its answer now.
+    end: Any = None  # The traced index at which the loop ends. It is at most `first_index` unless `go` holds.
 
     def input_types(self, backend: Backend) -> list[ArrayType]:
         rows = [backend.row_type(backend.type_of(sequence)) for sequence in self.sequences]
@@ -52,21 +54,28 @@ def emit_loop(
 ) -> Emitted:
     """Emit the loop. Of the trip's values, the last of each of `kept` comes out, and all of each of `stacked`.
 
-    `test` is the schedule's test, traced on its own, where it need not be part of the trip.
+    `test` is the schedule's test, traced on its own, unless the trip has had to make it.
     """
     region, apply, wants_more = current_region(backend), backend.apply, outcome.value[0]
     stops = schedule.go is not True or wants_more is not True or schedule.length is None
-    can_fail = type(outcome.failure) is not int or bool(outcome.failure)
+    can_fail, go, end = outcome.can_fail, schedule.go, schedule.end
     path = region.path() if schedule.length is None else True  # Off its path, the loop might never end.
+    if end is not None:
+        go, end, path = True, end if path is True else apply("where", path, end, 0), True
+    # A carried answer costs every trip: under `vmap` it doubles the time of a small loop. But where the trip needs
+    # the answer too, it saves making the user's test twice.
+    tests_state = end is not None or (test is not None and not outcome.uses_condition)
+    carries_go = wants_more is not True or (stops and not tests_state)
 
-    def on_path(go: Any) -> Any:
-        return go if path is True else path if go is True else apply("logical_and", go, path)
+    def all_of(*terms: Any) -> Any:
+        traced = [term for term in terms if term is not True]
+        return functools.reduce(functools.partial(apply, "logical_and"), traced) if traced else True
 
     shown = [value for values in outcome.shown.values() for value in values]
     code_type = backend.promote(backend.type_of(0), backend.type_of(outcome.failure))
     # The state, in groups, each value with its type. UNBOUND has no value before the first trip.
     groups: list[list[tuple[Any, Any]]] = [
-        [(on_path(schedule.go), go_type)] if stops and not test else [],
+        [(all_of(go, path), go_type)] if carries_go else [],
         [] if schedule.first_index is None else [(schedule.first_index, backend.type_of(schedule.first_index))],
         [(leaf.first if leaf.is_known else UNBOUND, leaf.type) for leaf in leaves],
         [(UNBOUND, backend.type_of(value)) for value in kept],
@@ -83,27 +92,33 @@ def emit_loop(
         remaining = iter(values)
         return {code: [next(remaining) for _ in group] for code, group in outcome.shown.items()}
 
-    def tested(values: list[Any]) -> list[Any]:
+    def answer(carried: list[Any]) -> Any:
         assert test
-        _, index, carried, *_ = split(values)
-        return [backend.cast(on_path(test.resolve(test.value, test.graph([*index, *carried]))), go_type)]
+        return test.resolve(test.value, test.graph(carried))
+
+    def tested(values: list[Any]) -> list[Any]:
+        going, index, carried, _, code, *_ = split(values)
+        holds = all_of(answer(carried), path) if test else index[0] < end
+        return [backend.cast(all_of(holds, *(going or [apply("equal", each, 0) for each in code])), go_type)]
 
     def body(values: list[Any]) -> list[Any]:
         going, index, carried, _, code, old_shown, rows = split(values)
-        going = [True] if backend.stops_at_checks else tested(values) if test else going
-        alive = going[0] if stops else apply("equal", code[0], 0) if can_fail else True
+        alive = True
+        if outcome.uses_condition and (stops or can_fail):
+            alive = tested(values)[0] if tests_state else going[0] if stops else apply("equal", code[0], 0)
         results = outcome.graph([backend.cast(alive, go_type), *index, *rows, *carried])
 
         def known(value: Any) -> Any:
             return outcome.resolve(value, results)
 
-        more, failure = known(wants_more), []
+        moved = [old if leaf.last is UNBOUND else known(leaf.last) for leaf, old in zip(leaves, carried, strict=True)]
+        moved = [mismatches.cast(backend, value, of) for value, (_, of) in zip(moved, groups[2], strict=True)]
+        more, failure = answer(moved) if test and carries_go else known(wants_more), []
         if can_fail:
             now = known(outcome.failure), by_code(list(map(known, shown)))
             new_code, new_shown = checks.first_failure(backend, (code[0], by_code(old_shown)), now)
             failure = [new_code, *(value for key in outcome.shown for value in new_shown[key])]
-            more = apply("logical_and", more, apply("equal", new_code, 0)) if stops else more
-        moved = [old if leaf.last is UNBOUND else known(leaf.last) for leaf, old in zip(leaves, carried, strict=True)]
+            more = all_of(more, apply("equal", new_code, 0)) if carries_go else more
         state = [*[more] * len(groups[0]), *(position + 1 for position in index), *moved, *map(known, kept), *failure]
         return [mismatches.cast(backend, value, of) for value, (_, of) in zip(state, first, strict=True)] + list(
             map(known, stacked)
@@ -112,8 +127,8 @@ def emit_loop(
     start = [backend.filler(of) if value is UNBOUND else mismatches.cast(backend, value, of) for value, of in first]
     trip = Extended(body, outcome.graph)
     outputs: list[Any] = []
-    if test:
-        last = backend.while_loop(Extended(tested, test.graph), trip, start)
+    if tests_state:
+        last = backend.while_loop(Extended(tested, test.graph) if test else tested, trip, start)
     else:
         last, outputs = backend.loop(trip, start, list(schedule.sequences), schedule.length, stops=stops)
     taken = set(map(id, start))

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple
 
 from autograph_lite.conversion.frames import refusal
+from autograph_lite.errors import StagingError
 from autograph_lite.frameworks.backend import ArrayType, Backend, require_loops
 from autograph_lite.runtime.staging import collecting, holders, journal, mismatches, provenance, twins, writes
 from autograph_lite.runtime.staging.capture import Outcome, capture, changed_slots
@@ -78,6 +79,7 @@ class _Loop:
         self._aliasing = Aliasing([array for array, _ in snapshot.arrays])
         self._memory = LoopMemory.here()
         self._outcome = Outcome()
+        self._test: Outcome | None = None
         for slot in carried:
             # A container may only be changed in place, and then it must stay the object that it is.
             if not _has_mutable_part(Tree(slot.holder.get(slot.key))):
@@ -118,6 +120,7 @@ class _Loop:
         types: list[Any] = [self._go_type, *self._schedule.input_types(self._backend)]
         first_carried = len(types)
         types += [leaf.type for leaf in self._leaves()]
+        self._test = None
         with self._memory.tracing():
             self._outcome = outcome = capture(
                 self._backend,
@@ -134,8 +137,14 @@ class _Loop:
             for leaf in self._leaves():
                 leaf.last = UNBOUND
             return False
-        changed = [self._discover(), self._join(), self._join_go()]
-        return any(changed) or (self._aliasing.learn(self._leaves()) and bool(outcome.overwritten))
+        changed = [self._discover(), self._join(), self._join_go(outcome.value[0], outcome.failure)]
+        if any(changed) or (self._aliasing.learn(self._leaves()) and outcome.overwritten):
+            return True
+        if self._schedule.test is None or self._memory.trip_makes_test:
+            return False
+        self._test = self._test_apart(self._schedule.test)
+        self._memory.trip_makes_test = self._test is None
+        return self._test is None or self._join_go(self._test.value)
 
     def _run(self, inputs: list[Any], carried: list[Any]) -> Any:
         self._lists = {holder: Collector(spell(holder.route)) for holder in self._lists}
@@ -145,6 +154,8 @@ class _Loop:
         if self._stop:
             self._stop.holder.put(None, False)
         go = self._trip(*self._schedule.index_and_rows(inputs))
+        if self._schedule.test and self._memory.trip_makes_test:
+            go = self._schedule.test()
         if self._lists:
             heap = live_heap(*(holder.owner for holder in self._snapshot.holders))
             heap.replace({id(collector): holder.owner for holder, collector in self._lists.items()})
@@ -209,9 +220,9 @@ class _Loop:
             changed |= carry.join(Tree(self._outcome.current(carry.tree.value)), self._outcome)
         return changed
 
-    def _join_go(self) -> bool:
+    def _join_go(self, *deciding: Any) -> bool:
         before, backend = self._go_type, self._backend
-        for value in self._outcome.value[0], self._outcome.failure:
+        for value in deciding:
             as_flag = backend.type_of(value)._replace(kind="bool", dtype=before.dtype, weak=before.weak)
             self._go_type = backend.promote(self._go_type, as_flag)
         return self._go_type != before
@@ -226,8 +237,7 @@ class _Loop:
         stacked = [leaf for ends in added for end in ends for tree in end for leaf in tree.leaves()]
         self._refuse_written(stacked)
         stacked = list({id(leaf): leaf for leaf in stacked if outcome.is_inner(leaf)}.values())
-        test = self._test_apart()
-        emitted = emit_loop(backend, outcome, self._schedule, self._go_type, self._leaves(), kept, stacked, test)
+        emitted = emit_loop(backend, outcome, self._schedule, self._go_type, self._leaves(), kept, stacked, self._test)
 
         state.irreversible |= outcome.has_effects
         results = self._final_results(left, made, dict(zip(map(id, kept), emitted.kept, strict=True)))
@@ -239,29 +249,31 @@ class _Loop:
         emitted.record_failure()
         return emitted.go
 
-    def _test_apart(self) -> Outcome | None:
+    def _test_apart(self, test: Callable[[], Any]) -> Outcome | None:
         """The loop's test as a function of its state, unless it does more than give an answer."""
-        schedule, leaves, is_pure = self._schedule, self._leaves(), False
-        if schedule.test is None or type(self._outcome.failure) is not int or self._outcome.failure:
-            return None
-        types: list[Any] = schedule.input_types(self._backend)
+        leaves, is_pure = self._leaves(), False
 
         def run(inputs: list[Any]) -> Any:
             nonlocal is_pure
-            self._install(inputs[len(types) :], self._aliasing.mark_inputs)
+            self._install(inputs, self._aliasing.mark_inputs)
             before = self._snapshot.changes()
-            answer = schedule.test and schedule.test(schedule.index_and_rows(inputs[: len(types)])[0])
+            answer = test()
             after = self._snapshot.changes()
             is_pure = before.keys() == after.keys() and all(now.is_same(before[key]) for key, now in after.items())
             return answer
 
-        given, inputs = [leaf.given for leaf in leaves], types + [leaf.type for leaf in leaves]
-        with journal.trial(()):
-            outcome = capture(self._backend, self._snapshot, run, inputs, lambda _: (True, True))
-        for leaf, value in zip(leaves, given, strict=True):
-            leaf.given = value
-        can_fail = type(outcome.failure) is not int or outcome.failure
-        return outcome if is_pure and not (can_fail or outcome.error or outcome.has_effects) else None
+        given, types = [leaf.given for leaf in leaves], [leaf.type for leaf in leaves if leaf.type]
+        try:
+            with self._memory.tracing():
+                outcome = capture(self._backend, self._snapshot, run, types, lambda _: (True, True))
+        except StagingError:
+            if state.irreversible:
+                raise
+            return None  # At the end of a trip, more of the state may be plain.
+        finally:
+            for leaf, value in zip(leaves, given, strict=True):
+                leaf.given = value
+        return outcome if is_pure and not (outcome.can_fail or outcome.error or outcome.has_effects) else None
 
     def state(self) -> Iterator[tuple[str, ArrayType]]:
         """What the emitted loop carries, for a report."""

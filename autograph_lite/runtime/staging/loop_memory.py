@@ -23,6 +23,7 @@ def call_site() -> tuple[Any, ...]:
 class LoopMemory:
     def __init__(self) -> None:
         self.settled: list[Any] = []
+        self.trip_makes_test = False  # Whether its test has turned out to be more than a function of its state.
         self._inner: dict[Any, LoopMemory] = collections.defaultdict(LoopMemory)
         self._visits: collections.Counter[Any] = collections.Counter()
 

@@ -20,6 +20,7 @@ class Region:
         self.backend, self.parent, self.is_root = backend, parent, is_root
         self.trace = backend.current_trace()
         self._condition, self._holds = condition, holds
+        self.is_guard = False  # Whether anything inside is guarded by the condition.
         self.failure: Any = 0  # The code of the first check that failed in here.
         self.shown: dict[int, list[Any]] = {}  # For each code, the values that its message shows.
         self.is_old: Any = lambda value: False
@@ -35,6 +36,7 @@ class Region:
         region: Region | None = self
         while region is not None:
             if region._condition is not True:
+                region.is_guard = True
                 terms.append(region._condition if region._holds else apply("logical_not", region._condition))
             if type(region.failure) is not int or region.failure:
                 terms.append(apply("equal", region.failure, 0))

@@ -99,6 +99,22 @@ def bound_names(roots: Iterable[Node]) -> set[str]:
     return names
 
 
+def indexed_names(block: list[Node]) -> set[str]:
+    """Each `x` for which `block` has a statement like ``x[i] = v`` or ``x[i][j] += v``."""
+    statements = own_statements(block)
+    targets = [target for node in statements for target in getattr(node, "targets", ())]
+    targets += [node.target for node in statements if type(node) is gast.AugAssign]
+    names = set()
+    for target in targets:  # The list grows.
+        if type(target) is gast.Tuple:
+            targets += target.elts
+        elif type(target) is gast.Subscript and type(target.value) is gast.Name:
+            names.add(target.value.id)
+        elif type(target) is gast.Subscript:
+            targets.append(target.value)
+    return names
+
+
 def comprehension_variables(node: Node) -> set[str]:
     return bound_names(generator.target for generator in node.generators)
 

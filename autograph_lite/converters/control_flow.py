@@ -151,7 +151,8 @@ class _Closures:
         if stop and node.orelse and stop.id not in results:
             results.append(stop.id)
         scratch = sorted(set(assigned).difference(carried, results))
-        for role, names in ("carried", carried), ("results", results), ("scratch", scratch):
+        written = sorted(scopes.indexed_names(body).difference(assigned))
+        for role, names in ("carried", carried), ("results", results), ("scratch", scratch), ("written", written):
             if names:
                 keywords[role] = templates.constant(self._spelled(names), node)
         if options := self._options(body):

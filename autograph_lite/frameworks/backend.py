@@ -182,8 +182,11 @@ class Backend:
         """
         raise _lacking(self, "while_loop", "stage a loop with a test of its own")
 
-    def check(self, code: Any, checks: list[Check]) -> None:
-        """Make the graph fail with the check whose code is `code`. Zero means that all is well."""
+    def check(self, code: Any, checks: list[Check]) -> Any:
+        """Make the graph fail with the check whose code is `code`. Zero means that all is well.
+
+        Returns None, or a cheaper code to guard later work with. It is nonzero wherever `code` is.
+        """
         raise _lacking(self, "check", "stage a failure")
 
     def print(self, enabled: Any, values: list[Any], show: Callable[[Sequence[Any] | None], str], file: Any) -> None:

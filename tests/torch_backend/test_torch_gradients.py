@@ -1,5 +1,5 @@
 import pytest
-from torch_oracle import assert_same, check_gradient, export, torch
+from torch_oracle import assert_same, check_gradient, count, export, torch
 
 import autograph_lite as ag
 
@@ -128,3 +128,24 @@ def test_no_grad_inside_a_branch():
         return x
 
     check_gradient(f, [2.0], [-1.0])
+
+
+def test_a_loop_of_zero_trips_that_zeros_would_never_leave():
+    def f(x):
+        while x < 1:
+            x = x * 2
+        return x * x
+
+    check_gradient(f, [0.3], [5.0])
+
+
+def test_nested_loops_of_zero_trips_need_no_conditional():
+    def f(x, n):
+        for _ in range(n):
+            while x.sum() < 1:
+                x = torch.sqrt(x) * 2
+            x = x / 8
+        return x.sum()
+
+    check_gradient(f, [[0.01, 0.02], 2], [[0.0, -1.0], 0], [[4.0, 0.0], 1])
+    assert count(export(f, [0.01, 0.02], 2), "cond") == 0

@@ -217,3 +217,35 @@ def test_op_by_op_everything_stays_in_place():
     x = torch.tensor([UP, DOWN])
     assert f(x) is x
     assert x.tolist() == [[2, 3, 8], [9, 2, 3]]
+
+
+def test_a_loop_whose_only_state_is_a_tensor_that_its_test_reads_through_a_view():
+    def f(x):
+        tail = x[1:]
+        while tail.sum() < 9:
+            x.add_(1)
+        return tail
+
+    check(f, [UP], [[0.0, 9.0, 9.0]])
+
+
+def test_a_test_that_reads_an_alias_which_missed_a_write_is_refused():
+    def f(x):
+        x = x * 1
+        y = x if x[0] > 0 else x * 2
+        while y.sum() < 9:
+            x.add_(1)
+        return x
+
+    with pytest.raises(ag.StagingError, match="changes a tensor in place"):
+        export(f, UP)
+
+
+def test_a_literal_that_a_branch_only_reads():
+    def f(x):
+        order = torch.tensor([2, 0, 1])
+        if x[0] > 0:
+            x = torch.cumsum(x[order], 0)
+        return x
+
+    check(f, [UP], [DOWN])

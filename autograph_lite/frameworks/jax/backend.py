@@ -127,8 +127,8 @@ class JaxBackend(Backend):
     def while_loop(self, test: Graph, body: Graph, state: list[Any]) -> list[Any]:
         return loops.unbounded(test, body, state)
 
-    def check(self, code: Any, checks: list[Check]) -> None:
-        callbacks.check(code, checks)
+    def check(self, code: Any, checks: list[Check]) -> Any:
+        return callbacks.check(code, checks)
 
     def print(self, enabled: Any, values: list[Any], show: Callable[[Sequence[Any] | None], str], file: Any) -> None:
         callbacks.print_(enabled, values, show, file)

@@ -14,8 +14,11 @@ from jax import lax
 from autograph_lite.frameworks.backend import Check
 
 
-def check(code: Any, checks: list[Check]) -> None:
+def check(code: Any, checks: list[Check]) -> Any:
+    """Returns one code for all the lanes of a `vmap`, which a later loop tests on each trip at no cost."""
     errors = {check.code: (index, check.error) for index, check in enumerate(checks)}
+    if len(checks) == 1:  # Batched, `any` compiles in half the time of `max`.
+        code, errors = code != 0, {1: (0, checks[0].error)}
 
     def fail(code: Any, values: list[list[Any]]) -> None:
         if int(code):
@@ -24,12 +27,13 @@ def check(code: Any, checks: list[Check]) -> None:
 
     code, values = _first_failure(jnp.asarray(code), lax.stop_gradient([check.values for check in checks]))
     lax.cond(code != 0, lambda: jax.debug.callback(fail, code, values), lambda: None)
+    return code.astype(int)
 
 
 def _first_failing_lane(size: int, batched: list[Any], code: Any, values: Any) -> tuple[Any, Any]:
     """A batched callback is one callback a lane, so only one lane that failed goes on."""
     if not jax.tree.leaves(values):  # With nothing to show, any failure will do, and this reduction is far cheaper.
-        return _first_failure(jnp.max(code), values), (False, batched[1])
+        return _first_failure((jnp.any if code.dtype == bool else jnp.max)(code), values), (False, batched[1])
     lane = jnp.argmax(code != 0) if batched[0] else 0
     chosen = jax.tree.map(lambda value, has_lanes: value[lane] if has_lanes else value, [code, values], batched)
     results = _first_failure(*chosen)

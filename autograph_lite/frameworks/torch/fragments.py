@@ -118,10 +118,11 @@ class Fragment:
     def free_tensors(self) -> list[Node]:
         return [node for node in self.free.values() if nodes.is_tensor(node)]
 
-    def use(self, tensors: list[Any]) -> None:
-        """Put these in place of `free_tensors`."""
-        places = [inner for inner, outer in self.free.items() if nodes.is_tensor(outer)]
-        self.free.update(zip(places, map(self._session.node_of, tensors), strict=True))
+    def use(self, tensors: Mapping[Node, Any]) -> None:
+        """Put these in place of some of `free_tensors`."""
+        for inner, outer in self.free.items():
+            if outer in tensors:
+                self.free[inner] = self._session.node_of(tensors[outer])
 
 
 def _is_constant(node: Node) -> bool:

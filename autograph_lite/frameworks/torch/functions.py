@@ -35,8 +35,11 @@ def _alike(values: Any) -> tuple[list[Any], bool]:
 
 
 def _where(condition: Any, a: Any, b: Any) -> Any:
+    condition = types.tensor_of(condition)
+    if type(b) is int and types.is_number(a) and a.dtype is torch.int64 and not condition.shape:
+        return types.as_number(aten.where.ScalarOther(condition, a, b))  # One operation in place of two.
     operands, are_numbers = _alike((a, b))
-    result = aten.where.self(types.tensor_of(condition), *operands)
+    result = aten.where.self(condition, *operands)
     if are_numbers and not result.shape:
         return types.as_number(result)
     _may_be_one_of(result, [a, b])

@@ -17,7 +17,7 @@ _TOTAL_TAGS = frozenset({torch.Tag.pointwise, torch.Tag.reduction})
 _TOTAL = frozenset(
     """
     __and __or _assert_tensor_metadata _to_copy cat detach dot expand layer_norm linear log_softmax matmul max min mm
-    mv permute reshape scalar_tensor softmax stack t transpose unsqueeze view
+    mv permute reshape scalar_tensor softmax stack t transpose unsqueeze view where
     """.split()
 )
 _DIVISIONS = frozenset({"div", "floor_divide", "fmod", "pow", "remainder"})

@@ -153,15 +153,16 @@ def _emit(
         return written.store(_detached(subgraphs.while_loop(Fragment(test, kinds), Fragment(body, kinds), start)))
 
     def repaired(runs: Any = None) -> list[Any]:
-        trip, state = Fragment(body, kinds), start
-        operands = list(map(session.current().tensor_at, trip.free_tensors()))
-        terms = []
+        # Gated, floats may pass a test that they would have failed.
+        terms = [runs] if runs is not None and goes_on and _reads_floats(goes_on) else []
+        tested, trip, state = Fragment(lambda values: test(values, *terms), kinds), Fragment(body, kinds), start
+        operands = {node: session.current().tensor_at(node) for node in trip.free_tensors()}
         if runs is not None:
-            state, operands = ([gradients.gated(runs, value) for value in group] for group in (state, operands))
+            state = [gradients.gated(runs, value) for value in state]
+            operands = {node: gradients.gated(runs, value) for node, value in operands.items()}
+            tested.use(operands)
             trip.use(operands)
-            terms = [runs] if goes_on and _reads_floats(goes_on) else []  # Gated, they may pass the test.
-        tested = Fragment(lambda values: test(values, *terms), kinds)
-        return subgraphs.while_loop(tested, trip, gradients.tied(state, operands))
+        return subgraphs.while_loop(tested, trip, gradients.tied(state, list(operands.values())))
 
     if (bound is None or bound.length) and (goes_on is None or _starts_true(goes_on, first)):
         return written.store(list(map(types.copy, repaired())))  # Its own results cannot be changed in place.

@@ -29,11 +29,11 @@ class _Reader(Reachable):
         state.readers.add(self)
 
 
-def _variables(closures: tuple[Any, ...], stop: Any, carried: Names, results: Names, scratch: Names) -> Variables:
+def _variables(closures: tuple[Any, ...], stop: Any, *names: Names) -> Variables:
     closures = tuple(map(inspect.unwrap, closures))  # While a report is open, the body is wrapped to count its trips.
     if stop is None:
-        return Variables(closures, carried, results, scratch, None)
-    return Variables((*closures, stop), carried, results, scratch, stop.__code__.co_freevars[0])
+        return Variables(closures, None, *names)
+    return Variables((*closures, stop), stop.__code__.co_freevars[0], *names)
 
 
 def while_stmt(
@@ -44,6 +44,7 @@ def while_stmt(
     carried: Names = (),
     results: Names = (),
     scratch: Names = (),
+    written: Names = (),
     options: Callable[[], LoopOptions] | None = None,
 ) -> None:
     """``while test(): body()``, which also ends once ``stop()`` is true. See `Variables` for the names."""
@@ -63,7 +64,7 @@ def while_stmt(
             break
         go = test()
     if go is not False:
-        variables = _variables((test, body), stop, carried, results, scratch)
+        variables = _variables((test, body), stop, carried, results, scratch, written)
         StagedWhile(backend or backend_of(go), variables, chosen, test, body, stop).run(go, trips, test_is_plain)
 
 
@@ -75,6 +76,7 @@ def for_stmt(
     carried: Names = (),
     results: Names = (),
     scratch: Names = (),
+    written: Names = (),
     options: Callable[[], LoopOptions] | None = None,
 ) -> None:
     """``for item in iterable: body(item)``, which also ends once ``stop()`` is true."""
@@ -102,7 +104,7 @@ def for_stmt(
                 return
             if stopped is not False:
                 backend, go = backend_of(stopped), not_(stopped)
-        variables = _variables((body,), stop, carried, results, scratch)
+        variables = _variables((body,), stop, carried, results, scratch, written)
         StagedFor(backend, variables, chosen, body, stop).run(iterator, go, trips, is_shared)
     finally:
         del iterator, reader  # A traceback keeps this frame, but Python would close an abandoned generator now.

@@ -85,10 +85,10 @@ def record(region: Region, code: Any, shown: dict[int, list[Any]]) -> None:
         if (path := region.path()) is not True:
             code = backend.apply("where", path, code, 0)
         errors = dict(state.checks.values())
-        backend.check(code, [Check(key, values, errors[key]) for key, values in shown.items()])
+        guard = backend.check(code, [Check(key, values, errors[key]) for key, values in shown.items()])
         if backend.stops_at_checks:
             return
-        shown = {}
+        code, shown = code if guard is None else guard, {}
     region.failure, region.shown = first_failure(backend, (region.failure, region.shown), (code, shown))
 
 

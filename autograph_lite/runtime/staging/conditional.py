@@ -63,7 +63,7 @@ class _Join:
         values = {slot: self._plan([found.get(slot) for found in trees], slot) for slot in slots}
         value = self._plan([found.get(None) for found in trees], None)
         arrays = self._plan_writes()
-        failure = merge.numbers(arms[0].failure, arms[1].failure, "the failure")
+        failure = self._plan_failure()
         shown = self._plan_shown()
         merge.emit(has_effects=any(arm.has_effects for arm in arms), in_test=in_test)
 
@@ -149,6 +149,12 @@ class _Join:
             else:
                 plans.append((array, self._merge.only(ends[0], self._alive[0], self._snapshot.seen)))
         return plans
+
+    def _plan_failure(self) -> Plan:
+        first, second = (arm.failure for arm in self._arms)
+        if type(first) is int and type(second) is int and first != second:  # So an `assert` needs no conditional.
+            return lambda: self._backend.apply("where", self._predicate, first, second)
+        return self._merge.numbers(first, second, "the failure")
 
     def _plan_shown(self) -> dict[int, list[Plan]]:
         first, second = (arm.shown for arm in self._arms)

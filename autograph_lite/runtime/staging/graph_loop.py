@@ -29,10 +29,11 @@ class Variables(NamedTuple):
     """The variables that a loop assigns, by what becomes of them."""
 
     closures: tuple[Any, ...]  # The user's closures, whose variables these are.
+    stop: str | None  # The flag that ends the loop.
     carried: tuple[str, ...]  # A trip may read what the last one left.
     results: tuple[str, ...]  # Read after the loop.
     scratch: tuple[str, ...]
-    stop: str | None  # The flag that ends the loop.
+    written: tuple[str, ...] = ()  # Others, whose items it may assign. Only a hint.
 
     def unread_afterwards(self) -> set[str]:
         return {*self.carried, *self.scratch} - {*self.results, self.stop or ""}
@@ -84,6 +85,7 @@ class _Loop:
             # A container may only be changed in place, and then it must stay the object that it is.
             if not _has_mutable_part(Tree(slot.holder.get(slot.key))):
                 self._carry(slot).expect_change()
+        self._expect_writes([slot.holder.get(slot.key) for slot in snapshot.variables_named(variables.written)])
         self._recall()
 
     def _carry(self, slot: Slot) -> Carry:
@@ -94,6 +96,15 @@ class _Loop:
     def _carry_array(self, position: int) -> Carry:
         array, route = self._snapshot.arrays[position]
         return self._arrays.setdefault(id(array), Carry(self._backend, spell(route), array))
+
+    def _expect_writes(self, values: list[Any]) -> None:
+        """Carry these arrays from the start, which saves the trace that would find that they are written."""
+        backend, arrays = self._backend, self._snapshot.arrays
+        wanted = {id(value) for value in values if backend.is_traced(value) and backend.is_immutable(value)}
+        for position, (array, _) in enumerate(arrays):
+            # The write may never be reached, and then must not have spoilt another array.
+            if id(array) in wanted and writes.is_alone(array, arrays):
+                self._carry_array(position).expect_change()
 
     def _leaves(self) -> list[Leaf]:
         return [leaf for carry in (*self._slots.values(), *self._arrays.values()) for leaf in carry.moving()]

@@ -50,6 +50,13 @@ def write(array: Any, contents: Any, *, holding: Any = None, spared: Container[i
     _supersede(heap, successors, root)
 
 
+def is_alone(array: Any, arrays: list[tuple[Any, Any]]) -> bool:
+    """Whether none of the other `arrays` shares the elements of `array`, on any path."""
+    identity = origins(array)
+    others = [other for other, _ in arrays if other is not array and provenance.has_origins(other)]
+    return not any(provenance.overlap(origins(other), identity) for other in others)
+
+
 def _has_relatives(view: Any, heap: Heap) -> bool:
     """Whether anything but `view` itself holds an array that shares its elements."""
     root = root_of(view)

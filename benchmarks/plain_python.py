@@ -222,7 +222,9 @@ def measure_staged_size():
         for shape, size in SHAPES.items():
             jax.make_jaxpr(ag.convert(function_from(shape(20), folder)))(7)  # Warms JAX's caches.
             pair = [ag.convert(function_from(shape(each), folder)) for each in (size, 10 * size)]
-            usual, large = (seconds(lambda: jax.make_jaxpr(function)(7)) for function in pair)
+            # A new function each time, or JAX would find its trace in a cache.
+            traces = [lambda f=f: seconds(lambda: jax.make_jaxpr(lambda x: f(x))(7)) for f in pair]
+            usual, large = best(*traces, repeats=3)
             ratios[f"{shape.__name__}: time"] = large / usual
     return ratios
 

@@ -80,6 +80,7 @@ def python_suite():
         ),
         Row("`import autograph_lite`", "`import malt`", 1, plain_python.measure_import()),
         Row("Converting a function ten times the size", "the usual size", 12, plain_python.measure_size()),
+        Row("Tracing it with JAX", "the usual size", 12, plain_python.measure_staged_size()),
     ]
 
 

@@ -18,6 +18,7 @@ from autograph_lite.converters.base import Pass
 from autograph_lite.errors import Location
 from autograph_lite.frameworks.active import active_backends
 from autograph_lite.options import Options, Variant
+from autograph_lite.runtime.implementations import implementation_of
 from autograph_lite.runtime.namespace import runtime_for
 
 T = TypeVar("T")
@@ -59,13 +60,17 @@ def convert(entity: Any = _NOT_GIVEN, *, recursive: bool = True, **options: Unpa
 
 def to_graph(entity: T, recursive: bool = True, **options: Unpack[_Keywords]) -> T:
     """The converted `entity` under a new name: a function ``tf__f``, or a subclass ``TfC``. See `convert`."""
-    converted: T = _converter(entity, _options(recursive, **options)).renamed(entity)
+    chosen = _options(recursive, **options)
+    copy = _frameworks_copy(entity, chosen)
+    converted: T = _converter(entity, chosen).renamed(entity) if copy is None else copy
     return converted
 
 
 def to_code(entity: object, recursive: bool = True, *, printer: str = "ast", **options: Unpack[_Keywords]) -> str:
     """Source that defines ``tf__f`` or ``TfC`` when run in a copy of the globals and closure variables of `entity`."""
-    return listing(entity, _with_own_package(entity, _options(recursive, **options)), printer, _caller())
+    return listing(
+        entity, _with_own_package(entity, _options(recursive, **options)), printer, _caller(), implementation_of
+    )
 
 
 def convert_source(
@@ -104,12 +109,18 @@ def _several(option: str, value: Any, kinds: tuple[type, ...], expected: str) ->
 
 
 def _stand_in(entity: Any, options: Options) -> Any:
+    copy = _frameworks_copy(entity, options)
+    return _converter(entity, options).stand_in(entity) if copy is None else copy
+
+
+def _frameworks_copy(entity: Any, options: Options) -> Any:
+    """A model must stay what its framework takes for one."""
     if callable(entity) and not isinstance(entity, FunctionType | type) and not is_exempt(entity):
         callee = functools.partial(_as_callee, options)
         for backend in active_backends():
             if (copy := backend.converted_copy(entity, lambda part: _stand_in(part, options), callee)) is not None:
                 return copy
-    return _converter(entity, options).stand_in(entity)
+    return None
 
 
 def _as_callee(options: Options, function: Any) -> Any:

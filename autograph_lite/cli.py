@@ -13,6 +13,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from autograph_lite import __version__
+from autograph_lite.conversion.emitting import HEADER
 from autograph_lite.conversion.modules import ModuleConversion
 from autograph_lite.conversion.pass_registry import BUILTIN_NAMES, passes
 from autograph_lite.conversion.pipeline import steps_until
@@ -48,7 +49,7 @@ def _parser() -> argparse.ArgumentParser:
 
     convert = commands.add_parser("convert", help="convert a file, standard input or a folder")
     convert.add_argument("path", metavar="PATH", help="a file, a folder, or - for standard input")
-    convert.add_argument("-o", "--output", metavar="OUT", type=Path, help="a file or folder (default: standard output)")
+    convert.add_argument("-o", "--output", metavar="OUT", help="a file or folder (default: standard output)")
     convert.add_argument("--keep-names", action="store_true", help="add no tf__f or TfC names")
     convert.add_argument("--printer", choices=PRINTERS, default="ast", help="what prints the source (default: ast)")
     convert.add_argument("--diff", action="store_true", help="print the changes as a unified diff")
@@ -84,10 +85,10 @@ def _tree(arguments: argparse.Namespace) -> int:
 
 def _convert(arguments: argparse.Namespace) -> int:
     steps_until(arguments.passes, arguments.after)  # A wrong name is one error, not one for each file.
-    path, output = arguments.path, arguments.output
+    path, output = arguments.path, None if arguments.output is None else Path(arguments.output)
     if path != _STDIN and os.path.isdir(path):
-        return _convert_folder(Path(path), arguments)
-    if output and path != _STDIN and output.is_dir():
+        return _convert_folder(Path(path), output, arguments)
+    if output and path != _STDIN and (output.is_dir() or arguments.output.endswith(os.sep)):
         output /= Path(path).name
     if output and output.is_file():
         source = os.fstat(sys.stdin.fileno()) if path == _STDIN else os.stat(path)
@@ -97,11 +98,10 @@ def _convert(arguments: argparse.Namespace) -> int:
     return 0
 
 
-def _convert_folder(folder: Path, arguments: argparse.Namespace) -> int:
-    output: Path | None = arguments.output
+def _convert_folder(folder: Path, output: Path | None, arguments: argparse.Namespace) -> int:
     if output is None and not arguments.diff:
         raise AutoGraphError(f"{folder}: A folder cannot go to standard output. Give -o OUT or --diff.")
-    if output and output.resolve() == folder.resolve():
+    if output and output.resolve().is_relative_to(folder.resolve()) and not _may_replace(output, folder):
         raise _would_overwrite(output)
     problems: list[AutoGraphError | OSError] = []
     files = list(_files_under(folder, output, problems))
@@ -127,6 +127,13 @@ def _convert_folder(folder: Path, arguments: argparse.Namespace) -> int:
             problems.append(error)
     _show_progress("")
     return int(bool(problems))
+
+
+def _may_replace(output: Path, folder: Path) -> bool:
+    """Whether a folder inside the input is new, or is the output of an earlier run."""
+    files = list(_files_under(output, None, []))
+    are_emitted = {file.read_bytes().startswith(HEADER.encode()) for file in files if file.suffix == ".py"}
+    return output.resolve() != folder.resolve() and (not files or are_emitted == {True})
 
 
 def _files_under(folder: Path, output: Path | None, problems: list[AutoGraphError | OSError]) -> Iterator[Path]:

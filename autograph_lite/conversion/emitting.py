@@ -13,6 +13,7 @@ from autograph_lite.syntax.parsing import parse
 from autograph_lite.syntax.printing import print_module
 
 FORMAT_VERSION = 1
+HEADER = "# Converted by autograph_lite, format"
 
 
 def emit(module: ast.Module, runtime_name: str, options: Options, printer: str, location: Location) -> str:
@@ -21,7 +22,7 @@ def emit(module: ast.Module, runtime_name: str, options: Options, printer: str, 
     while start < len(module.body) and _is_future_import(module.body[start]):
         start += 1
     module.body[start:start] = _preamble(runtime_name, options)
-    text = f"# Converted by autograph_lite, format {FORMAT_VERSION}.\n{print_module(module, printer, location)}"
+    text = f"{HEADER} {FORMAT_VERSION}.\n{print_module(module, printer, location)}"
     if options.verbose:
         print(text, file=sys.stderr)
     return text

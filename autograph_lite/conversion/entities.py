@@ -7,8 +7,8 @@ import functools
 import sys
 import types
 from collections.abc import Callable, Iterator
-from types import CellType, FunctionType, MethodType
-from typing import Any
+from types import CellType, CodeType, FunctionType, MethodType
+from typing import Any, Generic
 
 from autograph_lite.conversion.functions import compiled_name, convert_function
 from autograph_lite.conversion.marks import (
@@ -68,14 +68,15 @@ class EntityConverter:
         is_ours = is_user_function(function, self._options.include)
         if wrapped is not None and (not is_ours or (isinstance(wrapped, FunctionType) and not self._options.recursive)):
             # The wrapper will not convert what it calls, so it gets a converted function to call.
-            cells = function.__closure__ or ()
-            if any(_holds(cell, wrapped) for cell in cells):
-                inner = CellType(self.stand_in(wrapped))
-                function = _copy_function(function, tuple(inner if _holds(c, wrapped) else c for c in cells))
+            if (rebuilt := rewrapped(function, self.stand_in)) is not None:
+                function = rebuilt
             elif not is_ours:
                 raise self._opaque(function)
             if not is_ours:
                 return function
+        earlier = runtime_of(function.__code__, function.__globals__)
+        if earlier and earlier is not self._runtime and self._options != Options():
+            function = unconverted(function)  # The options must not be ignored.
         converted = convert_function(function, self._options, self._runtime, self._variant)
         return converted if converted is function else marked_converted(_with_metadata(converted, function))
 
@@ -127,7 +128,8 @@ class EntityConverter:
                 namespace[key] = value
 
         try:
-            subclass = types.new_class(name, (cls,), exec_body=fill)
+            parameters = cls.__parameters__ if issubclass(cls, Generic) else ()  # type: ignore[attr-defined]
+            subclass = types.new_class(name, (cls[parameters] if parameters else cls,), exec_body=fill)  # type: ignore[index]
         except Exception as error:
             cause = f"{cls.__qualname__} cannot be subclassed: {error}"
             remedy = "Use convert, which converts its methods in place."
@@ -153,6 +155,8 @@ class EntityConverter:
 
         changed = {}
         for name, member in list(vars(cls).items()):
+            if _traces_unconverted_code(member):
+                raise self._opaque(member)
             new = method(member) if isinstance(member, FunctionType) else map_functions(member, method)
             if new is not None and new is not member:
                 changed[name] = new
@@ -236,6 +240,22 @@ def map_functions(holder: Any, change: Callable[[Any], Any]) -> Any:
     return rebuilt
 
 
+def rewrapped(wrapper: FunctionType, change: Callable[[Any], Any]) -> FunctionType | None:
+    """A copy of a decorator's wrapper, around the changed function. None if its closure does not hold that."""
+    wrapped, cells = vars(wrapper)["__wrapped__"], wrapper.__closure__ or ()
+    if not any(_holds(cell, wrapped) for cell in cells):
+        return None
+    inner = CellType(change(wrapped))
+    return _copy_function(wrapper, tuple(inner if _holds(cell, wrapped) else cell for cell in cells))
+
+
+def unconverted(function: FunctionType) -> FunctionType:
+    """A function like the one that `function` was converted from."""
+    code = original_code(function.__code__)
+    cells = dict(zip(function.__code__.co_freevars, function.__closure__ or (), strict=True))
+    return _copy_function(function, tuple(cells.get(name, CellType()) for name in code.co_freevars), code)
+
+
 def functions_in(entity: Any) -> Iterator[FunctionType]:
     """`entity` if it is a function, or else the functions that it holds."""
     if isinstance(entity, FunctionType):
@@ -283,6 +303,14 @@ def not_convertible(entity: Any, caller: Location) -> ConversionError:
     return ConversionError(message(caller, cause, "Pass the function itself, and give options by keyword."))
 
 
+def _traces_unconverted_code(member: Any) -> bool:
+    """Whether this is a method under `jax.jit` or `tf.function`, which would go unconverted without a word."""
+    if str(type(member).__module__).partition(".")[0] not in ("jaxlib", "tensorflow"):
+        return False
+    inner = getattr(member, "__wrapped__", None)
+    return type(inner) is FunctionType and not is_exempt(inner) and not runtime_of(inner.__code__, inner.__globals__)
+
+
 def _compiled_class_name(cls: type) -> str:
     return Namer(getattr(sys.modules.get(cls.__module__), "__dict__", {})).compiled_class_name(cls.__name__)
 
@@ -294,8 +322,8 @@ def _holds(cell: CellType, value: object) -> bool:
         return False
 
 
-def _copy_function(function: FunctionType, cells: tuple[CellType, ...] | None) -> FunctionType:
-    new = FunctionType(function.__code__, function.__globals__, None, function.__defaults__, cells)
+def _copy_function(function: FunctionType, cells: Any, code: CodeType | None = None) -> FunctionType:
+    new = FunctionType(code or function.__code__, function.__globals__, None, function.__defaults__, cells)
     new.__kwdefaults__ = function.__kwdefaults__
     return _with_metadata(new, function)
 

@@ -11,6 +11,7 @@ from autograph_lite.collector import collector_paused
 from autograph_lite.conversion import cache
 from autograph_lite.conversion.linking import hold_place_of_runtime, link
 from autograph_lite.conversion.marks import RUNTIME_ROOT, RuntimeBase, runtime_of
+from autograph_lite.conversion.pass_registry import name_of
 from autograph_lite.conversion.pipeline import run_passes
 from autograph_lite.conversion.symbols import Symbol, record_symbol
 from autograph_lite.converters.base import PipelineContext
@@ -90,7 +91,8 @@ def _convert_code(
         (statement,) = to_ast(tree, attributes).body
         function = statement.value if isinstance(statement, ast.Expr) else statement
         if not isinstance(function, ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda):
-            cause = f"The passes {options.passes} replaced {original.co_qualname} by what is not a function"
+            names = ", ".join(step if isinstance(step, str) else name_of(step) for step in options.passes)
+            cause = f"The passes ({names}) replaced {original.co_qualname} by what is not a function"
             raise ConversionError(message(location, cause, "Make them keep the def or the lambda."))
         if isinstance(function, ast.Lambda):
             source = f"{name} = {unparse(function)}"

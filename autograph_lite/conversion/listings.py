@@ -4,7 +4,9 @@ from __future__ import annotations
 import __future__
 
 import ast
+import enum
 import sys
+from collections.abc import Callable
 from types import CodeType, FunctionType
 from typing import Any
 
@@ -15,10 +17,12 @@ from autograph_lite.conversion.emitting import emit
 from autograph_lite.conversion.entities import class_location, functions_in, innermost, not_convertible
 from autograph_lite.conversion.marks import IMMUTABLE_TYPE, RUNTIME_ROOT, is_exempt, original_code
 from autograph_lite.conversion.pipeline import run_passes
+from autograph_lite.conversion.policy import is_user_function
 from autograph_lite.converters.base import PipelineContext
 from autograph_lite.errors import ConversionError, Location, message
 from autograph_lite.naming import Namer
 from autograph_lite.options import Options, Variant
+from autograph_lite.syntax import templates
 from autograph_lite.syntax.compiling import all_code, first_line
 from autograph_lite.syntax.limits import Headroom
 from autograph_lite.syntax.nodes import DEFINITIONS, Node, walk
@@ -26,23 +30,29 @@ from autograph_lite.syntax.parsing import measure, parse, to_ast, to_gast
 from autograph_lite.syntax.source import Definition, NoSource, find_definition
 
 
-def listing(entity: Any, options: Options, printer: str, caller: Location) -> str:
-    """Source that defines the converted `entity`, and the helpers that it calls by name."""
+def listing(entity: Any, options: Options, printer: str, caller: Location, is_chosen: Callable[[Any], Any]) -> str:
+    """Source that defines the converted `entity`, and the helpers that it calls by name.
+
+    `is_chosen` tells the functions in whose place the runtime may call another.
+    """
     if isinstance(entity, type) and not entity.__flags__ & IMMUTABLE_TYPE:
         namespace = getattr(sys.modules.get(entity.__module__), "__dict__", {})
         builder = _Listing(namespace, class_location(entity, caller), options)
         builder.add_class(entity)
-        return builder.text(printer)
+        return builder.text(printer, is_chosen)
     function = next(functions_in(entity), None)
     if function is None and callable(entity) and not isinstance(entity, type):
         target = getattr(entity, "__wrapped__", entity)
         function = next(functions_in(target), None) or next(functions_in(type(target).__call__), None)
+        if function and not is_user_function(function, options.include):
+            cause = f"A library defines how a {type(target).__qualname__} is called"
+            raise ConversionError(message(caller, cause, "Give its class, or the method that you wrote."))
     if function is None:
         raise not_convertible(entity, caller)
     code = function.__code__
     builder = _Listing(function.__globals__, Location(code.co_filename, code.co_firstlineno), options)
     builder.add_function(function)
-    return builder.text(printer)
+    return builder.text(printer, is_chosen)
 
 
 class _Listing:
@@ -59,7 +69,7 @@ class _Listing:
         node = self._detached(function, self._expression("__class__"))
         own_name = function.__name__ if function.__name__.isidentifier() else function.__code__.co_name
         name = self._namer.compiled_function_name(own_name, function)
-        _fix_defaults(node.args, function)
+        self._fix_defaults(node.args, function, own_name)
         if isinstance(node, gast.Lambda):
             target = gast.Name(name, gast.Store(), None, None)
             node = gast.copy_location(gast.Assign([gast.copy_location(target, node)], node, None), node)
@@ -69,6 +79,9 @@ class _Listing:
         return name
 
     def add_class(self, cls: type) -> None:
+        if issubclass(cls, enum.Enum) and cls.__members__:
+            cause = f"{cls.__qualname__} cannot be subclassed, since it is an enumeration with members"
+            raise ConversionError(message(self._location, cause, "Use convert, or convert_source on its module."))
         methods = [
             function
             for member in vars(cls).values()
@@ -77,6 +90,8 @@ class _Listing:
             and function.__code__.co_qualname == f"{cls.__qualname__}.{function.__code__.co_name}"
             and function.__code__.co_name not in ("<lambda>", "__annotate__")
             and not is_exempt(function)
+            # One that was wrapped after its `def` is inherited, since its text would lose the wrapper.
+            and (function is member or _definition(function).node.decorator_list)
         ]
         methods = sorted(dict.fromkeys(methods), key=lambda method: method.__code__.co_firstlineno)
         owner = cls.__qualname__.rpartition("<locals>.")[2]
@@ -115,10 +130,10 @@ class _Listing:
         statement.name = name
         self._statements.append(statement)
 
-    def text(self, printer: str) -> str:
+    def text(self, printer: str, is_chosen: Callable[[Any], Any]) -> str:
         if self._options.recursive:
             for node, code in self._bodies:  # It grows as helpers are found.
-                self._rename_calls_of_helpers(node, code)
+                self._rename_calls_of_helpers(node, code, is_chosen)
         filename = self._location.filename
         context = PipelineContext(self._namer, filename, self._namer.new_symbol(RUNTIME_ROOT, ()), Variant.STAGED)
         with Headroom(self._location, self._depth):
@@ -143,7 +158,7 @@ class _Listing:
         self._bodies.append((node, code))
         return node
 
-    def _rename_calls_of_helpers(self, function: Node, code: CodeType) -> None:
+    def _rename_calls_of_helpers(self, function: Node, code: CodeType, is_chosen: Callable[[Any], Any]) -> None:
         # A name that is a variable anywhere in the function stays late-bound, which is always right.
         variables = {name for part in all_code(code) for name in part.co_varnames + part.co_cellvars + part.co_freevars}
         body = function.body if isinstance(function.body, list) else [function.body]
@@ -153,7 +168,7 @@ class _Listing:
         for node in nodes:
             if isinstance(node, gast.Call) and isinstance(node.func, gast.Name) and node.func.id not in variables:
                 helper = self._namespace.get(node.func.id)
-                if isinstance(helper, FunctionType) and self._is_helper(helper, node.func.id):
+                if isinstance(helper, FunctionType) and self._is_helper(helper, node.func.id) and not is_chosen(helper):
                     node.func.id = self._namer.renamed_calls.get(helper) or self.add_function(helper)
 
     def _is_helper(self, function: FunctionType, name: str) -> bool:
@@ -163,6 +178,25 @@ class _Listing:
             return not function.__closure__ and not _definition(function).node.decorator_list
         except NoSource:
             return False
+
+    def _fix_defaults(self, arguments: Node, function: FunctionType, name: str) -> None:
+        """Give each default its value, which evaluating its expression again might not."""
+        named = self._namespace.get(name)
+        is_reachable = type(named) is FunctionType and original_code(named.__code__) == original_code(function.__code__)
+
+        def fixed(node: Node, attribute: str, key: Any) -> Node:
+            value = getattr(function, attribute)[key]
+            if _is_simple(value):
+                return templates.constant(value, node)
+            if is_reachable and getattr(named, attribute) is getattr(function, attribute):
+                return self._parsed(f"{name}.{attribute}[{key!r}]").value
+            return node
+
+        if len(function.__defaults__ or ()) == len(arguments.defaults):
+            arguments.defaults = [fixed(node, "__defaults__", at) for at, node in enumerate(arguments.defaults)]
+        for at, (parameter, node) in enumerate(zip(arguments.kwonlyargs, arguments.kw_defaults, strict=True)):
+            if node is not None and parameter.id in (function.__kwdefaults__ or ()):
+                arguments.kw_defaults[at] = fixed(node, "__kwdefaults__", parameter.id)
 
     def _parsed(self, statement: str) -> Node:
         tree = ast.increment_lineno(parse(statement), self._location.lineno - 1)
@@ -179,16 +213,7 @@ def _definition(function: FunctionType) -> Definition:
     return find_definition(original_code(function.__code__), function.__globals__)
 
 
-def _fix_defaults(arguments: Node, function: FunctionType) -> None:
-    """Write each simple default as its value: the names in its expression may be gone, or bound anew."""
-
-    def fixed(node: Node, value: object) -> Node:
-        if node is None or not (value is None or type(value) in (bool, int, float, str, bytes)):
-            return node
-        return gast.copy_location(gast.Constant(value, None), node)
-
-    if len(values := function.__defaults__ or ()) == len(arguments.defaults):
-        arguments.defaults = list(map(fixed, arguments.defaults, values))
-    keywords = function.__kwdefaults__ or {}
-    pairs = zip(arguments.kwonlyargs, arguments.kw_defaults, strict=True)
-    arguments.kw_defaults = [fixed(node, keywords.get(parameter.id, ...)) for parameter, node in pairs]
+def _is_simple(value: object) -> bool:
+    if type(value) is tuple:
+        return all(map(_is_simple, value))
+    return value is None or type(value) in (bool, int, float, str, bytes)

@@ -61,7 +61,9 @@ def steps_until(extras: Sequence[str | Pass], last: str | None) -> list[Pass]:
 def _checked(tree: Node, context: PipelineContext, free_names: Sequence[str] | None) -> Node:
     """A copy of what an extra pass returned, known to compile, with positions and without shared subtrees."""
     if not isinstance(tree, gast.Module):
-        raise TypeError(f"expected a gast.Module, got {type(tree).__name__}")
+        raise TypeError(
+            f"expected a gast.Module, got {type(tree).__module__}.{type(tree).__name__}".replace("builtins.", "")
+        )
     module = to_ast(tree)
     if free_names is not None and len(module.body) != 1:
         raise ValueError("nothing beside a converted function is run, so put new statements inside the function")

@@ -52,7 +52,9 @@ class Formatting(Rewriter):
             node.args = [self._operand(argument) for argument in node.args]
             for keyword in node.keywords:
                 keyword.value = self._operand(keyword.value) if keyword.arg else keyword.value
-        elif self._in_message and name in ("str", "repr", "format") and isinstance(node.func, gast.Name):
+        elif name == "format_map" and _is_text(getattr(node.func, "value", None)) and not self._in_message:
+            node.args = [self._operand(argument) for argument in node.args]
+        elif self._in_message and name in ("str", "repr", "ascii", "format") and isinstance(node.func, gast.Name):
             node.args[:1] = map(self._operand, node.args[:1])
         return node
 

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import ast
 from collections.abc import Iterator
+from copy import deepcopy
 from typing import Any, TypeAlias
 
 import gast
@@ -59,6 +61,12 @@ def blocks(statement: Node) -> list[list[Node]]:
     if isinstance(statement, (gast.If, *LOOPS)):
         return [statement.body, statement.orelse]
     return [statement.body] if isinstance(statement, WITHS) else []
+
+
+def copy_ast(tree: Any) -> Any:
+    """A deep copy of an ``ast`` tree. Markers such as `Load` are shared, and other tools hang whole trees on them."""
+    markers = {id(node): node for node in ast.walk(tree) if not (node._fields or node._attributes)}
+    return deepcopy(tree, markers)
 
 
 def clone(node: Node) -> Node:

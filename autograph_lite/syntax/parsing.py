@@ -83,9 +83,8 @@ def measure(tree: ast.AST, filename: str) -> tuple[int, set[str]]:
         for node in level:
             if type(node) is ast.Constant:
                 continue
-            for value in node.__dict__.values():
-                if type(value) is int:
-                    continue
+            # Only its fields: IPython, for one, leaves attributes on the nodes that all trees share.
+            for value in map(node.__dict__.get, node._fields):
                 for item in value if type(value) is list else (value,):
                     if type(item) is str:
                         identifiers.add(item.partition(".")[0])  # `import a.b` binds `a`.

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import ast
-import copy
 import functools
 import io
 from typing import Any
 
 from autograph_lite.errors import ConversionError, Location, message
 from autograph_lite.syntax.limits import too_deep
+from autograph_lite.syntax.nodes import copy_ast
 from autograph_lite.syntax.parsing import compile_quietly
 
 PRINTERS = ("ast", "astunparse")
@@ -20,7 +20,7 @@ def unparse(tree: ast.AST) -> str:
     try:
         return ast.unparse(tree) + "\n"
     except ValueError:
-        return ast.unparse(_WithoutFStrings().visit(copy.deepcopy(tree))) + "\n"
+        return ast.unparse(_Printable().visit(copy_ast(tree))) + "\n"
 
 
 def print_module(tree: ast.Module, printer: str, location: Location) -> str:
@@ -29,7 +29,7 @@ def print_module(tree: ast.Module, printer: str, location: Location) -> str:
         raise ValueError(f"printer is one of {PRINTERS}, not {printer!r}")
     text = unparse(tree)
     if (reread := _reread(text)) is None:
-        text = unparse(_WithoutFStrings().visit(copy.deepcopy(tree)))
+        text = unparse(_Printable().visit(copy_ast(tree)))
         if (reread := _reread(text)) is None:
             raise too_deep(location, "what Python can read as text once it is converted")
     if printer == "ast":
@@ -65,7 +65,7 @@ def _astunparse(statement: ast.stmt) -> str:
     output = io.StringIO()
     try:
         _mended_unparser()(statement, output)
-    except AttributeError:  # It has no method for a node.
+    except (AttributeError, ValueError):  # It has no method for a node, or no digits for a number.
         return ""
     return output.getvalue()
 
@@ -91,8 +91,13 @@ def _mended_unparser() -> Any:
     return Unparser
 
 
-class _WithoutFStrings(ast.NodeTransformer):
-    """Spells f-strings as calls. Before Python 3.12, one cannot hold a backslash or nest quotes freely."""
+class _Printable(ast.NodeTransformer):
+    """Respells what `unparse` may fail on. Before Python 3.12, an f-string cannot hold a backslash or any quotes."""
+
+    def visit_Constant(self, node: ast.Constant) -> ast.expr:
+        if type(node.value) is int and node.value.bit_length() > 2000:  # Python limits only decimal digits.
+            return ast.Name(hex(node.value), ast.Load())
+        return node
 
     def visit_JoinedStr(self, node: ast.JoinedStr) -> ast.expr:
         return _call_on("", "join", ast.List([self.visit(part) for part in node.values], ast.Load()))

@@ -6,7 +6,6 @@ A text counts as the source only if compiling it gives the running bytecode agai
 from __future__ import annotations
 
 import ast
-import copy
 import functools
 import importlib.machinery
 import linecache
@@ -21,6 +20,7 @@ from typing import Any, NamedTuple
 from autograph_lite.errors import ConversionError, Location, message
 from autograph_lite.syntax import bytecode
 from autograph_lite.syntax.compiling import FUTURE_FLAGS, all_code, compile_function, first_line
+from autograph_lite.syntax.nodes import copy_ast
 from autograph_lite.syntax.parsing import compile_quietly, compile_text, parse
 
 _PYTEST_REWRITER = "_pytest.assertion.rewrite"
@@ -29,6 +29,11 @@ _PLAIN_LOADERS = (type(None), importlib.machinery.SourceFileLoader, zipimport.zi
 
 class NoSource(ConversionError):
     """There is no text for a function, as opposed to a text that no longer matches it."""
+
+    __module__, __qualname__ = "autograph_lite", "ConversionError"  # A traceback shows the public name.
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return ConversionError, self.args
 
 
 class Definition(NamedTuple):
@@ -70,7 +75,7 @@ def _is_python_file(filename: str, namespace: Mapping[str, Any]) -> bool:
 
 
 def _read(filename: str, namespace: Mapping[str, Any]) -> str:
-    if filename.startswith("<frozen "):
+    if filename.startswith("<frozen ") or filename == "<dynamic-code>":  # The second is cloudpickle's.
         filename = namespace.get("__file__") or filename
     loader = namespace.get("__loader__")
     try:
@@ -141,7 +146,7 @@ class _Source:
             return None
         found = candidates[0] if len(candidates) == 1 else _closest_lambda(candidates, twin)
         if line != twin.co_firstlineno:  # An edit elsewhere in the file has moved it.
-            return found._replace(node=ast.increment_lineno(copy.deepcopy(found.node), line - twin.co_firstlineno))
+            return found._replace(node=ast.increment_lineno(copy_ast(found.node), line - twin.co_firstlineno))
         return found
 
 

@@ -6,8 +6,11 @@ import functools
 import gc
 import inspect
 import json
+import pickle
 import sys
+import traceback
 import types
+import typing
 
 import pytest
 
@@ -309,3 +312,20 @@ def test_importing_and_converting_load_no_framework(run_python):
     after_converting, after_calling = (set(line.split()) for line in run_python("-c", script).stdout.splitlines())
     assert "importlib.metadata" not in after_converting  # The first call looks for backends' entry points.
     assert not after_calling & {"jax", "torch", "tensorflow", "numpy", "astunparse"}
+
+
+def test_a_generic_class_stays_generic():
+    Item = typing.TypeVar("Item")
+
+    class Stack(typing.Generic[Item]):
+        def size(self):
+            return 0
+
+    assert ag.to_graph(Stack)[int]().size() == 0
+
+
+def test_no_source_shows_as_the_public_error():
+    with pytest.raises(ag.ConversionError) as raised:
+        ag.convert(eval("lambda: 0"))
+    assert traceback.format_exception_only(raised.value)[0].startswith("autograph_lite.ConversionError: ")
+    assert pickle.loads(pickle.dumps(raised.value)).args == raised.value.args

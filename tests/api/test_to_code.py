@@ -148,3 +148,51 @@ def test_astunparse_refuses_what_it_would_misprint(text):
 def test_an_unknown_printer():
     with pytest.raises(ValueError, match="printer"):
         ag.to_code(run, printer="black")
+
+
+def defined_by(entity, module, name):
+    namespace = dict(vars(module))
+    exec(ag.to_code(entity), namespace)
+    return namespace[name]
+
+
+def test_defaults_are_the_functions_own(import_text):
+    module = import_text("""
+        SCALE = (1, 2)
+        def helper(scale=SCALE, *, seen=[]):
+            seen.append(0)
+            return scale[0], len(seen)
+        def main():
+            return helper()
+        SCALE = (7,)
+        main()
+    """)
+    assert defined_by(module.main, module, "tf__main")() == (1, 2)
+
+
+def test_a_method_that_was_wrapped_later_keeps_its_wrapper(import_text):
+    module = import_text("""
+        import functools
+        class C:
+            def size(self):
+                return 1
+            def unit():
+                return 2
+            unit = staticmethod(unit)
+        C.size = functools.wraps(C.size)(lambda self, inner=C.size: inner(self) + 100)
+    """)
+    instance = defined_by(module.C, module, "TfC")()
+    assert (instance.size(), instance.unit()) == (101, 2)
+
+
+def test_what_source_cannot_stand_for_is_refused(import_text):
+    module = import_text("""
+        import argparse, enum
+        class Colour(enum.Enum):
+            RED = 1
+        class Kind(argparse.FileType):
+            pass
+    """)
+    for entity, text in (module.Colour, "enumeration"), (module.Kind(), "A library defines"):
+        with pytest.raises(ag.ConversionError, match=text):
+            ag.to_code(entity)

@@ -61,3 +61,16 @@ def test_a_deep_tree_converts_at_a_deep_stack_and_the_limit_is_put_back(import_t
 
     assert descend()(199) == 398
     assert sys.getrecursionlimit() == limit
+
+
+def test_attributes_that_other_tools_leave_on_shared_nodes(monkeypatch):
+    tree = ast.parse("x = y")
+    monkeypatch.setattr(tree.body[0].value.ctx, "parent", tree, raising=False)  # As IPython's tracebacks do.
+    assert "x = y" in ag.convert_source("x = y")
+    assert ag.convert(lambda x: x or 3)(0) == 3
+
+
+def test_an_integer_with_too_many_digits_to_print():
+    namespace = {}
+    exec(ag.convert_source("x = 0x" + "f" * 5000), namespace)
+    assert namespace["x"] == 16**5000 - 1

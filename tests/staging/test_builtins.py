@@ -186,3 +186,13 @@ def test_sorted(xp, x):
 @refused(2, "needs the value of a traced array")
 def test_traced_set_member(xp, n):
     return {n}  # here
+
+
+@refused(1.0, "formatted into a string")
+def test_ascii_of_a_traced_value(xp, x):
+    return len(ascii(x))  # here
+
+
+@refused(1.0, "formatted into a string")
+def test_format_map_of_a_traced_value(xp, x):
+    return len("{x}".format_map({"x": x}))  # here

@@ -4,6 +4,7 @@ import contextlib
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 import pytest
 from staging_oracle import agrees, primitives, refused, staged
 
@@ -175,3 +176,45 @@ def test_plain_code_cannot_swallow_a_refusal():
 
     with pytest.raises(ag.StagingError):
         f()
+
+
+@pytest.mark.parametrize("length", [5, 50, 2000])
+def test_an_array_that_is_longer_than_the_bound(length):
+    def f(xp, values):
+        total = 0
+        for value in values:
+            ag.set_loop_options(maximum_iterations=2)
+            total += value
+        return total
+
+    with pytest.raises(RuntimeError, match="more than maximum_iterations=2"):
+        jax.jit(staged(f))(np.ones(length))
+
+
+@pytest.mark.parametrize("needs_python", [False, True])
+@pytest.mark.parametrize("length", [5, 50])
+def test_a_bound_holds_whether_or_not_the_loop_is_unrolled(length, needs_python):
+    def f(xp, limit):
+        for i in range(length):
+            ag.set_loop_options(maximum_iterations=3)
+            if (2**i if needs_python else i) >= limit:
+                break
+        return i
+
+    graph = jax.jit(staged(f))
+    assert graph(2) == f(np, 2)
+    with pytest.raises(jax.errors.JaxRuntimeError, match="more than maximum_iterations=3"):
+        graph(5).block_until_ready()
+
+
+def test_converting_again_takes_the_new_options():
+    limit = 0
+
+    @ag.convert
+    def f(x):
+        assert x > limit
+        return x
+
+    assert ag.convert(f) is f
+    assert "debug_callback" in primitives(jax.make_jaxpr(f)(1))
+    assert "debug_callback" not in primitives(jax.make_jaxpr(ag.convert(f, checks=False))(1))

@@ -12,6 +12,8 @@ from dataclasses import dataclass
 import numpy as np
 from staging_oracle import agrees, refused
 
+import autograph_lite as ag
+
 SETTINGS = {"gain": 1.0}
 
 
@@ -287,3 +289,18 @@ def test_attribute_that_starts_as_the_classes_default(xp, n):
     for i in range(n):
         in_loop.count += i
     return in_branch.count, in_loop.count, Tally.count
+
+
+class Clicker:
+    clicks = 0
+
+    def __call__(self):
+        self.clicks += 1
+
+
+@agrees(1, -1)
+def test_state_of_a_converted_callable_object(xp, x):
+    click = ag.convert(Clicker())
+    if x > 0:
+        click()
+    return click.clicks

@@ -206,3 +206,37 @@ def test_no_tracer_is_left_behind():
 
     with jax.checking_leaks():
         assert_close(jax.jit(staged(f))(2.0), jnp.array([2.0, 2.0, 0.0]))
+
+
+def test_a_converted_model_is_still_a_pytree():
+    eqx = pytest.importorskip("equinox")
+
+    class Gain(eqx.Module):
+        weight: jax.Array
+
+        def __call__(self, x):
+            return self.weight * x if x > 0 else x
+
+    model = ag.convert(Gain(jnp.float32(2)))
+    assert jax.jit(jax.grad(lambda model, x: model(x)))(model, 3.0).weight == 3
+    assert jax.tree.structure(model) == jax.tree.structure(ag.convert(Gain(jnp.float32(5))))
+
+
+def test_a_class_whose_method_is_under_jit_is_refused():
+    class Solver:
+        @jax.jit
+        def step(self, x):
+            return x
+
+    with pytest.raises(ag.ConversionError, match="Swap the two"):
+        ag.convert(Solver)
+
+
+def test_callees_that_cloudpickle_sent_by_value_stage(run_python, tmp_path):
+    pytest.importorskip("cloudpickle")
+    (tmp_path / "job.py").write_text(
+        "import cloudpickle, jax, autograph_lite as ag\n"
+        "def size(x): return x if x > 0 else -x\n"
+        "print(jax.jit(cloudpickle.loads(cloudpickle.dumps(ag.convert(lambda x: size(x)))))(-2))\n"
+    )
+    assert run_python("job.py").stdout == "2\n"

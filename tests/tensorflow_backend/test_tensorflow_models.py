@@ -232,3 +232,40 @@ tf.function(ag.convert(pick))(tf.constant(2.0))
     assert result.stdout == "100.0\n"
     assert f"cannot stage into TensorFlow {tf.__version__}" in result.stderr
     assert "_build_cond" in result.stderr
+
+
+class Tally:
+    count = 0
+
+    def add(self):
+        self.count += 1
+
+
+def test_autograph_leaves_a_converted_call_method_alone():
+    class Counter(tf.Module):
+        def __call__(self, x):
+            tally = Tally()
+            if x > 0:
+                tally.add()
+            return tally.count
+
+    for model in ag.convert(Counter()), ag.to_graph(Counter)(), ag.convert(Counter)():
+        for graph in tf.function(model), tf.function(lambda x: model(x)):
+            assert [graph(tf.constant(x)) for x in (-1.0, 1.0)] == [0, 1]
+
+
+def test_a_class_whose_method_is_under_tf_function_needs_convert_below_it():
+    class Ready(tf.Module):
+        @tf.function
+        @ag.convert
+        def step(self, x):
+            return x
+
+    class Hidden(tf.Module):
+        @tf.function
+        def step(self, x):
+            return x
+
+    assert ag.convert(Ready) is Ready
+    with pytest.raises(ag.ConversionError, match="Swap the two"):
+        ag.convert(Hidden)

@@ -114,3 +114,14 @@ def test_progress_shows_on_a_terminal_only(cli, monkeypatch):
     assert cli("convert", ".", "-o", "out")[2] == ""
     monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
     assert "1/1 m.py" in cli("convert", ".", "-o", "out")[2]
+
+
+def test_an_output_folder_inside_the_input_must_not_hold_source(cli):
+    Path("sub").mkdir()
+    Path("sub/m.py").write_text("mine = 1")
+    status, _, error = cli("convert", ".", "-o", "sub")
+    assert status == 1 and "overwrite the input" in error and Path("sub/m.py").read_text() == "mine = 1"
+
+
+def test_a_trailing_slash_names_a_folder(cli):
+    assert cli("convert", "m.py", "-o", "out/")[0] == 0 and os.listdir("out") == ["m.py"]

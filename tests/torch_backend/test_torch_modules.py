@@ -164,3 +164,23 @@ def test_print_runs_on_its_path(capsys):
     capsys.readouterr()
     graph(torch.tensor(-1.0)), graph(torch.tensor(2.5))
     assert capsys.readouterr().out == "{x} is 2.50, 2\n"
+
+
+@torch.no_grad()
+def magnitude(x):
+    return x if x > 0 else -x
+
+
+class Frozen(torch.nn.Module):
+    @torch.no_grad()
+    def forward(self, x):
+        return magnitude(x) if x > -5 else x
+
+
+def test_callees_under_no_grad_are_converted():
+    check_calls(torch.nn.Sequential(Frozen()), [1.0], [-2.0], [-9.0])
+
+
+def test_to_graph_of_a_module_is_a_module():
+    graph = torch.export.export(ag.to_graph(Frozen()), (torch.tensor(1.0),)).module()
+    assert graph(torch.tensor(-2.0)) == 2

@@ -15,7 +15,7 @@ import numpy as np
 from jax.extend import core
 
 from autograph_lite.frameworks.backend import ArrayType, Backend, Check, Graph, Node
-from autograph_lite.frameworks.jax import callbacks, conditionals, loops, types
+from autograph_lite.frameworks.jax import callbacks, conditionals, loops, models, types
 
 _TRANSFORMERS = ("jax", "equinox", "flax", "optax")
 _TRANSFORMATIONS = frozenset(
@@ -167,6 +167,9 @@ class JaxBackend(Backend):
         found, structure = jax.tree_util.tree_flatten_with_path(value, is_leaf=lambda part: part is not value)
         labels = [jax.tree_util.keystr(path) for path, _ in found]
         return Node([child for _, child in found], structure, structure.unflatten, labels)
+
+    def converted_copy(self, instance: Any, convert: Callable[[Any], Any], callee: Callable[[Any], Any]) -> Any:
+        return models.converted_copy(instance, convert)
 
     def is_transformation(self, function: Any) -> bool:
         name, module = getattr(function, "__name__", ""), getattr(function, "__module__", None) or ""

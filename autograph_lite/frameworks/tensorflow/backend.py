@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 from collections.abc import Callable, Sequence
 from types import FunctionType, MethodType
 from typing import Any
@@ -43,6 +44,10 @@ _TRANSFORMATIONS = frozenset(
 
 def _is_converted(entity: Any) -> bool:
     function = entity.__func__ if type(entity) is MethodType else entity
+    if issubclass(type(entity), ConvertedCallable):
+        return True
+    if type(function) is not FunctionType:
+        function = inspect.getattr_static(type(function), "__call__", None)
     return type(function) is FunctionType and runtime_of(function.__code__, function.__globals__) is not None
 
 

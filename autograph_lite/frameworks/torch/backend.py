@@ -5,11 +5,12 @@ from __future__ import annotations
 import contextlib
 import functools
 from collections.abc import Callable, Iterator, Sequence
-from types import MethodType
+from types import FunctionType, MethodType
 from typing import Any
 
 import torch
 
+from autograph_lite.conversion.entities import rewrapped
 from autograph_lite.frameworks.backend import ArrayType, Backend, Check, Graph, Node
 from autograph_lite.frameworks.torch import (
     buffers,
@@ -133,6 +134,8 @@ class TorchBackend(Backend):
     def converted_call(self, function: Any, convert: Callable[[Any], Any]) -> Any:
         if (builtin := private.overridden_builtin(function)) is not None:
             return functools.partial(_on_sizes_or_else, function, convert(builtin))
+        if type(function) is FunctionType and private.is_context_decorator(function) and self.tracing():
+            return rewrapped(function, convert)
         is_forward = type(function) is MethodType and getattr(function, "__name__", "") == "forward"
         model = function.__self__ if is_forward else function
         if issubclass(type(model), torch.nn.Module) and self.tracing():

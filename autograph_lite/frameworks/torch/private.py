@@ -143,6 +143,11 @@ def overridden_builtin(function: Any) -> Any:
     return keywords.get("real_callable") if function is max or function is min else None
 
 
+def is_context_decorator(function: FunctionType) -> bool:
+    """Whether this is the wrapper that `torch.no_grad` or its like puts around a function."""
+    return function.__globals__.get("__name__") == "torch.utils._contextlib" and "__wrapped__" in vars(function)
+
+
 def buffers_of(module: Any) -> dict[str, Any]:
     buffers: dict[str, Any] = module._buffers
     return buffers

@@ -64,7 +64,7 @@ OVER_ROWS: dict[int, Callable[..., Any]] = {
 _FORMS: dict[int, Callable[..., Any]] = {
     **OVER_ROWS,
     **{id(builtin): form for builtin, form in {**numbers.FORMS, **reductions.FORMS}.items()},
-    **{id(builtin): formatting.as_text(builtin) for builtin in (str, repr, format)},
+    **{id(builtin): formatting.as_text(builtin) for builtin in (str, repr, ascii, format)},
     **{id(builtin): _with_converted_function(builtin) for builtin in (map, filter, functools.reduce)},
     id(bool): bool_,
     id(isinstance): kinds.isinstance_,

@@ -207,7 +207,7 @@ class StagedFor(_StagedLoop):
             if trips:
                 self._note_hand_over()
             self._over_sequence(sequence, go, trips)
-        elif self._unroll_iterator(iterator, go, sequence):
+        elif self._unroll_iterator(iterator, go, sequence, self._bound(trips)):
             return
         if is_shared:
             cause = f"This iterator was left at a traced position by the loop at {user_location()}"
@@ -236,17 +236,21 @@ class StagedFor(_StagedLoop):
         is_long = length > SHORT or (length > 3 and length * state.unrolled > SHORT_NEST)
         return is_long and (length > MOST_UNROLLED or call_site() not in state.needs_python)
 
-    def _unroll_iterator(self, iterator: Any, go: Any, sequence: Sequence | None) -> bool:
+    def _unroll_iterator(self, iterator: Any, go: Any, sequence: Sequence | None, bound: int | None) -> bool:
         """Returns whether the iterator has been left where Python would have left it."""
         outer = state.unrolled
         state.unrolled *= max(sequence.length, 1) if sequence else 1
         try:
-            guarded = 0
+            guarded = made = 0
             while go is not False:
                 item = next(iterator, _END) if go is True or sequence else self._draw(iterator, go)
                 if item is _END:
                     break
                 guarded += go is not True
+                if made == bound:
+                    self._check_bound(go)
+                    break
+                made += 1
                 if guarded > MOST_UNROLLED and not self._options.unroll:
                     raise refusal(
                         f"This loop has a traced exit, and more than {MOST_UNROLLED} items that only Python can make",
@@ -280,18 +284,26 @@ class StagedFor(_StagedLoop):
     def _over_sequence(self, sequence: Sequence, go: Any, trips: int) -> None:
         is_known = type(sequence.length) is int
         go = self._and_has_item(sequence, go, 0)
-        if self._options.unroll and not is_known:
-            if (bound := self._bound(trips)) is None:
-                raise refusal("This loop has no end that is known now", "Give maximum_iterations too.")
-            self._check_bound(self._unroll_sequence(sequence, go, 0, bound))
-            return
-        can_unroll = is_known and sequence.length <= MOST_UNROLLED and self._options.unroll is not False
+        bound = self._bound(trips)
+        if self._options.unroll and not is_known and bound is None:
+            raise refusal("This loop has no end that is known now", "Give maximum_iterations too.")
+        is_cut_short = bound is not None and not (is_known and sequence.length <= bound)
+        end: Any = bound if is_cut_short else sequence.length if is_known else None
+        if self._options.unroll:
+            wants_more = self._unroll_sequence(sequence, go, 0, end)
+        else:
+            wants_more = self._as_graph_if_possible(sequence, go, end)
+        if is_cut_short:
+            self._check_bound(wants_more)
+
+    def _as_graph_if_possible(self, sequence: Sequence, go: Any, end: Any) -> Any:
+        """Make the trips up to `end`, which is None if only the graph knows it. Returns whether it wants more."""
+        can_unroll = type(sequence.length) is int and end <= MOST_UNROLLED and self._options.unroll is not False
         for apart in range(_MOST_APART + 1):
             state.irreversible = False
             try:
                 with _optional(can_unroll):
-                    self._graph_loop(sequence, go, apart, self._bound(trips + apart))
-                return
+                    return self._graph_loop(sequence, go, apart, None if end is None else end - apart)
             except Exception as error:
                 if state.irreversible:
                     raise
@@ -302,7 +314,7 @@ class StagedFor(_StagedLoop):
                 with _reporting(error):
                     go = self._unroll_sequence(sequence, go, apart, apart + 1)
         state.needs_python.add(call_site())
-        self._unroll_sequence(sequence, go, apart, sequence.length)
+        return self._unroll_sequence(sequence, go, apart, end)
 
     def _and_has_item(self, sequence: Sequence, go: Any, index: Any) -> Any:
         if sequence.length is None or go is False or (type(sequence.length) is int and type(index) is not int):
@@ -322,32 +334,26 @@ class StagedFor(_StagedLoop):
         go = self._trip(sequence.item(index, fetched))
         return self._and_has_item(sequence, go, index + 1)
 
-    def _graph_loop(self, sequence: Sequence, go: Any, start: int, bound: int | None) -> None:
-        left = sequence.length - start if type(sequence.length) is int else None
-        length = left if bound is None else bound if left is None else min(left, bound)
-        wants_more = go
-        if go is not False and length != 0:
-            # A row of a mutable array must be a view of it, so the trip takes that itself.
-            can_fetch = left is not None and length is not None and self._backend.immutable_arrays
-            readers = sequence.readers if can_fetch else ()
-            arrays = [reader.array for reader in readers]
+    def _graph_loop(self, sequence: Sequence, go: Any, start: int, length: int | None) -> Any:
+        if go is False or length == 0:
+            return go
+        # A row of a mutable array must be a view of it, so the trip takes that itself.
+        readers = sequence.readers if type(sequence.length) is int and self._backend.immutable_arrays else ()
+        arrays = [reader.array for reader in readers]
+        end = None
+        if length is None and sequence.length is not None and has_while_loop(self._backend):
+            end = self._backend.apply("where", go, sequence.length, 0) if self._stop else sequence.length
 
-            end = None
-            if length is None and sequence.length is not None and has_while_loop(self._backend):
-                end = self._backend.apply("where", go, sequence.length, 0) if self._stop else sequence.length
+        def trip(index: Any, rows: list[Any]) -> Any:
+            if end is not None:
+                return self._trip(sequence.item(index, {}))
+            # Rows that were fetched ahead are out of date if the loop writes into their array.
+            fresh = zip(readers, arrays, rows, strict=True)
+            return self._trip_at(sequence, index, {reader: row for reader, a, row in fresh if reader.array is a})
 
-            def trip(index: Any, rows: list[Any]) -> Any:
-                if end is not None:
-                    return self._trip(sequence.item(index, {}))
-                # Rows that were fetched ahead are out of date if the loop writes into their array.
-                fresh = zip(readers, arrays, rows, strict=True)
-                return self._trip_at(sequence, index, {reader: row for reader, a, row in fresh if reader.array is a})
-
-            columns = tuple(self._remaining_rows(reader, start, length or 0) for reader in readers)
-            schedule = Schedule(go, length, start, columns, end=end)
-            wants_more = stage_loop(self._backend, trip, self._variables, schedule, sequence.readers)
-        if length != left:
-            self._check_bound(wants_more)
+        columns = tuple(self._remaining_rows(reader, start, length or 0) for reader in readers)
+        schedule = Schedule(go, length, start, columns, end=end)
+        return stage_loop(self._backend, trip, self._variables, schedule, sequence.readers)
 
     def _remaining_rows(self, reader: sequences.Rows, start: int, length: int) -> Any:
         array = self._backend.apply("flip", reader.array, 0) if reader.backwards else reader.array

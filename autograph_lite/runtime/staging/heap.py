@@ -26,6 +26,7 @@ from types import (
 )
 from typing import Any
 
+from autograph_lite.conversion.entities import ConvertedCallable
 from autograph_lite.conversion.frames import converted_frames, is_ours
 from autograph_lite.conversion.marks import IMMUTABLE_TYPE, RuntimeBase, runtime_of
 from autograph_lite.conversion.policy import is_user_code, is_user_function
@@ -137,6 +138,8 @@ class Heap:
             # What it has cached may be changed. That it caches more changes nothing.
             held = [part.values() if type(part) is dict else [part] for part in gc.get_referents(value)]
             self._todo += [(part, route) for parts in held for part in parts]
+        elif issubclass(kind, ConvertedCallable):
+            self._todo += [(value.__wrapped__, route), (value.__call__, route)]
         elif kind is functools.partial:
             self._todo += [(value.func, route), (value.args, route), (value.keywords, route)]
         elif value is not UNBOUND:

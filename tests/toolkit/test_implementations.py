@@ -255,18 +255,6 @@ def test_torch_follows_the_tensors(declared):
         assert [program(here, here), program(here, there), program(1, {"held": there})] == ["anywhere", "gpu", "gpu"]
 
 
-def test_keyword_only_parameters_keep_their_names_in_another_order():
-    @ag.implements("affine")
-    def anywhere(x, *, scale, shift):
-        return None
-
-    @ag.implements("affine", "cpu")
-    def on_cpu(x, *, shift, scale):
-        return x * scale + shift
-
-    assert ag.convert(lambda: anywhere(10, scale=2, shift=3))() == 23
-
-
 def test_emitted_source_chooses_among_undecorated_implementations(import_text):
     module = import_text("""
         import autograph_lite as ag

@@ -65,12 +65,9 @@ class _Choice:
 
 
 def _renamed(bound: inspect.BoundArguments, target: inspect.Signature) -> dict[str, Any]:
-    """The keyword arguments, with keyword-only ones renamed by position, unless `target` has the very same names."""
-    ours, theirs = (
-        [name for name, parameter in signature.parameters.items() if parameter.kind is parameter.KEYWORD_ONLY]
-        for signature in (bound.signature, target)
-    )
-    names = dict(zip(ours, ours if set(ours) == set(theirs) else theirs, strict=True))
+    """The keyword arguments, with those that are keyword-only under the names that `target` has in their places."""
+    pairs = zip(bound.signature.parameters.values(), target.parameters, strict=True)
+    names = {parameter.name: name for parameter, name in pairs if parameter.kind is parameter.KEYWORD_ONLY}
     renamed = {names.get(name, name): value for name, value in bound.kwargs.items()}
     if clashes := sorted((bound.kwargs.keys() - names.keys()) & set(names.values())):
         raise TypeError(f"the implementation {target} got multiple values for the keyword argument '{clashes[0]}'")

@@ -17,11 +17,11 @@ from autograph_lite.converters.rewriter import Rewriter
 from autograph_lite.syntax import templates
 from autograph_lite.syntax.nodes import Node, place
 
-_REDUCERS = {"sum", "any", "all", "min", "max"}
+_REDUCERS = {"sum", "any", "all", "min", "max", "next"}
 
 
 class Comprehensions(Rewriter):
-    """Stage the generators that `sum`, `any`, `all`, `min` and `max` reduce; guard the filters of the rest."""
+    """Stage the generators that `sum`, `any`, `all`, `min`, `max` and `next` reduce; guard the filters of the rest."""
 
     name = "comprehensions"
 

@@ -218,3 +218,12 @@ def test_converting_again_takes_the_new_options():
     assert ag.convert(f) is f
     assert "debug_callback" in primitives(jax.make_jaxpr(f)(1))
     assert "debug_callback" not in primitives(jax.make_jaxpr(ag.convert(f, checks=False))(1))
+
+
+def test_a_check_in_an_empty_batch():
+    def f(xp, x):
+        assert x > 0, f"{x} is too small"
+        assert x < 9
+        return x
+
+    assert jax.vmap(staged(f))(np.zeros(0)).shape == (0,)

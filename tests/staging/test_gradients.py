@@ -127,3 +127,34 @@ def test_float_and_math_are_differentiable_without_jit():
     import math
 
     assert_close(jax.grad(staged(lambda xp, x: math.sqrt(float(x)) if x else 0.0))(4.0), 0.25)
+
+
+def grow(x, rate):
+    for _ in range(30):
+        if x > 20 or x <= 0:
+            break
+        x = x * rate + jnp.sqrt(x * rate)
+    return x
+
+
+def test_gradients_of_a_batch_of_loops_with_an_exit():
+    xs, batched = jnp.array([3.0, 30.0, 0.0, -1.0]), jax.vmap(ag.convert(grow), (0, None))
+    for order in lambda f: jax.grad(f, 1), lambda f: jax.grad(jax.grad(f, 1), 1):
+        wanted = sum(order(grow)(x, 1.5) for x in xs)
+        np.testing.assert_allclose(jax.jit(order(lambda xs, rate: batched(xs, rate).sum()))(xs, 1.5), wanted, rtol=1e-4)
+    slopes = jax.grad(lambda xs: jax.vmap(batched, (0, None))(xs, 1.5).sum())(xs.reshape(2, 2))
+    np.testing.assert_allclose(slopes.ravel(), [jax.grad(grow)(x, 1.5) for x in xs], rtol=1e-4)
+
+
+def test_gradient_of_a_loop_with_an_exit_that_prints(capsys):
+    def f(x):
+        for _ in range(30):
+            if x > 20:
+                break
+            print("trip")
+            x = x * 3
+        return x
+
+    assert jax.jit(jax.grad(ag.convert(f)))(3.0) == 9
+    jax.effects_barrier()
+    assert capsys.readouterr().out == "trip\n" * 2

@@ -1,3 +1,4 @@
+import copy
 import zipfile
 
 import pytest
@@ -205,3 +206,18 @@ def test_an_installed_package_adds_a_pass_and_a_backend(run_python, tmp_path):
     (tmp_path / "user/main.py").write_text(USER)
     output = run_python("user/main.py", path=[tmp_path / "site"]).stdout
     assert output.splitlines() == ["[2, 2] True False", "['p ? 1 : 2', 'p ? 1 : 2']"]
+
+
+def test_deepcopy_of_state_that_a_loop_carries(stage):
+    def f(n):
+        state = {"count": 0, "sums": [0.5]}
+        best = copy.deepcopy(state)
+        for i in range(n):
+            state["count"] += 1
+            state["sums"][0] += i
+            if i == 1:
+                best = copy.deepcopy(state)
+        return best["count"] + best["sums"][0]
+
+    graph = stage(ag.convert(f), 3)
+    assert [float(graph(n)) for n in (0, 4)] == [f(0), f(4)]

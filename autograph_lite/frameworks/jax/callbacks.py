@@ -32,6 +32,9 @@ def check(code: Any, checks: list[Check]) -> Any:
 
 def _first_failing_lane(size: int, batched: list[Any], code: Any, values: Any) -> tuple[Any, Any]:
     """A batched callback is one callback a lane, so only one lane that failed goes on."""
+    if not size:
+        nothing = jax.tree.map(lambda v, lanes: jnp.zeros(v.shape[lanes:], v.dtype), [code, values], batched)
+        return tuple(nothing), jax.tree.map(lambda _: False, tuple(nothing))
     if not jax.tree.leaves(values):  # With nothing to show, any failure will do, and this reduction is far cheaper.
         return _first_failure((jnp.any if code.dtype == bool else jnp.max)(code), values), (False, batched[1])
     lane = jnp.argmax(code != 0) if batched[0] else 0

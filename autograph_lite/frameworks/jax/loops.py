@@ -13,6 +13,7 @@ from jax.interpreters import ad, batching, mlir
 from autograph_lite.conversion.frames import user_location
 from autograph_lite.errors import StagingError, message
 from autograph_lite.frameworks.backend import Graph
+from autograph_lite.frameworks.jax import two_forms
 
 
 def scan(body: Graph, state: list[Any], sequences: list[Any], length: int | None) -> tuple[list[Any], list[Any]]:
@@ -34,10 +35,11 @@ def bounded(body: Graph, state: list[Any], sequences: list[Any], length: int) ->
     """A loop that stops early when it only runs, and makes every trip, idle or not, when it is differentiated."""
     rows = [jax.eval_shape(lambda sequence: sequence[0], sequence) for sequence in sequences]
     traced = jax.make_jaxpr(lambda values: body(values))(state + rows)
+    jaxpr = traced.jaxpr
 
     # What the body closes over is passed in, since a custom rule cannot differentiate a closure.
     def trip(closed: list[Any], state: list[Any], rows: list[Any]) -> list[Any]:
-        return list(jax.core.eval_jaxpr(traced.jaxpr, closed, *state, *rows))
+        return list(jax.core.eval_jaxpr(jaxpr, closed, *state, *rows))
 
     def stopping(closed: list[Any], state: list[Any], sequences: list[Any]) -> list[Any]:
         def step(carry: tuple[Any, list[Any]]) -> tuple[Any, list[Any]]:
@@ -55,25 +57,10 @@ def bounded(body: Graph, state: list[Any], sequences: list[Any], length: int) ->
 
     if not any(map(_is_inexact, state)):
         return stopping(list(traced.consts), state, sequences)
-    loop = jax.custom_jvp(stopping)
-    loop.defjvp(lambda primals, tangents: _jvp(idling, primals, tangents), symbolic_zeros=True)
-    results: list[Any] = loop(list(traced.consts), state, sequences)
-    return results
-
-
-def _jvp(function: Any, primals: Any, tangents: Any) -> Any:
-    """Differentiate only by what has a tangent: a zero one would turn an infinite slope into NaN."""
-    values, structure = jax.tree.flatten(primals)
-    moving = {
-        index: tangent
-        for index, tangent in enumerate(structure.flatten_up_to(tangents))
-        if not isinstance(tangent, jax.custom_derivatives.SymbolicZero)
-    }
-
-    def of_moving(moved: dict[int, Any]) -> Any:
-        return function(*structure.unflatten([moved.get(index, value) for index, value in enumerate(values)]))
-
-    return jax.jvp(of_moving, ({index: values[index] for index in moving},), (moving,))
+    arguments, structure = jax.tree.flatten((list(traced.consts), state, sequences))
+    return two_forms.call(
+        lambda *flat: stopping(*structure.unflatten(flat)), lambda *flat: idling(*structure.unflatten(flat)), arguments
+    )
 
 
 def _is_inexact(value: Any) -> bool:

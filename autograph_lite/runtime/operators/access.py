@@ -14,6 +14,7 @@ from autograph_lite.runtime.operators.array_items import ArrayItems
 from autograph_lite.runtime.operators.container_items import ContainerItems
 from autograph_lite.runtime.operators.logic import Thunk
 from autograph_lite.runtime.operators.methods import class_attribute, converted, is_builtin, special_method
+from autograph_lite.runtime.staging import caches
 from autograph_lite.runtime.staging.writes import is_numpy
 
 _CONTAINERS = (list, tuple, dict, range, str, collections.deque)
@@ -83,6 +84,7 @@ class _Attributes:
 
     def __delattr__(self, name: str) -> None:
         delattr(_owner(self), name)
+        caches.emptied(_owner(self), name)
 
 
 class _ArrayAttributes(_Attributes):
@@ -107,6 +109,7 @@ class _Properties(_Attributes):
         if class_attribute(kind, "__getattribute__") is not object.__getattribute__:
             return getattr(owner, name)
         if type(found) is functools.cached_property and name not in getattr(owner, "__dict__", (name,)):
+            caches.filling(owner, name)
             return vars(owner).setdefault(name, converted(found.func)(owner))
         if type(found) is not property or found.fget is None:
             return getattr(owner, name)

@@ -12,9 +12,9 @@ from autograph_lite.conversion.frames import refusal
 from autograph_lite.frameworks.active import array_backend, tracer_backend, tracing
 from autograph_lite.frameworks.backend import Backend
 from autograph_lite.runtime.operators.arithmetic import is_python_number
+from autograph_lite.runtime.operators.iterators import TracedRange, is_traced_range
 from autograph_lite.runtime.operators.logic import Thunk, all_of, and_, backend_of, not_, truth
 from autograph_lite.runtime.operators.methods import class_attribute, is_builtin, special_method
-from autograph_lite.runtime.operators.sequences import TracedRange
 from autograph_lite.runtime.staging import provenance
 from autograph_lite.runtime.staging.trees import Tree, backend_within, is_numeric
 from autograph_lite.runtime.staging.writes import is_numpy
@@ -145,7 +145,7 @@ def _equal(a: Tree, b: Tree) -> Any:
 
 
 def _contains(container: Any, item: Any) -> Any:
-    if type(container) is TracedRange or (type(container) is range and tracer_backend(item)):
+    if is_traced_range(container) or (type(container) is range and tracer_backend(item)):
         return _python_bool(_in_range(container, item))
     backend: Backend | None = tracer_backend(container) or tracer_backend(item)
     if backend and (array_backend(container) or is_numpy(container)):

@@ -11,12 +11,11 @@ from autograph_lite.frameworks.backend import Backend
 from autograph_lite.runtime.operators.arithmetic import number
 from autograph_lite.runtime.operators.comparisons import compare
 from autograph_lite.runtime.operators.logic import truth
-from autograph_lite.runtime.staging import checks, mismatches, provenance
-from autograph_lite.runtime.staging.merging import inherit, select
+from autograph_lite.runtime.operators.selecting import element, limited
+from autograph_lite.runtime.staging import checks, mismatches
+from autograph_lite.runtime.staging.merging import select
 from autograph_lite.runtime.staging.regions import state
-from autograph_lite.runtime.staging.trees import backend_within, is_numeric
-
-_LONGEST = 4096  # Each element costs the graph an operation, unless all are plain numbers.
+from autograph_lite.runtime.staging.trees import backend_within
 
 
 class ContainerItems:
@@ -33,7 +32,7 @@ class ContainerItems:
             return container[index]
         if isinstance(container, dict):
             return look_up(backend, container, index)
-        return _element(backend, list(container), _position(backend, container, index))
+        return element(backend, list(container), _position(backend, container, index))
 
     def __setitem__(self, index: Any, value: Any) -> None:
         container = self._container
@@ -46,7 +45,7 @@ class ContainerItems:
             _check_found(backend, matches, KeyError("a graph cannot add a traced key to a dict"))
         else:
             position = _position(backend, container, index)
-            matches = {key: position == key for key in range(_limited(len(container)))}
+            matches = {key: position == key for key in range(limited(len(container)))}
         updates = {key: select(backend, hit, value, container[key], "the item") for key, hit in matches.items()}
         for key, new in updates.items():
             container[key] = new
@@ -73,12 +72,6 @@ def _tracing(index: Any) -> Backend | None:
     return backend_within(index) if type(index) is tuple else tracer_backend(index)
 
 
-def _limited(size: int) -> int:
-    if size > _LONGEST:
-        raise refusal(f"A container of more than {_LONGEST} items is indexed by a traced value", "Make it an array.")
-    return size
-
-
 def _position(backend: Backend, container: Any, index: Any) -> Any:
     name, size = type(container).__name__, len(container)
     of = backend.type_of(index) if backend.is_traced(index) else None
@@ -94,45 +87,8 @@ def _position(backend: Backend, container: Any, index: Any) -> Any:
     return backend.apply("where", index < 0, index + size, index)
 
 
-def _element(backend: Backend, items: list[Any], position: Any) -> Any:
-    """The item at a position that is in range. Items of one structure are indexed part by part."""
-    first = items[0]
-    if all(item is first for item in items):
-        return first
-    if all(map(is_numeric, items)):
-        return _number(backend, items, position)
-    if type(first) is tuple and all(type(item) is tuple and len(item) == len(first) for item in items):
-        return tuple(_element(backend, list(column), position) for column in zip(*items, strict=True))
-    _limited(len(items))
-    value = items[-1]
-    for key in reversed(range(len(items) - 1)):
-        value = select(backend, position == key, items[key], value, "the item at a traced index")
-    return value
-
-
-def _number(backend: Backend, items: list[Any], position: Any) -> Any:
-    kinds = {type(item): item for item in items}
-    is_plain = kinds.keys() <= {bool, int, float}
-    samples = list(kinds.values()) if is_plain else items[: _limited(len(items))]
-    types = [mismatches.type_of(backend, item, "an item") for item in samples]
-    when = ("at one index", "at another")
-    of = functools.reduce(lambda a, b: mismatches.common_type(backend, a, b, "the item", when), types)
-    table = (
-        backend.apply("asarray", items)
-        if is_plain
-        else backend.apply("stack", [mismatches.cast(backend, i, of) for i in items])
-    )
-    value = backend.get_item(table, position)
-    value = backend.cast(value, of._replace(extra=backend.type_of(value).extra))
-    inherit(backend, value, of, samples)
-    if of.shape:
-        arrays = [item for item in items if provenance.has_axes(item)]
-        provenance.set_origins(value, frozenset().union(*map(provenance.origins, arrays)))
-    return value
-
-
 def _matches(table: dict[Any, Any], key: Any) -> dict[Any, Any]:
-    _limited(len(table))
+    limited(len(table))
     hits = {known: truth(compare(number(key), "in", (known,))) for known in table}
     return {known: hit for known, hit in hits.items() if hit is not False}
 

@@ -9,6 +9,7 @@ from typing import Any
 from autograph_lite.conversion.frames import refusal
 from autograph_lite.frameworks.active import tracer_backend
 from autograph_lite.runtime.operators.arithmetic import is_traced_int
+from autograph_lite.runtime.operators.iterators import is_traced_range
 from autograph_lite.runtime.staging import provenance
 from autograph_lite.runtime.staging.regions import staged_region
 
@@ -24,12 +25,16 @@ def _one_answer(value: Any, of_array: Any, of_number: Callable[[type], Any]) -> 
 
 
 def isinstance_(*arguments: Any) -> Any:
+    if arguments and is_traced_range(arguments[0]):
+        arguments = (range(0), *arguments[1:])
     if len(arguments) != 2 or not tracer_backend(arguments[0]):
         return isinstance(*arguments)
     return _one_answer(arguments[0], isinstance(*arguments), lambda kind: issubclass(kind, arguments[1]))
 
 
 def type_(*arguments: Any, **keywords: Any) -> Any:
+    if len(arguments) == 1 and is_traced_range(arguments[0]):
+        return range
     if len(arguments) == 1 and tracer_backend(arguments[0]):
         return _one_answer(arguments[0], type(arguments[0]), lambda kind: kind)
     if len(arguments) == 3 and isinstance(arguments[2], dict):  # A new class belongs to its caller's module.

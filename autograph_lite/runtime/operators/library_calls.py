@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import functools
 import io
 import itertools
@@ -12,13 +13,24 @@ from typing import Any
 
 from autograph_lite.conversion.frames import refusal, user_location
 from autograph_lite.frameworks.active import active_backends, array_backend, tracer_backend, tracing
-from autograph_lite.runtime.operators import formatting, implicit_calls, kinds, numbers, reductions, sequences, views
+from autograph_lite.runtime.operators import (
+    formatting,
+    implicit_calls,
+    kinds,
+    numbers,
+    reductions,
+    searches,
+    sequences,
+    views,
+)
+from autograph_lite.runtime.operators.arithmetic import is_python_number
 from autograph_lite.runtime.operators.container_items import look_up
-from autograph_lite.runtime.operators.logic import bool_
+from autograph_lite.runtime.operators.logic import backend_of, bool_
 from autograph_lite.runtime.operators.methods import converted
-from autograph_lite.runtime.staging import opaque, provenance
+from autograph_lite.runtime.staging import caches, opaque, provenance
+from autograph_lite.runtime.staging.heap import CACHED_FUNCTION
 from autograph_lite.runtime.staging.regions import staged_region, state
-from autograph_lite.runtime.staging.trees import backend_within
+from autograph_lite.runtime.staging.trees import backend_within, traced_leaves
 
 _RESIZING_METHODS = frozenset(
     """
@@ -31,6 +43,8 @@ _COUNTING = frozenset("count_nonzero cumprod cumsum dot len norm prod size sum v
 
 
 def _next(*arguments: Any) -> Any:
+    if arguments and type(arguments[0]) is reductions.Terms:
+        return reductions.first(*arguments)
     region = staged_region()
     if region and arguments and opaque.is_iterator(arguments[0]) and region.is_old(arguments[0]):
         raise refusal(
@@ -53,6 +67,17 @@ def _accumulate(iterable: Any, func: Any = None, **keywords: Any) -> Any:
     return itertools.accumulate(sequences.iterable(iterable), func and converted(func), **keywords)
 
 
+def _deepcopy(x: Any, memo: Any = None, *rest: Any) -> Any:
+    """Not every framework can copy a traced value. A number needs no copy, and an immutable array gets a new one."""
+    memo = {} if memo is None else memo
+    for leaf in traced_leaves(x):
+        if provenance.python_types(leaf) or is_python_number(leaf):
+            memo.setdefault(id(leaf), leaf)
+        elif (backend := backend_of(leaf)).is_immutable(leaf):
+            memo.setdefault(id(leaf), backend.apply("copy", leaf))
+    return copy.deepcopy(x, memo, *rest)
+
+
 # These matter even where nothing is traced, since a row of an immutable array may be written.
 OVER_ROWS: dict[int, Callable[..., Any]] = {
     id(enumerate): sequences.over_rows(enumerate),
@@ -63,10 +88,12 @@ OVER_ROWS: dict[int, Callable[..., Any]] = {
 }
 _FORMS: dict[int, Callable[..., Any]] = {
     **OVER_ROWS,
-    **{id(builtin): form for builtin, form in {**numbers.FORMS, **reductions.FORMS}.items()},
+    **{id(builtin): form for builtin, form in {**numbers.FORMS, **reductions.FORMS, **searches.FORMS}.items()},
     **{id(builtin): formatting.as_text(builtin) for builtin in (str, repr, ascii, format)},
     **{id(builtin): _with_converted_function(builtin) for builtin in (map, filter, functools.reduce)},
     id(bool): bool_,
+    id(copy.deepcopy): _deepcopy,
+    id(itertools.count): sequences.count,
     id(isinstance): kinds.isinstance_,
     id(type): kinds.type_,
     id(itertools.accumulate): _accumulate,
@@ -96,7 +123,9 @@ def staged_form(function: Any) -> Any:
     if name in _COUNTING:
         return _counting(form, name, receiver)
     if staged_region():
-        if kind is BuiltinFunctionType and function.__module__ in _CHANGE_THEIR_ARGUMENT:
+        if kind is CACHED_FUNCTION:
+            return caches.watched_function(function)
+        if kind is BuiltinFunctionType and function.__module__ in _CHANGE_THEIR_ARGUMENT and form is function:
             return _blaming_argument(function)
         if opaque.is_random_generator(receiver):
             state.blame[id(receiver)] = user_location()
@@ -144,6 +173,8 @@ def _builtin_method(method: Any, name: str) -> Any:
                 raise refusal("A file is used under a traced condition", remedy)
     if name == "extend" and isinstance(owner, list):
         return sequences.over_rows(method)
+    if name == "index" and type(owner) in (list, tuple):
+        return searches.index_of(method)
     if name == "get" and isinstance(owner, dict):
         return lambda *arguments: _get(owner, *arguments)
     return method

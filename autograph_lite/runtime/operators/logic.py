@@ -8,7 +8,8 @@ from typing import Any
 from autograph_lite.conversion.frames import refusal
 from autograph_lite.frameworks.active import tracer_backend
 from autograph_lite.frameworks.backend import Backend
-from autograph_lite.runtime.operators.methods import special_method
+from autograph_lite.runtime.operators.iterators import TracedRange
+from autograph_lite.runtime.operators.methods import class_attribute, length_method, special_method
 from autograph_lite.runtime.staging import provenance
 from autograph_lite.runtime.staging.conditional import Arm, stage_if
 from autograph_lite.runtime.staging.mismatches import describe_type, may_be_one_element
@@ -28,6 +29,10 @@ def truth(value: Any) -> Any:
             if type(result) is bool or tracer_backend(result):
                 return truth(result)
             raise TypeError(f"__bool__ should return bool, returned {type(result).__name__}")
+        if type(value) is TracedRange:
+            return value.is_iterator or truth(value.length() > 0)
+        if (length := length_method(value)) and class_attribute(type(value), "__bool__") is None:
+            return truth(length())
         return bool(value)
     of = backend.type_of(value)
     if not may_be_one_element(of):

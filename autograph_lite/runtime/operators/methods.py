@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from types import FunctionType, MethodType
 from typing import Any
 
 from autograph_lite.conversion.frames import converted_frames
 from autograph_lite.conversion.marks import IMMUTABLE_TYPE, runtime_of
+from autograph_lite.frameworks.active import tracer_backend, tracing
 
 
 def class_attribute(kind: type, name: str) -> Any:
@@ -34,6 +36,28 @@ def special_method(value: Any, name: str) -> Any:
     if is_builtin(type(value)):
         return None
     function = class_attribute(type(value), name)
-    if type(function) is not FunctionType or (new := converted(function)) is function:
+    if type(function) is not FunctionType:
         return None
-    return MethodType(new, value)
+    new = converted(function)
+    return MethodType(new, value) if new is not function or runtime_of(new.__code__, new.__globals__) else None
+
+
+def length_method(value: Any) -> Callable[[], Any] | None:
+    """Under a trace, the user's `__len__`, which may then give a traced integer."""
+    method: Any = special_method(value, "__len__") if tracing() else None
+
+    def length() -> Any:
+        size = method()
+        return size if tracer_backend(size) else len(_Sized(size))
+
+    return length if method else None
+
+
+class _Sized:
+    """Has Python itself check a plain length."""
+
+    def __init__(self, size: Any) -> None:
+        self._size = size
+
+    def __len__(self) -> Any:
+        return self._size

@@ -10,7 +10,9 @@ from typing import Any
 from autograph_lite.frameworks.active import array_backend, tracer_backend
 from autograph_lite.frameworks.backend import Backend
 from autograph_lite.runtime.operators.arithmetic import number
-from autograph_lite.runtime.operators.sequences import TracedRange, iterable
+from autograph_lite.runtime.operators.iterators import is_traced_range
+from autograph_lite.runtime.operators.methods import length_method
+from autograph_lite.runtime.operators.sequences import iterable
 from autograph_lite.runtime.staging import provenance
 from autograph_lite.runtime.staging.mismatches import describe_type, may_be_one_element
 from autograph_lite.runtime.staging.regions import prefer_unrolling
@@ -79,10 +81,12 @@ def _round(backend: Backend, value: Any, ndigits: Any = None) -> Any:
 def len_(*arguments: Any, **keywords: Any) -> Any:
     if len(arguments) == 1:
         (value,) = arguments
-        if type(value) is TracedRange:
+        if is_traced_range(value):
             return provenance.as_python(value.backend.apply("maximum", value.length(), 0), int)
         if backend := tracer_backend(value):
             return backend.length(value)
+        if method := length_method(value):
+            return method()
     return len(*arguments, **keywords)
 
 

@@ -1,4 +1,4 @@
-"""`sum`, `any`, `all`, `min` and `max`."""
+"""`sum`, `any`, `all`, `min`, `max`, and the `next` of a generator expression."""
 
 from __future__ import annotations
 
@@ -32,7 +32,7 @@ def when(keep: Any, term: Thunk) -> Any:
     return term() if keep is True else Maybe(keep, term)
 
 
-class _Terms:
+class Terms:
     """The terms of a generator expression, which can be made for one item of its source at a time."""
 
     def __init__(self, generate: Callable[[Any], Iterator[Any]], source: Any) -> None:
@@ -40,10 +40,10 @@ class _Terms:
 
 
 def reduce(function: Any, generate: Callable[[Any], Iterator[Any]], source: Any, /, *rest: Any, **keywords: Any) -> Any:
-    """``function(generate(source), *rest, **keywords)``, where `function` may be one of the five builtins."""
+    """``function(generate(source), *rest, **keywords)``, where `function` may be one of these builtins."""
     # Export puts a `max` and a `min` of its own in their place while it traces.
-    if any(function is builtin for builtin in (*FORMS, max, min)) and tracing():
-        return converted(function)(_Terms(generate, source), *rest, **keywords)
+    if any(function is builtin for builtin in (*FORMS, max, min, next)) and tracing():
+        return converted(function)(Terms(generate, source), *rest, **keywords)
     return converted(function)(generate(sequences.iterable(source)), *rest, **keywords)
 
 
@@ -74,7 +74,7 @@ def _fold(terms: Any, start: Any, step: Callable[[Any, Any], Any], ends_on: bool
 
         for_stmt(source, body, stop=None if ends_on is None else lambda: done, results=("done",))
 
-    if type(terms) is _Terms:
+    if type(terms) is Terms:
         generate = terms.generate
         loop(terms.source, lambda item: loop(generate((item,)), take))
     else:
@@ -94,11 +94,11 @@ def sum_(*arguments: Any, **keywords: Any) -> Any:
     terms, start = (*arguments, keywords.get("start", 0))[:2]
     if backend := tracer_backend(terms):
         return start + backend.apply("sum", terms, 0)
-    if type(terms) is not _Terms:
+    if type(terms) is not Terms:
         return _fold(terms, start, _add) if sequences.may_be_traced(terms) else sum(terms, start)
     source = sequences.iterable(terms.source)
     if sequences.may_be_traced(source):
-        return _fold(_Terms(terms.generate, source), start, _add)
+        return _fold(Terms(terms.generate, source), start, _add)
     # The builtin rounds in its own way, so it does the sum for as long as no filter is traced.
     remaining = terms.generate(source)
     first_maybe: list[Maybe] = []
@@ -139,6 +139,24 @@ def _eagerly(terms: Iterable[Any], ends_on: bool) -> Any:
         if type(term) is not bool:
             result = backend_of(term).apply("logical_or" if ends_on else "logical_and", result, term)
     return result
+
+
+def first(terms: Terms, *default: Any) -> Any:
+    item: Any  # Like a variable of the user's, it is unbound until there is one.
+
+    def step(_: Any, term: Any) -> bool:
+        nonlocal item
+        item = term
+        return True
+
+    found = _fold(terms, False, step, ends_on=True)
+    if found is False:
+        return next(iter(()), *default)
+    if found is not True and default:
+        return select(backend_of(found), found, item, default[0], "the result of next()")
+    if found is not True:
+        checks.fail_if(backend_of(found), not_(found), StopIteration())
+    return item
 
 
 def _extreme(builtin: Callable[..., Any], symbol: str) -> Callable[..., Any]:

@@ -10,90 +10,15 @@ from typing import Any, NamedTuple
 
 from autograph_lite.conversion.frames import refusal
 from autograph_lite.frameworks.active import active_backends, array_backend, tracer_backend, tracing
-from autograph_lite.frameworks.backend import Backend, Stream
+from autograph_lite.frameworks.backend import Backend
 from autograph_lite.runtime.operators import views
+from autograph_lite.runtime.operators.iterators import PlainRows, Rows, Streamed, TracedRange
 from autograph_lite.runtime.operators.methods import is_builtin
+from autograph_lite.runtime.operators.selecting import element
 from autograph_lite.runtime.staging import checks, provenance
-from autograph_lite.runtime.staging.heap import Reachable
 from autograph_lite.runtime.staging.mismatches import describe_type
-from autograph_lite.runtime.staging.regions import state
 from autograph_lite.runtime.staging.trees import backend_within
 from autograph_lite.runtime.staging.writes import is_numpy
-
-
-def _unknown_length() -> Exception:
-    return refusal(
-        "The number of items here is traced, so they cannot be listed",
-        "Use a `for` statement, or a generator inside sum(), any() or all().",
-    )
-
-
-class Rows(Reachable):
-    """An iterator over an array's first axis. As in NumPy, it sees the writes that are made while it runs."""
-
-    def __init__(self, backend: Backend, array: Any, backwards: bool = False) -> None:
-        self.backend, self.array, self.backwards = backend, array, backwards
-        self.length = backend.length(array)
-        self.taken = 0
-        state.readers.add(self)
-
-    def position(self, index: Any) -> Any:
-        return self.length - 1 - index if self.backwards else index
-
-    def __iter__(self) -> Rows:
-        return self
-
-    def __next__(self) -> Any:
-        if tracer_backend(self.length):
-            raise _unknown_length()
-        if self.taken >= self.length:
-            raise StopIteration
-        self.taken += 1
-        return views.item_of(self.backend, self.array, self.position(self.taken - 1))
-
-
-class TracedRange(Reachable):
-    """A `range` with a traced bound. It is its own iterator, which only a graph loop can advance."""
-
-    def __init__(self, backend: Backend, start: Any, stop: Any, step: Any) -> None:
-        self.backend, self.start, self.stop, self.step = backend, start, stop, step
-
-    def length(self) -> Any:
-        """The number of items, or something negative if there are none."""
-        if type(self.step) is int and self.step == 1:
-            return self.stop if type(self.start) is int and self.start == 0 else self.stop - self.start
-        return -((self.start - self.stop) // self.step)
-
-    def __iter__(self) -> TracedRange:
-        return self
-
-    def __next__(self) -> Any:
-        raise _unknown_length()
-
-    def __reversed__(self) -> TracedRange:
-        last = self.start + (self.length() - 1) * self.step
-        return TracedRange(self.backend, last, self.start - self.step, -self.step)
-
-
-class Streamed(Reachable):
-    """An iterator over a framework's dataset. Only a graph loop can find its end."""
-
-    def __init__(self, backend: Backend, stream: Stream) -> None:
-        self.backend, self._stream, self._ahead = backend, stream, stream.nothing
-
-    def advance(self) -> Any:
-        """Draw an item, and say whether there was one."""
-        exists, self._ahead = self._stream.advance(self._ahead)
-        return exists
-
-    def item(self) -> Any:
-        return self._stream.unpack(self._ahead)
-
-    def __iter__(self) -> Streamed:
-        return self
-
-    def __next__(self) -> Any:
-        raise _unknown_length()
 
 
 def range_(*arguments: Any, **keywords: Any) -> Any:
@@ -104,6 +29,14 @@ def range_(*arguments: Any, **keywords: Any) -> Any:
     start, stop, step = (_integer(backend, bound) for bound in (start, stop, step))
     checks.fail_if(backend, step == 0, ValueError("range() arg 3 must not be zero"))
     return TracedRange(backend, start, stop, step)
+
+
+def count(*arguments: Any, **keywords: Any) -> Any:
+    backend = backend_within(arguments, keywords)
+    start, step = (*arguments, keywords.get("start", 0))[0], (*arguments[1:], keywords.get("step", 1))[0]
+    if backend is None or any(backend.type_of(each).kind != "int" for each in (start, step)):
+        return itertools.count(*arguments, **keywords)
+    return TracedRange(backend, _integer(backend, start), None, _integer(backend, step), is_iterator=True)
 
 
 def _integer(backend: Backend, value: Any) -> Any:
@@ -122,6 +55,8 @@ def iterable(value: Any) -> Any:
         return value
     backend = array_backend(value)
     if backend is None:
+        if is_numpy(value) and kind.__module__ == "numpy" and is_builtin(kind) and value.ndim and tracing():
+            return PlainRows(value, range(len(value)))
         return _streamed(value) or value
     if not (backend.is_immutable(value) or backend.is_traced(value)) or not backend.type_of(value).shape:
         return value
@@ -132,7 +67,7 @@ def iterable(value: Any) -> Any:
 def unpacking(value: Any, targets: tuple[Any, ...]) -> Any:
     """What to unpack in place of `value`. Each of `targets` is None, `...` for a starred one, or a tuple like this."""
     source = iterable(value)
-    if not any(type(target) is tuple for target in targets) or type(source) not in (tuple, list, Rows):
+    if not any(type(target) is tuple for target in targets) or type(source) not in (tuple, list, Rows, PlainRows):
         return source
     parts = list(source)
     star = targets.index(...) if ... in targets else len(targets)
@@ -171,8 +106,11 @@ def over_rows(builtin: Callable[..., Any], count: int | None = 1) -> Callable[..
 
 
 def reversed_(*arguments: Any, **keywords: Any) -> Any:
-    if len(arguments) == 1 and type(rows := iterable(arguments[0])) is Rows and rows is not arguments[0]:
+    rows: Any = iterable(arguments[0]) if len(arguments) == 1 else None
+    if type(rows) is Rows and rows is not arguments[0]:
         return Rows(rows.backend, rows.array, backwards=True)
+    if type(rows) is PlainRows and rows is not arguments[0]:
+        return PlainRows(rows.source, rows.positions[::-1])
     return reversed(*arguments, **keywords)
 
 
@@ -182,7 +120,7 @@ class Sequence(NamedTuple):
     length: Any  # An int, a traced integer, or None if there is no end.
     # The item at a position. The second argument maps each of `readers` to its row, where the loop has fetched it.
     item: Callable[[Any, dict[Rows, Any]], Any]
-    readers: tuple[Rows, ...] = ()
+    readers: tuple[Rows | PlainRows, ...] = ()
     backend: Backend | None = None  # Set if it is over traced values.
 
 
@@ -190,6 +128,7 @@ _RANGE_ITERATOR = type(iter(range(0)))
 _BACKWARDS: tuple[type, ...] = (reversed, type(reversed([])))
 _INDEXING: tuple[type, ...] = (type(iter([])), type(iter(())), *_BACKWARDS)
 _WRAPPERS = (enumerate, zip)
+MOST_UNROLLED = 1024  # A loop that cannot be a graph loop is unrolled up to here.
 
 
 def may_be_traced(iterator: Any) -> bool:
@@ -198,7 +137,7 @@ def may_be_traced(iterator: Any) -> bool:
         return iterator.backend.is_traced(iterator.array) or iterator.backend.tracing()
     if type(iterator) is enumerate or type(iterator) is zip:
         return any(map(may_be_traced, iterator.__reduce__()[1]))
-    return type(iterator) in (TracedRange, Streamed)
+    return type(iterator) is Streamed or (type(iterator) is TracedRange and iterator.stop is not None)
 
 
 def parts_of(iterator: Any) -> list[Any]:
@@ -216,14 +155,30 @@ def describe(iterator: Any, backend: Backend | None) -> Sequence | None:
         return _arithmetic(iterator.start, iterator.step, iterator.length())._replace(backend=iterator.backend)
     if kind is _RANGE_ITERATOR:
         _, (span,), taken = iterator.__reduce__()
-        return _arithmetic(span[taken:].start, span.step, len(span[taken:]))
+        span = span[taken:]
+        return None if _is_too_wide(span, backend) else _arithmetic(span.start, span.step, len(span))
     if kind is itertools.count:
         start, _, step = repr(iterator)[len("count(") : -1].partition(", ")  # Its only public record of them.
         is_whole = all(text.lstrip("-").isdigit() for text in (start, step or "1"))
         return _arithmetic(int(start), int(step or 1), None) if is_whole else None
     if kind in _WRAPPERS:
         return _combined(iterator, backend)
-    return _numbers(iterator, backend) if backend and (kind in _INDEXING or kind.__name__ == "iterator") else None
+    if kind in _INDEXING or kind.__name__ == "iterator":
+        _, (source,), *position = iterator.__reduce__()
+        if position and (is_numpy(source) or type(source) in (list, tuple)):
+            iterator = PlainRows(source, range(len(source))[position[0] :: -1 if kind in _BACKWARDS else 1])
+    return _numbers(iterator, backend) if backend and type(iterator) is PlainRows else None
+
+
+def _is_too_wide(span: range, backend: Backend | None) -> bool:
+    """Whether the graph's integers cannot hold the items or, where unrolling is cheap, the product of two."""
+    largest = max(abs(span.start), abs(span.stop))
+    try:
+        if backend:
+            backend.type_of(largest**2 if len(span) <= MOST_UNROLLED else largest)
+    except OverflowError:
+        return True
+    return False
 
 
 def _arithmetic(start: Any, step: Any, length: Any) -> Sequence:
@@ -248,28 +203,27 @@ def _rows(reader: Rows) -> Sequence:
     return Sequence(reader.length - skipped, item, (reader,), reader.backend)
 
 
-def _numbers(iterator: Any, backend: Backend) -> Sequence | None:
-    """A NumPy array, or a list of numbers of one type, can be a constant of the graph."""
-    _, (source,), *position = iterator.__reduce__()
-    if not position or not (is_numpy(source) or type(source) in (list, tuple)):
-        return None
-    left = source[position[0] :: -1 if type(iterator) in _BACKWARDS else 1]
-    if is_numpy(left):
-        if left.dtype.kind not in "biufc":
+def _numbers(reader: PlainRows, backend: Backend) -> Sequence | None:
+    """A NumPy array, or a list of numbers of one type, can be part of the graph."""
+    source, positions = reader.source, reader.positions
+    if type(source) in (list, tuple):
+        kinds = {type(source[position]) for position in positions}
+        if len(kinds) != 1 or not kinds <= {bool, int, float}:
             return None
-        return Sequence(
-            len(left), lambda index, _: left[index] if type(index) is int else backend.get_item(left, index)
-        )
-    if len(kinds := set(map(type, left))) != 1 or not kinds <= {bool, int, float}:
+    elif is_numpy(source) and source.dtype.kind not in "biufc":
         return None
 
     def item(index: Any, _: Any) -> Any:
+        """It is read afresh, since the loop may write into the items that it has yet to reach."""
+        if len(reader.source) != reader.size:
+            raise refusal("This loop changes the size of the list that it runs over", "Loop over a copy.")
         if type(index) is int:
-            return left[index]
-        value = backend.get_item(backend.apply("asarray", left), index)
-        return provenance.as_python(backend.cast(value, backend.type_of(left[0])), *kinds)
+            return reader.at(positions[index])
+        if type(source) in (list, tuple):
+            return element(backend, [reader.source[position] for position in positions], index)
+        return reader.at(positions.start + index * positions.step, backend)
 
-    return Sequence(len(left), item)
+    return Sequence(len(positions), item, (reader,))
 
 
 def _combined(iterator: Any, backend: Backend | None) -> Sequence | None:

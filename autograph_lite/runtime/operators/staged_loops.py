@@ -13,8 +13,9 @@ from autograph_lite.frameworks.active import tracer_backend
 from autograph_lite.frameworks.backend import Backend, has_while_loop
 from autograph_lite.runtime.loop_options import LoopOptions
 from autograph_lite.runtime.operators import sequences, streams
+from autograph_lite.runtime.operators.iterators import Rows, Streamed
 from autograph_lite.runtime.operators.logic import Thunk, not_, truth
-from autograph_lite.runtime.operators.sequences import Sequence
+from autograph_lite.runtime.operators.sequences import MOST_UNROLLED, Sequence
 from autograph_lite.runtime.staging import checks, holders
 from autograph_lite.runtime.staging.conditional import stage_if
 from autograph_lite.runtime.staging.emit_loop import Schedule
@@ -28,7 +29,6 @@ from autograph_lite.runtime.staging.stale import Stale
 
 SHORT = 16  # A loop of up to this many trips is unrolled...
 SHORT_NEST = 64  # ...unless with the unrolled loops around it, that makes more than this many copies of its body.
-MOST_UNROLLED = 1024  # A loop that cannot be a graph loop is unrolled up to here.
 _MOST_UNROLLED_WHILE = 128
 _MOST_APART = 3  # How many trips may run apart, as for `previous = None`, before the state must keep its structure.
 _END = object()
@@ -199,7 +199,7 @@ class StagedFor(_StagedLoop):
 
     def run(self, iterator: Any, go: Any, trips: int, is_shared: bool) -> None:
         """Stage the rest of the loop."""
-        if any(type(part) is sequences.Streamed for part in sequences.parts_of(iterator)):
+        if any(type(part) is Streamed for part in sequences.parts_of(iterator)):
             self._over_stream(iterator)
             return
         sequence = sequences.describe(iterator, self._backend)
@@ -224,7 +224,7 @@ class StagedFor(_StagedLoop):
         def body() -> None:
             nonlocal position
             self._body(streams.item(iterator, position, self._backend))
-            if type(iterator) is not sequences.Streamed:
+            if type(iterator) is not Streamed:
                 position += 1
 
         variables = self._variables._replace(closures=(test, body, *self._variables.closures))
@@ -295,6 +295,8 @@ class StagedFor(_StagedLoop):
             wants_more = self._as_graph_if_possible(sequence, go, end)
         if is_cut_short:
             self._check_bound(wants_more)
+        if sequence.length is None:
+            self._set_stop(True)  # Only a jump can have ended it.
 
     def _as_graph_if_possible(self, sequence: Sequence, go: Any, end: Any) -> Any:
         """Make the trips up to `end`, which is None if only the graph knows it. Returns whether it wants more."""
@@ -338,7 +340,8 @@ class StagedFor(_StagedLoop):
         if go is False or length == 0:
             return go
         # A row of a mutable array must be a view of it, so the trip takes that itself.
-        readers = sequence.readers if type(sequence.length) is int and self._backend.immutable_arrays else ()
+        can_fetch = type(sequence.length) is int and self._backend.immutable_arrays
+        readers = [reader for reader in sequence.readers if can_fetch and type(reader) is Rows]
         arrays = [reader.array for reader in readers]
         end = None
         if length is None and sequence.length is not None and has_while_loop(self._backend):
@@ -355,7 +358,7 @@ class StagedFor(_StagedLoop):
         schedule = Schedule(go, length, start, columns, end=end)
         return stage_loop(self._backend, trip, self._variables, schedule, sequence.readers)
 
-    def _remaining_rows(self, reader: sequences.Rows, start: int, length: int) -> Any:
+    def _remaining_rows(self, reader: Rows, start: int, length: int) -> Any:
         array = self._backend.apply("flip", reader.array, 0) if reader.backwards else reader.array
         start += reader.taken
         return array if (start, length) == (0, reader.length) else array[start : start + length]

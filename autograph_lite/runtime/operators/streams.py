@@ -7,8 +7,9 @@ from typing import Any
 
 from autograph_lite.conversion.frames import refusal
 from autograph_lite.frameworks.backend import Backend
+from autograph_lite.runtime.operators.iterators import Streamed
 from autograph_lite.runtime.operators.logic import all_of
-from autograph_lite.runtime.operators.sequences import Sequence, Streamed, describe
+from autograph_lite.runtime.operators.sequences import Sequence, describe
 
 
 def advance(iterator: Any, position: Any, backend: Backend) -> Any:
@@ -16,7 +17,7 @@ def advance(iterator: Any, position: Any, backend: Backend) -> Any:
     if type(iterator) is Streamed:
         return iterator.advance()
     if type(iterator) is enumerate:
-        return advance(_arguments(iterator)[1][0], position, backend)
+        return advance(_reduced(iterator)[1][0], position, backend)
     if parts := _zipped(iterator):
         return all_of(True, *(functools.partial(advance, part, position, backend) for part in parts))
     length = _sequence(iterator, backend).length
@@ -36,6 +37,7 @@ def item(iterator: Any, position: Any, backend: Backend) -> Any:
 
 
 def _reduced(iterator: Any) -> Any:
+    """How `enumerate` or `zip` would be made again, which is its only public record of what it draws from."""
     return iterator.__reduce__()
 
 
@@ -52,8 +54,3 @@ def _sequence(iterator: Any, backend: Backend) -> Sequence:
     if sequence := describe(iterator, backend):
         return sequence
     raise refusal("A dataset is zipped with items that only Python can make", "Put them in an array beforehand.")
-
-
-def _arguments(iterator: Any) -> Any:
-    """How `enumerate` or `zip` would be made again, which is its only public record of what it draws from."""
-    return iterator.__reduce__()

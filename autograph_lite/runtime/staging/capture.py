@@ -13,7 +13,7 @@ from autograph_lite.runtime.staging import checks, diagnosis, holders, twins
 from autograph_lite.runtime.staging.heap import Heap, live_heap
 from autograph_lite.runtime.staging.holders import UNBOUND, Contents, Holder, Slot
 from autograph_lite.runtime.staging.provenance import view_of
-from autograph_lite.runtime.staging.regions import Region, current_region, entered, state
+from autograph_lite.runtime.staging.regions import Region, current_region, entered, prefer_unrolling, state
 from autograph_lite.runtime.staging.snapshot import Snapshot
 from autograph_lite.runtime.staging.trees import backend_within
 
@@ -101,6 +101,8 @@ def _run(body: Callable[[], Any], region: Region, outcome: Outcome) -> Any:
     except Exception as error:
         if explanation := diagnosis.explained(error):
             raise explanation from error
+        if isinstance(error, OverflowError):  # The graph's integers may be at fault, and not Python's.
+            prefer_unrolling()
         if not diagnosis.can_become_check(error):
             raise
         checks.record(region, *checks.failure_of(region.backend, error))

@@ -239,6 +239,7 @@ class _Loop:
         return self._go_type != before
 
     def emit(self) -> Any:
+        self._refuse_lost_updates()
         self._remember()
         backend, outcome = self._backend, self._outcome
         left = [tree.value for tree in self._last_values(self._results)]
@@ -333,6 +334,18 @@ class _Loop:
             values.append(value)
         return values
 
+    def _refuse_lost_updates(self) -> None:
+        """``x += 1`` changes a NumPy array in place, and only rebinds the array that stands for it in the graph."""
+        for carry in self._arrays.values() if self._backend.immutable_arrays else ():
+            (leaf,) = carry.leaves
+            if writes.is_numpy(leaf.first) and leaf.last is leaf.given:
+                is_rebound = any(other.tree.value is leaf.first for other in self._slots.values())
+                if not is_rebound or writes.count_holders(leaf.first) > 1:
+                    raise refusal(
+                        f"This loop changes the NumPy array `{carry.label}` in place, through one of its several names",
+                        "Write `x[...] += v` in place of `x += v`.",
+                    )
+
     def _refuse_written(self, stacked: list[Any]) -> None:
         """In NumPy the list would hold the array itself, and see the later writes."""
         for carried in self._leaves():
@@ -362,4 +375,6 @@ _FIXED_SIZE = "A loop that may stop early cannot fill a list: write into an arra
 
 
 def _has_mutable_part(tree: Tree) -> bool:
-    return bool(tree.node) and (twins.is_mutable(tree.value) or any(map(_has_mutable_part, tree.children)))
+    if tree.node is None:
+        return writes.is_numpy(tree.value)
+    return twins.is_mutable(tree.value) or any(map(_has_mutable_part, tree.children))

@@ -44,7 +44,7 @@ _INFRASTRUCTURE = frozenset(
     threading typing unittest weakref
     """.split()
 )
-_CACHED_FUNCTION = type(functools.cache(len))
+CACHED_FUNCTION = type(functools.cache(len))
 _PLAIN_IDS = frozenset(map(id, PLAIN_TYPES))
 _names_by_code: weakref.WeakKeyDictionary[CodeType, tuple[str, ...]] = weakref.WeakKeyDictionary()
 
@@ -134,8 +134,8 @@ class Heap:
             self._todo += [(value.fget, route), (value.fset, route)]
         elif issubclass(kind, RuntimeBase):
             pass
-        elif kind is _CACHED_FUNCTION:
-            # What it has cached may be changed. That it caches more changes nothing.
+        elif kind is CACHED_FUNCTION:
+            # What it has cached may be changed. `caches` watches what it adds.
             held = [part.values() if type(part) is dict else [part] for part in gc.get_referents(value)]
             self._todo += [(part, route) for parts in held for part in parts]
         elif issubclass(kind, ConvertedCallable):
@@ -229,7 +229,7 @@ class Heap:
 
     def _mention(self, namespace: dict[str, Any], code: CodeType) -> None:
         """Follow the globals that `code` mentions."""
-        names = _mentioned_names(code)
+        names = mentioned_names(code)
         self._names.update(dict.fromkeys(names))
         self._follow_globals(namespace, names)
         if "random" in names:  # It may be imported inside the function.
@@ -263,11 +263,11 @@ def live_heap(*extra: Any) -> Heap:
     return Heap((root, "") for root in (*converted_frames(), *state.readers, *extra))
 
 
-def _mentioned_names(code: CodeType) -> tuple[str, ...]:
+def mentioned_names(code: CodeType) -> tuple[str, ...]:
     """The globals and attributes that `code` and the functions inside it name."""
     names = _names_by_code.get(code)
     if names is None:
-        inner = [name for part in code.co_consts if type(part) is CodeType for name in _mentioned_names(part)]
+        inner = [name for part in code.co_consts if type(part) is CodeType for name in mentioned_names(part)]
         names = _names_by_code[code] = tuple(dict.fromkeys([*code.co_names, *inner]))
     return names
 

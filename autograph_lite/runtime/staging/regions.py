@@ -64,6 +64,7 @@ class _State(threading.local):
         self.twins: list[Any] = []
         self.blame: dict[int, Location | None] = {}  # Where each container was last seen about to change.
         self.only_stacked: dict[int, Any] = {}  # The lists, and their stand-ins, whose rows need not be taken apart.
+        self.cache_inputs: dict[tuple[int, str], Any] = {}
         self.loop_memory: Any = None
         self.handed_over: dict[Any, Backend] = {}
         self.needs_python: set[Any] = set()

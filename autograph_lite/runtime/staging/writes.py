@@ -12,8 +12,8 @@ from typing import Any
 
 from autograph_lite.conversion.frames import refusal, user_location
 from autograph_lite.runtime.staging import provenance
-from autograph_lite.runtime.staging.heap import Heap, live_heap
-from autograph_lite.runtime.staging.holders import spell
+from autograph_lite.runtime.staging.heap import Heap, live_heap, replaced
+from autograph_lite.runtime.staging.holders import Locals, Variable, spell
 from autograph_lite.runtime.staging.provenance import origins, root_of, view_of
 from autograph_lite.runtime.staging.regions import staged_region
 from autograph_lite.runtime.staging.stale import Stale
@@ -48,6 +48,17 @@ def write(array: Any, contents: Any, *, holding: Any = None, spared: Container[i
         elif id(other) not in spared and provenance.has_origins(other) and provenance.overlap(origins(other), identity):
             successors[id(other)] = other, _stale(spell(route))
     _supersede(heap, successors, root)
+
+
+def count_holders(array: Any) -> int:
+    """How many variables, attributes and items hold `array`. A variable shows in its frame and in its cell."""
+    places = set()
+    for holder, contents in live_heap().holders.items():
+        is_variable = isinstance(holder, (Locals, Variable))
+        for key, value in zip(*contents, strict=True):
+            if replaced(value, {id(array): None}) is not value:
+                places.add(holder.label(key) if is_variable else (holder, key))
+    return len(places)
 
 
 def is_alone(array: Any, arrays: list[tuple[Any, Any]]) -> bool:

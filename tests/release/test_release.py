@@ -8,6 +8,7 @@ import pickle
 import re
 import sys
 from pathlib import Path
+from typing import NamedTuple
 
 import public_surface
 import pytest
@@ -17,6 +18,22 @@ from autograph_lite.runtime import load
 HERE = Path(__file__).parent
 STORED = HERE / "format_1"
 ARGUMENTS = [(3, [1.0, -2.0, 4.0, 0.5]), (0, [0.0, 5.0, -1.0, 2.0]), (6, [9.0, 8.0, -7.0, 6.0])]
+
+
+class Identity:
+    """callable.pickle names this class."""
+
+    def __call__(self, value):
+        return value
+
+
+class Gain(NamedTuple):
+    """pytree.pickle names this one."""
+
+    weight: float
+
+    def __call__(self, value):
+        return self.weight * value if value > 0 else value
 
 
 def imported(path):
@@ -35,6 +52,17 @@ def pickled():
         pytest.skip("a function that is pickled by value holds the bytecode of one version of Python")
     pytest.importorskip("cloudpickle")
     return pickle.loads((STORED / "function.pickle").read_bytes())
+
+
+def test_a_pickled_callable_object_is_converted_again(is_converted):
+    stored = pickle.loads((STORED / "callable.pickle").read_bytes())
+    assert stored(1) == 1 and is_converted(stored.__call__.__func__)
+
+
+def test_a_pickled_pytree_is_one_again():
+    jax = pytest.importorskip("jax")
+    stored = pickle.loads((STORED / "pytree.pickle").read_bytes())
+    assert jax.jit(lambda model, value: model(value))(stored, 3.0) == 6
 
 
 def test_public_signatures_are_as_released():

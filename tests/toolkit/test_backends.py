@@ -221,3 +221,33 @@ def test_deepcopy_of_state_that_a_loop_carries(stage):
 
     graph = stage(ag.convert(f), 3)
     assert [float(graph(n)) for n in (0, 4)] == [f(0), f(4)]
+
+
+def test_a_loop_writes_into_the_numpy_array_that_it_runs_over(stage):
+    np = pytest.importorskip("numpy")
+
+    def f(limit):
+        items, total = np.ones(20, np.int32), 0
+        for i, value in enumerate(items):
+            total += int(value)
+            if limit < total:
+                break
+            if i < 19:
+                items[i + 1] += value
+        return total
+
+    graph = stage(ag.convert(f), 3)
+    assert [int(graph(limit)) for limit in (0, 50)] == [f(0), f(50)]
+
+
+def test_a_numpy_function_of_a_traced_array_is_refused(stage):
+    np = pytest.importorskip("numpy")
+
+    def f(n):
+        counts = np.zeros(3)
+        for _ in range(n):
+            np.add(counts, 1, out=counts)
+        return counts[0]
+
+    with pytest.raises(ag.StagingError, match="needs the value of a traced array"):
+        stage(ag.convert(f), 3)

@@ -14,6 +14,13 @@ from autograph_lite.conversion.entities import ConvertedCallable
 class ConvertedPytree(ConvertedCallable):
     __slots__ = ()
 
+    def __reduce_ex__(self, protocol: Any) -> Any:
+        return _as_pytree, (ConvertedCallable(self.__wrapped__, self.__call__.__func__),)
+
+
+def _as_pytree(model: Any) -> ConvertedPytree:
+    return ConvertedPytree(model.__wrapped__, model.__call__.__func__)
+
 
 class _Call:
     """The static part. Two conversions of one method are equal, so that JAX's caches hold."""

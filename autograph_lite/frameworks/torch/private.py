@@ -130,6 +130,8 @@ def is_value_needed(error: BaseException) -> bool:
     from torch.fx.experimental.symbolic_shapes import GuardOnDataDependentSymNode
 
     fake = torch._subclasses.fake_tensor
+    if type(error) is RuntimeError and str(error).startswith(".numpy() is not supported"):
+        return True
     return isinstance(error, (GuardOnDataDependentSymNode, fake.DataDependentOutputException))
 
 

@@ -48,7 +48,7 @@ class PlainRows(Reachable):
     """An iterator over a NumPy array or a list. A staged write puts a traced array in the former's place, here too."""
 
     def __init__(self, source: Any, positions: range) -> None:
-        self.source, self.positions, self.size = source, positions, len(source)
+        self.source, self.positions = source, positions
         state.readers.add(self)
 
     def at(self, position: Any, backend: Backend | None = None) -> Any:

@@ -205,8 +205,9 @@ def _rows(reader: Rows) -> Sequence:
 
 def _numbers(reader: PlainRows, backend: Backend) -> Sequence | None:
     """A NumPy array, or a list of numbers of one type, can be part of the graph."""
-    source, positions = reader.source, reader.positions
+    source, positions, size = reader.source, reader.positions, 0
     if type(source) in (list, tuple):
+        size = len(source)
         kinds = {type(source[position]) for position in positions}
         if len(kinds) != 1 or not kinds <= {bool, int, float}:
             return None
@@ -215,7 +216,7 @@ def _numbers(reader: PlainRows, backend: Backend) -> Sequence | None:
 
     def item(index: Any, _: Any) -> Any:
         """It is read afresh, since the loop may write into the items that it has yet to reach."""
-        if len(reader.source) != reader.size:
+        if type(source) is list and len(reader.source) != size:
             raise refusal("This loop changes the size of the list that it runs over", "Loop over a copy.")
         if type(index) is int:
             return reader.at(positions[index])

@@ -78,7 +78,7 @@ def verify() -> None:
             raise refusal(
                 f"On some paths only, `{twins.label}` is a {type(twins.pair[0]).__name__} that another name also "
                 "holds, and one of the two is changed afterwards",
-                "Make the change inside the branch or loop, or copy the container there.",
+                "Make the change on the path that chooses it, or copy it there. If an index chooses it, use an array.",
                 twins.location,
             )
     accept()

@@ -95,7 +95,8 @@ def tf__everything(xp, n, values):
         def loop_body():
             nonlocal weight
             weight //= 2
-        _ag__.while_stmt(loop_test, loop_body, carried=('weight',), results=('weight',))
+            _ag__.items(out)[1] += _ag__.number(weight)
+        _ag__.while_stmt(loop_test, loop_body, carried=('weight',), results=('weight',), written=('out',))
         with _ag__.suppressing() as catching_1, _ag__.entering(catching_1, _ag__.callee(contextlib.nullcontext)()), catching_1:
             try:
                 try:

@@ -41,6 +41,7 @@ def everything(xp, n, values):
         total -= 1
     while weight > 1:
         weight //= 2
+        out[1] += weight
     with contextlib.nullcontext():
         try:
             first, *_ = values

@@ -26,6 +26,11 @@ QUICK = {
     "xla_llvm_disable_expensive_passes": True,
     "xla_cpu_use_fusion_emitters": False,
 }
+LARGEST = 10_000  # Operations. Nested loops over plain ranges unroll into graphs that XLA takes minutes to compile.
+
+
+def size(jaxpr):
+    return len(jaxpr.eqns) + sum(map(size, jax.extend.core.subjaxprs(jaxpr)))
 
 
 def load(source):
@@ -60,13 +65,16 @@ def compare(program):
 
     inputs = [[np.array(value, np.int32) for value in arguments] for arguments in INPUTS]
     try:
-        graph = jax.jit(lambda *arguments: converted(jax.numpy, *arguments)).lower(*inputs[0]).compile(QUICK)
+        traced = jax.jit(lambda *arguments: converted(jax.numpy, *arguments)).trace(*inputs[0])
     except ag.StagingError:
         assert program.may_refuse
         return "refused"
     except (AssertionError, KeyError, UnboundLocalError):
         assert all(isinstance(result, str) for result in expected), "it raised while tracing, but Python need not"
         return "always raises"
+    if size(traced.jaxpr.jaxpr) > LARGEST:
+        return "too large to compile"
+    graph = traced.lower().compile(QUICK)
     results = [outcome(graph, *arguments) for arguments in inputs]
     if "finally" in program.source:
         # Where a `finally` block raises too, Python reports its exception and a graph reports the first.

@@ -9,11 +9,12 @@ from collections.abc import Callable, Iterable
 from types import FunctionType
 from typing import Any, TypedDict, TypeVar, Unpack, overload
 
-from autograph_lite.conversion.entities import EntityConverter, functions_in, innermost
+from autograph_lite.conversion.entities import EntityConverter
 from autograph_lite.conversion.listings import listing
 from autograph_lite.conversion.marks import is_exempt
 from autograph_lite.conversion.modules import ModuleConversion
 from autograph_lite.conversion.policy import is_user_code
+from autograph_lite.conversion.wrappers import functions_in, innermost
 from autograph_lite.converters.base import Pass
 from autograph_lite.errors import Location
 from autograph_lite.frameworks.active import active_backends

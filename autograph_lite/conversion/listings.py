@@ -14,10 +14,11 @@ import gast
 
 from autograph_lite.conversion.detaching import make_free_variables_global, mangle_private_names, name_the_class
 from autograph_lite.conversion.emitting import emit
-from autograph_lite.conversion.entities import class_location, functions_in, innermost, not_convertible
+from autograph_lite.conversion.entities import class_location, not_convertible
 from autograph_lite.conversion.marks import IMMUTABLE_TYPE, RUNTIME_ROOT, is_exempt, original_code
 from autograph_lite.conversion.pipeline import run_passes
 from autograph_lite.conversion.policy import is_user_function
+from autograph_lite.conversion.wrappers import functions_in, innermost
 from autograph_lite.converters.base import PipelineContext
 from autograph_lite.errors import ConversionError, Location, message
 from autograph_lite.naming import Namer

@@ -10,7 +10,7 @@ from typing import Any
 
 import torch
 
-from autograph_lite.conversion.entities import rewrapped
+from autograph_lite.conversion.wrappers import rewrapped
 from autograph_lite.frameworks.backend import ArrayType, Backend, Check, Graph, Node
 from autograph_lite.frameworks.torch import (
     buffers,

@@ -12,8 +12,8 @@ from autograph_lite.runtime.loop_options import LoopOptions
 from autograph_lite.runtime.operators import sequences
 from autograph_lite.runtime.operators.logic import Thunk, backend_of, not_
 from autograph_lite.runtime.operators.staged_loops import StagedFor, StagedWhile, known_backend
-from autograph_lite.runtime.staging.graph_loop import Variables
 from autograph_lite.runtime.staging.heap import Reachable
+from autograph_lite.runtime.staging.loop_variables import Variables
 from autograph_lite.runtime.staging.regions import state
 
 Names = tuple[str, ...]

@@ -19,9 +19,10 @@ from autograph_lite.runtime.operators.sequences import MOST_UNROLLED, Sequence
 from autograph_lite.runtime.staging import checks, holders
 from autograph_lite.runtime.staging.conditional import stage_if
 from autograph_lite.runtime.staging.emit_loop import Schedule
-from autograph_lite.runtime.staging.graph_loop import Variables, stage_loop
+from autograph_lite.runtime.staging.graph_loop import stage_loop
 from autograph_lite.runtime.staging.heap import Heap, live_heap
 from autograph_lite.runtime.staging.loop_memory import call_site
+from autograph_lite.runtime.staging.loop_variables import Variables
 from autograph_lite.runtime.staging.mismatches import StructureChange
 from autograph_lite.runtime.staging.regions import staged_region, state
 from autograph_lite.runtime.staging.snapshot import Snapshot

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterator
+from typing import Any
 
 from autograph_lite.conversion.frames import refusal
 from autograph_lite.errors import StagingError
@@ -16,6 +16,7 @@ from autograph_lite.runtime.staging.emit_loop import Emitted, Schedule, emit_loo
 from autograph_lite.runtime.staging.heap import Heap, live_heap, replaced
 from autograph_lite.runtime.staging.holders import UNBOUND, Holder, Slot, spell
 from autograph_lite.runtime.staging.loop_memory import LoopMemory
+from autograph_lite.runtime.staging.loop_variables import Variables
 from autograph_lite.runtime.staging.merging import inherit, select
 from autograph_lite.runtime.staging.mismatches import TRIPS
 from autograph_lite.runtime.staging.regions import state
@@ -23,28 +24,6 @@ from autograph_lite.runtime.staging.snapshot import Snapshot
 from autograph_lite.runtime.staging.trees import Tree
 
 _MOST_TRACES = 24
-
-
-class Variables(NamedTuple):
-    """The variables that a loop assigns, by what becomes of them."""
-
-    closures: tuple[Any, ...]  # The user's closures, whose variables these are.
-    stop: str | None  # The flag that ends the loop.
-    carried: tuple[str, ...]  # A trip may read what the last one left.
-    results: tuple[str, ...]  # Read after the loop.
-    scratch: tuple[str, ...]
-    written: tuple[str, ...] = ()  # Others, whose items it may assign. Only a hint.
-
-    def unread_afterwards(self) -> set[str]:
-        return {*self.carried, *self.scratch} - {*self.results, self.stop or ""}
-
-    def also_carrying(self, names: Iterable[str]) -> Variables:
-        more = {*self.results, *self.scratch}.intersection(names).difference(self.carried)
-        scratch = tuple(name for name in self.scratch if name not in more)
-        return self._replace(carried=(*self.carried, *sorted(more)), scratch=scratch)
-
-    def unread_between_trips(self) -> set[str]:
-        return {*self.scratch} - {self.stop or ""}
 
 
 # Makes one trip, given its index and its rows, and says whether to make another.

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import bisect
+import _bisect  # Not `bisect`, which may itself be a converted module that is loading this one.
 import itertools
 from collections.abc import Callable
 from typing import Any
@@ -57,6 +57,6 @@ def _is_sorted(knots: Any) -> bool:
 
 
 FORMS: dict[Any, Callable[..., Any]] = {
-    bisect.bisect_left: _bisection(bisect.bisect_left, lambda knot, value: truth(value > knot)),
-    bisect.bisect_right: _bisection(bisect.bisect_right, lambda knot, value: not_(value < knot)),
+    _bisect.bisect_left: _bisection(_bisect.bisect_left, lambda knot, value: truth(value > knot)),
+    _bisect.bisect_right: _bisection(_bisect.bisect_right, lambda knot, value: not_(value < knot)),
 }

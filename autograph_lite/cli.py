@@ -131,9 +131,11 @@ def _convert_folder(folder: Path, output: Path | None, arguments: argparse.Names
 
 def _may_replace(output: Path, folder: Path) -> bool:
     """Whether a folder inside the input is new, or is the output of an earlier run."""
+    if output.resolve() == folder.resolve():
+        return False
     files = list(_files_under(output, None, []))
     are_emitted = {file.read_bytes().startswith(HEADER.encode()) for file in files if file.suffix == ".py"}
-    return output.resolve() != folder.resolve() and (not files or are_emitted == {True})
+    return not files or are_emitted == {True}
 
 
 def _files_under(folder: Path, output: Path | None, problems: list[AutoGraphError | OSError]) -> Iterator[Path]:

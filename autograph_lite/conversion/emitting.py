@@ -34,7 +34,7 @@ def _is_future_import(statement: ast.stmt) -> bool:
 
 def _preamble(runtime_name: str, options: Options) -> list[ast.stmt]:
     # Text cannot hold an object, so callees get those passes that can be found again by name.
-    names = (step if isinstance(step, str) else name_of(step) for step in options.passes)
+    names = map(name_of, options.passes)
     stored: dict[str, Any] = options._replace(passes=tuple(n for n in names if n in passes), verbose=False)._asdict()
     keywords = "".join(f", {key}={value!r}" for key, value in stored.items() if value != Options._field_defaults[key])
     return parse(

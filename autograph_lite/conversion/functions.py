@@ -91,7 +91,7 @@ def _convert_code(
         (statement,) = to_ast(tree, attributes).body
         function = statement.value if isinstance(statement, ast.Expr) else statement
         if not isinstance(function, ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda):
-            names = ", ".join(step if isinstance(step, str) else name_of(step) for step in options.passes)
+            names = ", ".join(map(name_of, options.passes))
             cause = f"The passes ({names}) replaced {original.co_qualname} by what is not a function"
             raise ConversionError(message(location, cause, "Make them keep the def or the lambda."))
         if isinstance(function, ast.Lambda):

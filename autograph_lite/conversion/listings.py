@@ -38,9 +38,9 @@ def listing(entity: Any, options: Options, printer: str, caller: Location, is_ch
     """
     if isinstance(entity, type) and not entity.__flags__ & IMMUTABLE_TYPE:
         namespace = getattr(sys.modules.get(entity.__module__), "__dict__", {})
-        builder = _Listing(namespace, class_location(entity, caller), options)
+        builder = _Listing(namespace, class_location(entity, caller), options, is_chosen)
         builder.add_class(entity)
-        return builder.text(printer, is_chosen)
+        return builder.text(printer)
     function = next(functions_in(entity), None)
     if function is None and callable(entity) and not isinstance(entity, type):
         target = getattr(entity, "__wrapped__", entity)
@@ -51,16 +51,19 @@ def listing(entity: Any, options: Options, printer: str, caller: Location, is_ch
     if function is None:
         raise not_convertible(entity, caller)
     code = function.__code__
-    builder = _Listing(function.__globals__, Location(code.co_filename, code.co_firstlineno), options)
+    builder = _Listing(function.__globals__, Location(code.co_filename, code.co_firstlineno), options, is_chosen)
     builder.add_function(function)
-    return builder.text(printer, is_chosen)
+    return builder.text(printer)
 
 
 class _Listing:
-    def __init__(self, namespace: dict[str, Any], location: Location, options: Options) -> None:
+    def __init__(
+        self, namespace: dict[str, Any], location: Location, options: Options, is_chosen: Callable[[Any], Any]
+    ) -> None:
         self._namespace = namespace
         self._location = location
         self._options = options
+        self._is_chosen = is_chosen
         self._namer = Namer(namespace)
         self._statements: list[Node] = []
         self._bodies: list[tuple[Node, CodeType]] = []  # Each function that is emitted, to look for helpers in.
@@ -131,10 +134,10 @@ class _Listing:
         statement.name = name
         self._statements.append(statement)
 
-    def text(self, printer: str, is_chosen: Callable[[Any], Any]) -> str:
+    def text(self, printer: str) -> str:
         if self._options.recursive:
             for node, code in self._bodies:  # It grows as helpers are found.
-                self._rename_calls_of_helpers(node, code, is_chosen)
+                self._rename_calls_of_helpers(node, code)
         filename = self._location.filename
         context = PipelineContext(self._namer, filename, self._namer.new_symbol(RUNTIME_ROOT, ()), Variant.STAGED)
         with Headroom(self._location, self._depth):
@@ -159,7 +162,7 @@ class _Listing:
         self._bodies.append((node, code))
         return node
 
-    def _rename_calls_of_helpers(self, function: Node, code: CodeType, is_chosen: Callable[[Any], Any]) -> None:
+    def _rename_calls_of_helpers(self, function: Node, code: CodeType) -> None:
         # A name that is a variable anywhere in the function stays late-bound, which is always right.
         variables = {name for part in all_code(code) for name in part.co_varnames + part.co_cellvars + part.co_freevars}
         body = function.body if isinstance(function.body, list) else [function.body]
@@ -169,14 +172,14 @@ class _Listing:
         for node in nodes:
             if isinstance(node, gast.Call) and isinstance(node.func, gast.Name) and node.func.id not in variables:
                 helper = self._namespace.get(node.func.id)
-                if isinstance(helper, FunctionType) and self._is_helper(helper, node.func.id) and not is_chosen(helper):
+                if isinstance(helper, FunctionType) and self._is_helper(helper, node.func.id):
                     node.func.id = self._namer.renamed_calls.get(helper) or self.add_function(helper)
 
     def _is_helper(self, function: FunctionType, name: str) -> bool:
         if function.__globals__ is not self._namespace or function.__code__.co_qualname != name or is_exempt(function):
             return False
         try:
-            return not function.__closure__ and not _definition(function).node.decorator_list
+            return not (function.__closure__ or self._is_chosen(function) or _definition(function).node.decorator_list)
         except NoSource:
             return False
 

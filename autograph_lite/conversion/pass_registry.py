@@ -54,8 +54,8 @@ for _builtin in BUILTIN_PASSES:
     passes.register(_builtin)
 
 
-def name_of(step: Pass) -> str:
-    return getattr(step, "name", type(step).__name__)
+def name_of(step: str | Pass) -> str:
+    return step if isinstance(step, str) else getattr(step, "name", type(step).__name__)
 
 
 def schedule(extras: Sequence[str | Pass]) -> list[Pass]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 import time
 from collections.abc import Sequence
 
@@ -61,9 +62,7 @@ def steps_until(extras: Sequence[str | Pass], last: str | None) -> list[Pass]:
 def _checked(tree: Node, context: PipelineContext, free_names: Sequence[str] | None) -> Node:
     """A copy of what an extra pass returned, known to compile, with positions and without shared subtrees."""
     if not isinstance(tree, gast.Module):
-        raise TypeError(
-            f"expected a gast.Module, got {type(tree).__module__}.{type(tree).__name__}".replace("builtins.", "")
-        )
+        raise TypeError(f"expected a gast.Module, got {inspect.formatannotation(type(tree))}")
     module = to_ast(tree)
     if free_names is not None and len(module.body) != 1:
         raise ValueError("nothing beside a converted function is run, so put new statements inside the function")

@@ -150,12 +150,6 @@ def test_an_unknown_printer():
         ag.to_code(run, printer="black")
 
 
-def defined_by(entity, module, name):
-    namespace = dict(vars(module))
-    exec(ag.to_code(entity), namespace)
-    return namespace[name]
-
-
 def test_defaults_are_the_functions_own(import_text):
     module = import_text("""
         SCALE = (1, 2)
@@ -167,7 +161,7 @@ def test_defaults_are_the_functions_own(import_text):
         SCALE = (7,)
         main()
     """)
-    assert defined_by(module.main, module, "tf__main")() == (1, 2)
+    assert run(ag.to_code(module.main), module.main)["tf__main"]() == (1, 2)
 
 
 def test_a_method_that_was_wrapped_later_keeps_its_wrapper(import_text):
@@ -181,7 +175,7 @@ def test_a_method_that_was_wrapped_later_keeps_its_wrapper(import_text):
             unit = staticmethod(unit)
         C.size = functools.wraps(C.size)(lambda self, inner=C.size: inner(self) + 100)
     """)
-    instance = defined_by(module.C, module, "TfC")()
+    instance = run(ag.to_code(module.C), module.C.unit)["TfC"]()
     assert (instance.size(), instance.unit()) == (101, 2)
 
 

@@ -125,8 +125,8 @@ def staged_form(function: Any) -> Any:
     if staged_region():
         if kind is CACHED_FUNCTION:
             return caches.watched_function(function)
-        if kind is BuiltinFunctionType and function.__module__ in _CHANGE_THEIR_ARGUMENT and form is function:
-            return _blaming_argument(function)
+        if kind is BuiltinFunctionType and function.__module__ in _CHANGE_THEIR_ARGUMENT:
+            return _blaming_argument(form)
         if opaque.is_random_generator(receiver):
             state.blame[id(receiver)] = user_location()
     return form

@@ -44,13 +44,14 @@ def special_method(value: Any, name: str) -> Any:
 
 def length_method(value: Any) -> Callable[[], Any] | None:
     """Under a trace, the user's `__len__`, which may then give a traced integer."""
-    method: Any = special_method(value, "__len__") if tracing() else None
+    if is_builtin(type(value)) or not tracing() or not (method := special_method(value, "__len__")):
+        return None
 
     def length() -> Any:
         size = method()
         return size if tracer_backend(size) else len(_Sized(size))
 
-    return length if method else None
+    return length
 
 
 class _Sized:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import itertools
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -12,7 +11,7 @@ from autograph_lite.runtime.staging import checks, mismatches, provenance
 from autograph_lite.runtime.staging.capture import Outcome
 from autograph_lite.runtime.staging.carries import Leaf
 from autograph_lite.runtime.staging.holders import UNBOUND
-from autograph_lite.runtime.staging.regions import current_region
+from autograph_lite.runtime.staging.regions import conjunction, current_region
 
 
 class Schedule(NamedTuple):
@@ -67,15 +66,11 @@ def emit_loop(
     tests_state = end is not None or (test is not None and not outcome.uses_condition)
     carries_go = wants_more is not True or (stops and not tests_state)
 
-    def all_of(*terms: Any) -> Any:
-        traced = [term for term in terms if term is not True]
-        return functools.reduce(functools.partial(apply, "logical_and"), traced) if traced else True
-
     shown = [value for values in outcome.shown.values() for value in values]
     code_type = backend.promote(backend.type_of(0), backend.type_of(outcome.failure))
     # The state, in groups, each value with its type. UNBOUND has no value before the first trip.
     groups: list[list[tuple[Any, Any]]] = [
-        [(all_of(go, path), go_type)] if carries_go else [],
+        [(conjunction(backend, go, path), go_type)] if carries_go else [],
         [] if schedule.first_index is None else [(schedule.first_index, backend.type_of(schedule.first_index))],
         [(leaf.first if leaf.is_known else UNBOUND, leaf.type) for leaf in leaves],
         [(UNBOUND, backend.type_of(value)) for value in kept],
@@ -98,8 +93,9 @@ def emit_loop(
 
     def tested(values: list[Any]) -> list[Any]:
         going, index, carried, _, code, *_ = split(values)
-        holds = all_of(answer(carried), path) if test else index[0] < end
-        return [backend.cast(all_of(holds, *(going or [apply("equal", each, 0) for each in code])), go_type)]
+        holds = conjunction(backend, answer(carried), path) if test else index[0] < end
+        others = going or [apply("equal", each, 0) for each in code]
+        return [backend.cast(conjunction(backend, holds, *others), go_type)]
 
     def body(values: list[Any]) -> list[Any]:
         going, index, carried, _, code, old_shown, rows = split(values)
@@ -112,13 +108,15 @@ def emit_loop(
             return outcome.resolve(value, results)
 
         moved = [old if leaf.last is UNBOUND else known(leaf.last) for leaf, old in zip(leaves, carried, strict=True)]
-        moved = [mismatches.cast(backend, value, of) for value, (_, of) in zip(moved, groups[2], strict=True)]
-        more, failure = answer(moved) if test and carries_go else known(wants_more), []
+        more, failure = known(wants_more), []
+        if test and carries_go:
+            moved = [mismatches.cast(backend, value, of) for value, (_, of) in zip(moved, groups[2], strict=True)]
+            more = answer(moved)
         if can_fail:
             now = known(outcome.failure), by_code(list(map(known, shown)))
             new_code, new_shown = checks.first_failure(backend, (code[0], by_code(old_shown)), now)
             failure = [new_code, *(value for key in outcome.shown for value in new_shown[key])]
-            more = all_of(more, apply("equal", new_code, 0)) if carries_go else more
+            more = conjunction(backend, more, apply("equal", new_code, 0)) if carries_go else more
         state = [*[more] * len(groups[0]), *(position + 1 for position in index), *moved, *map(known, kept), *failure]
         return [mismatches.cast(backend, value, of) for value, (_, of) in zip(state, first, strict=True)] + list(
             map(known, stacked)

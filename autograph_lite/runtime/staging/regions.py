@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import threading
 import weakref
 from collections.abc import Iterator
@@ -41,10 +42,13 @@ class Region:
             if type(region.failure) is not int or region.failure:
                 terms.append(apply("equal", region.failure, 0))
             region = region.parent
-        path = terms.pop() if terms else True
-        for term in terms:
-            path = apply("logical_and", path, term)
-        return path
+        return conjunction(self.backend, *terms)
+
+
+def conjunction(backend: Backend, *terms: Any) -> Any:
+    """Whether all of `terms` hold. Each is True or a traced boolean, and so is the result."""
+    traced = [term for term in terms if term is not True]
+    return functools.reduce(functools.partial(backend.apply, "logical_and"), traced) if traced else True
 
 
 class _State(threading.local):

@@ -45,7 +45,7 @@ def write(array: Any, contents: Any, *, holding: Any = None, spared: Container[i
     for other, route in heap.arrays:
         if root_of(other) is root:
             _take_again(other, successors)
-        elif id(other) not in spared and provenance.has_origins(other) and provenance.overlap(origins(other), identity):
+        elif id(other) not in spared and _may_have(other, identity):
             successors[id(other)] = other, _stale(spell(route))
     _supersede(heap, successors, root)
 
@@ -64,8 +64,11 @@ def count_holders(array: Any) -> int:
 def is_alone(array: Any, arrays: list[tuple[Any, Any]]) -> bool:
     """Whether none of the other `arrays` shares the elements of `array`, on any path."""
     identity = origins(array)
-    others = [other for other, _ in arrays if other is not array and provenance.has_origins(other)]
-    return not any(provenance.overlap(origins(other), identity) for other in others)
+    return not any(other is not array and _may_have(other, identity) for other, _ in arrays)
+
+
+def _may_have(array: Any, identity: frozenset[provenance.Origin]) -> bool:
+    return provenance.has_origins(array) and provenance.overlap(origins(array), identity)
 
 
 def _has_relatives(view: Any, heap: Heap) -> bool:

@@ -10,10 +10,10 @@ from autograph_lite.frameworks.active import backends
 from autograph_lite.frameworks.backend import Backend
 from autograph_lite.naming import Namer
 from autograph_lite.registry import Registry
-from autograph_lite.runtime.explaining.report import explain
+from autograph_lite.runtime.explain.report import explain
 from autograph_lite.runtime.implementations import implementations, implements
 from autograph_lite.runtime.loop_options import set_loop_options
-from autograph_lite.runtime.staging.type_specs import TypeSpec, type_specs
+from autograph_lite.runtime.values.type_specs import TypeSpec, type_specs
 
 __all__ = [
     "AutoGraphError",

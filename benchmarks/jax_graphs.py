@@ -13,20 +13,20 @@ import autograph_lite as ag
 
 
 def collatz_by_hand(n):
-    def trip(state):
+    def iteration(state):
         n, steps = state
         return lax.cond(n % 2 == 0, lambda: n // 2, lambda: 3 * n + 1), steps + 1
 
-    return lax.while_loop(lambda state: state[0] != 1, trip, (n, 0))[1]
+    return lax.while_loop(lambda state: state[0] != 1, iteration, (n, 0))[1]
 
 
 def smoothing_by_hand(rate, readings):
-    def trip(state, reading):
+    def iteration(state, reading):
         level, loss = state
         update = lambda: (level + rate * (reading - level), loss + (reading - level) ** 2)
         return lax.cond(abs(reading) > 3, lambda: state, update), None
 
-    return lax.scan(trip, (0.0, 0.0), readings)[0][1]
+    return lax.scan(iteration, (0.0, 0.0), readings)[0][1]
 
 
 BUDGET = 3000
@@ -41,24 +41,24 @@ def relax(x, matrix):
     return jnp.sum(x)
 
 
-def _relax_trip(x, matrix):
+def _relax_iteration(x, matrix):
     moved = x + 0.01 * (jnp.tanh(matrix @ x) - x)
     done = jnp.max(jnp.abs(moved - x)) < 1e-7
     return lax.cond(done, lambda: x, lambda: moved), done
 
 
 def relax_by_hand(x, matrix):
-    def trip(state):
-        return state[0] + 1, *_relax_trip(state[1], matrix)
+    def iteration(state):
+        return state[0] + 1, *_relax_iteration(state[1], matrix)
 
-    return jnp.sum(lax.while_loop(lambda state: (state[0] < BUDGET) & ~state[2], trip, (0, x, False))[1])
+    return jnp.sum(lax.while_loop(lambda state: (state[0] < BUDGET) & ~state[2], iteration, (0, x, False))[1])
 
 
 def relax_by_hand_for_gradients(x, matrix):
-    def trip(state, _):
-        return lax.cond(state[1], lambda: state, lambda: _relax_trip(state[0], matrix)), None
+    def iteration(state, _):
+        return lax.cond(state[1], lambda: state, lambda: _relax_iteration(state[0], matrix)), None
 
-    return jnp.sum(lax.scan(trip, (x, False), length=BUDGET)[0][0])
+    return jnp.sum(lax.scan(iteration, (x, False), length=BUDGET)[0][0])
 
 
 def rnn(weights, frames):
@@ -70,11 +70,11 @@ def rnn(weights, frames):
 
 
 def rnn_by_hand(weights, frames):
-    def trip(hidden, frame):
+    def iteration(hidden, frame):
         hidden = jnp.tanh(weights @ hidden + frame)
         return hidden, hidden
 
-    return jnp.mean(lax.scan(trip, jnp.zeros(len(weights)), frames)[1] ** 2)
+    return jnp.mean(lax.scan(iteration, jnp.zeros(len(weights)), frames)[1] ** 2)
 
 
 def insertion_sort(values):

@@ -31,7 +31,7 @@ class JumpTable:
 class LoopNeeds(NamedTuple):
     """Sets of variables, as bits."""
 
-    on_entry: int  # Read by a trip before it writes them.
+    on_entry: int  # Read by an iteration before it writes them.
     afterwards: int  # Read once the loop has ended, in any way.
     after_else: int
     skipping_else: int
@@ -128,19 +128,19 @@ class Liveness:
     def _loop(self, node: Node, live: int, targets: _Targets) -> int:
         exhausted = self._block(node.orelse, live, targets)
 
-        def trip(head: int) -> tuple[int, int]:
+        def iteration(head: int) -> tuple[int, int]:
             entry = self._block(node.body, head, targets._replace(breaks=live, continues=head))
             if isinstance(node, gast.While):
                 return entry, self._test(node.test, entry, exhausted)
             entry = self._expression(node.target, entry)
             return entry, entry | exhausted
 
-        # What a trip reads first does not depend on the trips after it, so one quiet pass finds the fixed point.
+        # What an iteration reads first does not depend on later ones, so one quiet pass finds the fixed point.
         recording, self._recording = self._recording, False
-        entry, head = trip(0)
+        entry, head = iteration(0)
         self._recording = recording
         if recording:
-            entry, head = trip(head)
+            entry, head = iteration(head)
             exits = self._block_exits(node.body)
             flags = live & self._flags
             jumped = targets._replace(breaks=live).of(exits & {BREAK, RETURN}) | flags

@@ -86,10 +86,10 @@ def functions_of_math(x: Any) -> Any:
 
 @program(*_SIGNS, 100.0, needs="loop")
 def loop_without_a_bound(x: Any) -> Any:
-    trips = 0
+    iterations = 0
     while x > 1:
-        x, trips = x / 2, trips + 1
-    return x, trips
+        x, iterations = x / 2, iterations + 1
+    return x, iterations
 
 
 @program(*_SIGNS, needs="loop")
@@ -153,10 +153,10 @@ def raise_on_one_path(x: Any) -> Any:
 
 @program(0.5, 3.0, 100.0, needs="check loop")
 def assert_inside_a_loop(x: Any) -> Any:
-    trips = 0
+    iterations = 0
     while x > 1:
-        assert trips < 3, "too many trips"
-        x, trips = x / 2, trips + 1
+        assert iterations < 3, "too many iterations"
+        x, iterations = x / 2, iterations + 1
     return x
 
 

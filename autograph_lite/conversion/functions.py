@@ -7,7 +7,6 @@ import sys
 from types import CodeType, FunctionType
 from typing import Any
 
-from autograph_lite.collector import collector_paused
 from autograph_lite.conversion import cache
 from autograph_lite.conversion.linking import hold_place_of_runtime, link
 from autograph_lite.conversion.marks import RUNTIME_ROOT, RuntimeBase, runtime_of
@@ -16,6 +15,7 @@ from autograph_lite.conversion.pipeline import run_passes
 from autograph_lite.conversion.symbols import Symbol, record_symbol
 from autograph_lite.converters.base import PipelineContext
 from autograph_lite.errors import ConversionError, Location, message
+from autograph_lite.gc_pause import gc_paused
 from autograph_lite.naming import Namer
 from autograph_lite.options import Options, Variant
 from autograph_lite.syntax.compiling import compile_function, without_header
@@ -61,7 +61,7 @@ def _new_entry(
 ) -> cache.Entry:
     original = fn.__code__
     try:
-        with collector_paused(), Headroom(Location(original.co_filename, original.co_firstlineno)):
+        with gc_paused(), Headroom(Location(original.co_filename, original.co_firstlineno)):
             code = _convert_code(original, fn.__globals__, options, runtime, variant)
     except NoSource as error:
         return cache.Entry(None, None, str(error), runtime, cache.watch(original, key))

@@ -42,7 +42,7 @@ except:
 
 class _Loop(NamedTuple):
     stop: str | None  # Set when the loop must end.
-    skip: str | None  # Set when the rest of the trip must be skipped.
+    skip: str | None  # Set when the rest of the iteration must be skipped.
 
 
 class Jumps(Rewriter):

@@ -170,8 +170,8 @@ class Backend:
         """Emit a loop, and return its last state and its stacked outputs.
 
         `body` takes the state followed by one row of each sequence. It returns the new state, of the same types,
-        followed by this trip's outputs. There are at most `length` trips; None sets no bound. With `stops`,
-        ``state[0]`` says whether to make another trip, and there are no outputs.
+        followed by this iteration's outputs. There are at most `length` iterations; None sets no bound. With `stops`,
+        ``state[0]`` says whether to make another iteration, and there are no outputs.
         """
         raise _lacking(self, "loop", "stage a loop")
 

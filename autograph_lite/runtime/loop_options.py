@@ -12,7 +12,7 @@ from autograph_lite.frameworks.active import tracer_backend
 def set_loop_options(*, maximum_iterations: int | None = None, unroll: bool | None = None) -> None:
     """As the first statement of a loop's body, say how to stage the loop. Does nothing on plain values.
 
-    `maximum_iterations` bounds a traced loop, which gives it a reverse-mode gradient; a loop that needs more trips
+    `maximum_iterations` bounds a traced loop, which gives it a reverse-mode gradient; a loop that needs more iterations
     raises. `unroll` overrides the choice between unrolling and a graph loop.
     """
 

@@ -17,44 +17,34 @@ from autograph_lite.frameworks import active
 from autograph_lite.frameworks.torch.awaiting import await_dynamo
 from autograph_lite.options import Options, Variant
 from autograph_lite.runtime import loop_options
-from autograph_lite.runtime.explaining import watchers
-from autograph_lite.runtime.operators import (
-    access,
-    arithmetic,
-    calls,
-    collected,
-    comparisons,
-    formatting,
-    handlers,
-    kinds,
-    logic,
-    loops,
-    reductions,
-    sequences,
-    variables,
-    views,
-)
+from autograph_lite.runtime.calls import dispatch as calls
+from autograph_lite.runtime.explain import watchers
+from autograph_lite.runtime.heap import views
+from autograph_lite.runtime.library import reductions, text, type_queries
+from autograph_lite.runtime.operators import arithmetic, branches, comparisons, exceptions, variables
+from autograph_lite.runtime.operators.indexing import dispatch as indexing
+from autograph_lite.runtime.operators.loops import iterables, stacked_lists, statements
 
 _OPERATORS = {
-    access: "attributes items plain_items",
+    indexing: "attributes items plain_items",
     active: "tracing",
     arithmetic: "growing number positive power",
-    collected: "collected collecting stacking",
+    stacked_lists: "collected collecting stacking",
     comparisons: "chain chain_holds compare",
-    formatting: "shown text",
-    handlers: "catching entering refusals scoped suppressing unless_refusal",
-    kinds: "isinstance_",
-    logic: "all_of and_ any_of if_exp if_stmt not_ or_ plain static truth",
+    text: "shown text",
+    exceptions: "catching entering refusals scoped suppressing unless_refusal",
+    type_queries: "isinstance_",
+    branches: "all_of and_ any_of if_exp if_stmt not_ or_ plain static truth",
     loop_options: "loop_options",
-    loops: "for_stmt while_stmt",
+    statements: "for_stmt while_stmt",
     reductions: "reduce when",
-    sequences: "iterable unpacking unpacking_each",
+    iterables: "iterable unpacking unpacking_each",
     variables: "assign free local super_of",
     views: "unwritten",
 }
 NAMES: dict[str, Any] = {
     **{name: getattr(module, name) for module, names in _OPERATORS.items() for name in names.split()},
-    "scope": handlers.Scope(),
+    "scope": exceptions.Scope(),
 }
 
 

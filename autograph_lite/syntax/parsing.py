@@ -14,8 +14,8 @@ from typing import Any
 
 import gast
 
-from autograph_lite.collector import collector_paused
 from autograph_lite.errors import ConversionError, Location, message
+from autograph_lite.gc_pause import gc_paused
 from autograph_lite.syntax.limits import MAX_DEPTH, MAX_NODES, Headroom, too_deep
 from autograph_lite.syntax.nodes import Node
 
@@ -36,7 +36,7 @@ def compile_quietly(source: str | ast.Module, flags: int = 0) -> Any:
         filters.insert(0, _QUIET_FILTER)
         try:
             # Python 3.11 raises SystemError if a collection lets another thread parse while this one builds its tree.
-            with collector_paused():
+            with gc_paused():
                 return compile(source, _QUIET_FILENAME, "exec", flags, dont_inherit=True)
         finally:
             if _QUIET_FILTER in filters:

@@ -37,7 +37,7 @@ class Portfolio:
 def mean_reversion_backtest(xp, prices, band):
     book, trades = Portfolio(1000), 0
     for day in range(10, len(prices)):
-        ag.set_loop_options(unroll=False)  # Batched, a chain of 110 unrolled trips is too deep for XLA: see jax.md.
+        ag.set_loop_options(unroll=False)  # Batched, 110 unrolled iterations are too deep for XLA: see jax.md.
         mean = xp.mean(prices[day - 10 : day])
         if book.is_flat and prices[day] < mean * (1 - band):
             trades += book.trade(5, prices[day])

@@ -145,7 +145,7 @@ def test_name_that_may_be_an_alias(xp, x):
 
 
 @refused(3, "`best` is used after a write")
-def test_alias_kept_from_an_earlier_trip(xp, n):
+def test_alias_kept_from_an_earlier_iteration(xp, n):
     current, best = xp.zeros(2), xp.ones(2)
     for i in range(n):
         current[0] = i

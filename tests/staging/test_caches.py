@@ -27,7 +27,7 @@ def test_cached_property_whose_inputs_stay(xp, mass, n):
 
 
 @agrees((2.0, 3), (1.0, 0))
-def test_cached_property_that_is_emptied_on_each_trip(xp, mass, n):
+def test_cached_property_that_is_emptied_on_each_iteration(xp, mass, n):
     body = Body(mass)
     for _ in range(n):
         body.mass += body.weight

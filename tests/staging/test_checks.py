@@ -20,7 +20,7 @@ def checked(xp, x):
     if x > 100:
         raise OutOfBounds(0, 100)
     for i in range(x):
-        assert i < 5, f"trip {i} of {x:3d}"
+        assert i < 5, f"iteration {i} of {x:3d}"
     if x == -1:
         return 1 // 0
     if x == -2:
@@ -40,7 +40,7 @@ def failure(graph, *arguments):
     ("x", "text", "line"),
     [
         (101, "OutOfBounds: outside 0..100", 2),
-        (9, "AssertionError: trip 5 of   9", 4),
+        (9, "AssertionError: iteration 5 of   9", 4),
         (-1, "ZeroDivisionError: ", 6),
         (-2, "ValueError: ('values', ", 8),
         (-3, "UnboundLocalError: cannot access local variable 'y'", 11),

@@ -151,10 +151,10 @@ def test_gradient_of_a_loop_with_an_exit_that_prints(capsys):
         for _ in range(30):
             if x > 20:
                 break
-            print("trip")
+            print("iteration")
             x = x * 3
         return x
 
     assert jax.jit(jax.grad(ag.convert(f)))(3.0) == 9
     jax.effects_barrier()
-    assert capsys.readouterr().out == "trip\n" * 2
+    assert capsys.readouterr().out == "iteration\n" * 2

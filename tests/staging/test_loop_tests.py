@@ -59,11 +59,11 @@ def test_a_loop_inside_a_while_does_not_repeat_its_test():
                 x += 0.1
         return x
 
-    assert primitives(jax.make_jaxpr(staged(f))(0.0, 2)).count("sin") == 2  # Before the loop, and after each trip.
+    assert primitives(jax.make_jaxpr(staged(f))(0.0, 2)).count("sin") == 2  # Before the loop, and after each iteration.
 
 
 @agrees(1, 7, 30)
-def test_test_that_needs_what_the_trip_has_made_plain(xp, n):
+def test_test_that_needs_what_the_iteration_has_made_plain(xp, n):
     limits, which = {"low": 5, "high": 20}, 0
     while n < limits[("low", "high")[which]]:
         n, which = n + 3, 1
@@ -71,7 +71,7 @@ def test_test_that_needs_what_the_trip_has_made_plain(xp, n):
 
 
 @agrees((0, 9), (4, 2), (3, 0))
-def test_traced_range_after_a_trip_that_ran_apart_and_stopped(xp, n, limit):
+def test_traced_range_after_a_peeled_iteration_that_stopped(xp, n, limit):
     previous, total = None, 0
     for i in range(n + 1):
         if previous is None and limit < 3:

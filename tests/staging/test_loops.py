@@ -163,7 +163,7 @@ def test_while_that_needs_a_python_index(xp, x):
 
 
 @agrees(5, 0, 1)
-def test_carry_whose_structure_settles_after_two_trips(xp, n):
+def test_carry_whose_structure_settles_after_two_iterations(xp, n):
     before = last = None
     total = 0
     for i in range(n):
@@ -223,7 +223,7 @@ def test_else_of_an_endless_loop_is_never_traced(xp, n):
     return n
 
 
-@refused(3, "`x` is float32[2] before a trip of the loop and float32[4] after it")
+@refused(3, "`x` is float32[2] before an iteration of the loop and float32[4] after it")
 def test_carry_that_grows(xp, n):
     x = xp.ones(2)
     for _ in range(n):  # here

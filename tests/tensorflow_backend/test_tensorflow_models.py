@@ -177,7 +177,7 @@ def test_a_loss_that_one_path_adds_is_refused():
 def test_saved_model_needs_no_autograph_lite(tmp_path, run_python):
     class Counter(tf.Module):
         def __init__(self):
-            self.trips = tf.Variable(0)
+            self.iterations = tf.Variable(0)
 
         @tf.function(input_signature=[tf.TensorSpec([None])])
         @ag.convert
@@ -185,7 +185,7 @@ def test_saved_model_needs_no_autograph_lite(tmp_path, run_python):
             total = 0
             for i, value in enumerate(values):
                 assert value >= 0, f"item {i} is negative"
-                self.trips.assign_add(1)
+                self.iterations.assign_add(1)
                 if value > 1:
                     total += value * value * i
             print("total", total)
@@ -201,7 +201,7 @@ model, x = tf.saved_model.load("model"), tf.constant([2.0, 0.5, 3.0])
 with tf.GradientTape() as tape:
     tape.watch(x)
     y = model(x)
-assert (float(y), int(model.trips), tape.gradient(y, x).numpy().tolist()) == (18, 3, [0, 0, 12])
+assert (float(y), int(model.iterations), tape.gradient(y, x).numpy().tolist()) == (18, 3, [0, 0, 12])
 try:
     model(tf.constant([1.0, -1.0]))
 except tf.errors.InvalidArgumentError as error:

@@ -66,7 +66,7 @@ def test_plain_values():
     with ag.explain() as report:
         assert [converted(1.0), converted(1.0, 2)] == [14, 6]
     converted(1.0, 9)
-    assert notes(report)["for _ in range(steps):"] == ["ran in Python, 2 to 3 trips (reached 2 times)"]
+    assert notes(report)["for _ in range(steps):"] == ["ran in Python, 2 to 3 iterations (reached 2 times)"]
     assert str(report).startswith(f"{__file__}:{halve.__code__.co_firstlineno}, in halve\n")
 
 
@@ -77,7 +77,7 @@ def test_a_report_opened_inside_converted_code_sees_callees():
             halve(1.0)
         return report
 
-    assert notes(outer())["while x > 1:"] == ["ran in Python, 3 trips"]
+    assert notes(outer())["while x > 1:"] == ["ran in Python, 3 iterations"]
 
 
 def test_retraces_count_once():
@@ -131,7 +131,7 @@ def test_flags_and_guards_are_not_shown():
 
     found = traced(program, jnp.ones(40))
     (loop,) = found.pop("for v in xs:")
-    assert loop.startswith("staged as a loop of up to 40 trips, carrying ")
+    assert loop.startswith("staged as a loop of up to 40 iterations, carrying ")
     assert sorted(re.findall(r"(?:carrying |, )([\w ]+):", loop.replace(", carrying", " carrying"))) == [
         "returned",
         "seen",
@@ -141,7 +141,7 @@ def test_flags_and_guards_are_not_shown():
         "if v < 0:": ["staged as a branch"],
         "if v > 9:": ["staged as a branch"],
         "if v > 1:": ["staged as a branch, carrying seen: float32[]"],
-        "if v > 3:": ["staged as a branch, carrying returned: float32[]"],  # The rest of the trip is its other arm.
+        "if v > 3:": ["staged as a branch, carrying returned: float32[]"],  # The rest of the body is its other arm.
     }
 
 
@@ -165,9 +165,9 @@ class Counter:
 
 def test_state_is_named_as_the_user_spells_it():
     found = traced(lambda xs: Counter().run(xs), jnp.ones((30, 2)))
-    for part in "of 30 trips", "self.count: int32[]", "__last[0]: float32[]", "rows[...]: float32[2]":
+    for part in "of 30 iterations", "self.count: int32[]", "__last[0]: float32[]", "rows[...]: float32[2]":
         assert part in found["for v in xs:"][0]
-    assert found["return __last[0], jnp.stack(rows), sum(v.sum() for v in xs)"] == ["staged as a loop of 30 trips"]
+    assert found["return __last[0], jnp.stack(rows), sum(v.sum() for v in xs)"] == ["staged as a loop of 30 iterations"]
 
 
 def test_a_loop_that_starts_in_python():
@@ -231,7 +231,7 @@ def test_threads_have_their_own_reports():
     barrier.wait(60)
     for thread in threads:
         thread.join()
-    assert found == {steps: [f"ran in Python, {steps} trips (reached 50 times)"] for steps in (2, 3, 4)}
+    assert found == {steps: [f"ran in Python, {steps} iterations (reached 50 times)"] for steps in (2, 3, 4)}
 
 
 def test_nested_reports_and_inherited_contexts():

@@ -92,14 +92,14 @@ def unit_by_branch(x):
     return (Length(x, "km") if x > 0 else Length(x)).size
 
 
-def unit_by_trip(x):
+def unit_by_iteration(x):
     length = Length(x)
     while length.size > 0:
         length = Length(length.size - 1, length.unit + "'")
     return length.size
 
 
-@pytest.mark.parametrize("program", [unit_by_branch, unit_by_trip])
+@pytest.mark.parametrize("program", [unit_by_branch, unit_by_iteration])
 def test_unequal_specs_are_refused(registered, stage, program):
     with pytest.raises(ag.StagingError, match=r"test_type_specs.py:\d+: .* LengthSpec\(unit=.*equal specs"):
         stage(ag.convert(program), 1.0)

@@ -4,7 +4,7 @@ from torch_oracle import assert_same, check_gradient, count, export, torch
 import autograph_lite as ag
 
 
-def test_a_loop_of_zero_trips_adds_no_gradient_and_no_nan():
+def test_a_loop_of_zero_iterations_adds_no_gradient_and_no_nan():
     def f(x, n):
         scale = x * 1
         for _ in range(n):
@@ -14,7 +14,7 @@ def test_a_loop_of_zero_trips_adds_no_gradient_and_no_nan():
     check_gradient(f, [4.0, 2], [-4.0, 0], [0.0, 0])
 
 
-def test_a_loop_of_zero_trips_whose_body_would_fail():
+def test_a_loop_of_zero_iterations_whose_body_would_fail():
     def f(x, i):
         total = x.sum()
         while i < len(x):
@@ -130,7 +130,7 @@ def test_no_grad_inside_a_branch():
     check_gradient(f, [2.0], [-1.0])
 
 
-def test_a_loop_of_zero_trips_that_zeros_would_never_leave():
+def test_a_loop_of_zero_iterations_that_zeros_would_never_leave():
     def f(x):
         while x < 1:
             x = x * 2
@@ -139,7 +139,7 @@ def test_a_loop_of_zero_trips_that_zeros_would_never_leave():
     check_gradient(f, [0.3], [5.0])
 
 
-def test_nested_loops_of_zero_trips_need_no_conditional():
+def test_nested_loops_of_zero_iterations_need_no_conditional():
     def f(x, n):
         for _ in range(n):
             while x.sum() < 1:

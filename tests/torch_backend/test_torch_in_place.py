@@ -32,7 +32,7 @@ def test_an_argument_is_changed_only_on_the_path_that_changes_it():
     check(f, [UP], [DOWN])
 
 
-def test_each_trip_sees_the_last_one_through_another_name():
+def test_each_iteration_sees_the_last_one_through_another_name():
     def f(x, n):
         first, total = x[:1], x * 0
         for _ in range(n):
@@ -98,7 +98,7 @@ def test_a_literal_that_changes_is_not_taken_for_a_constant():
     check(f, [UP, 2], [UP, 1])
 
 
-def test_buffers_that_swap_on_each_trip():
+def test_buffers_that_swap_on_each_iteration():
     def f(x, n):
         now, spare = x * 1, x * 0
         for _ in range(n):
@@ -140,7 +140,7 @@ def argument_on_one_path(x):
     return x
 
 
-def previous_trip(x):
+def previous_iteration(x):
     previous = now = x * 1
     while now[0] < 9:
         now += 1
@@ -165,7 +165,7 @@ def item_of_a_list(x):
 
 @pytest.mark.parametrize(
     "function",
-    [either, source_written_later, argument_on_one_path, previous_trip, appended_then_written, item_of_a_list],
+    [either, source_written_later, argument_on_one_path, previous_iteration, appended_then_written, item_of_a_list],
 )
 def test_a_write_that_another_name_would_see_on_some_paths_is_refused(function):
     with pytest.raises(ag.StagingError, match=r"test_torch_in_place.py:\d+: This changes a tensor in place"):

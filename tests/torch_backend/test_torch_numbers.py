@@ -24,11 +24,11 @@ def test_augmented_assignment_rebinds_a_number():
 
 def test_a_float_is_as_wide_as_pythons():
     def f(limit):
-        t, trips = 0.0, 0
+        t, iterations = 0.0, 0
         while t < float(limit):
             t += 0.1
-            trips += 1
-        return trips, t, 1 / (trips + 2), 2 - t
+            iterations += 1
+        return iterations, t, 1 / (iterations + 2), 2 - t
 
     check(f, [1.0], [0.0])
 

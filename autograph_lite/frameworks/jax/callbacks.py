@@ -15,7 +15,7 @@ from autograph_lite.frameworks.backend import Check
 
 
 def check(code: Any, checks: list[Check]) -> Any:
-    """Returns one code for all the lanes of a `vmap`, which a later loop tests on each trip at no cost."""
+    """Returns one code for all the lanes of a `vmap`, which a later loop tests on each iteration at no cost."""
     errors = {check.code: (index, check.error) for index, check in enumerate(checks)}
     if len(checks) == 1:  # Batched, `any` compiles in half the time of `max`.
         code, errors = code != 0, {1: (0, checks[0].error)}

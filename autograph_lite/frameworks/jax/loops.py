@@ -32,26 +32,26 @@ def unbounded(test: Graph, body: Graph, state: list[Any]) -> list[Any]:
 
 
 def bounded(body: Graph, state: list[Any], sequences: list[Any], length: int) -> list[Any]:
-    """A loop that stops early when it only runs, and makes every trip, idle or not, when it is differentiated."""
+    """A loop that stops early when it only runs, and makes every iteration, idle or not, when it is differentiated."""
     rows = [jax.eval_shape(lambda sequence: sequence[0], sequence) for sequence in sequences]
     traced = jax.make_jaxpr(lambda values: body(values))(state + rows)
     jaxpr = traced.jaxpr
 
     # What the body closes over is passed in, since a custom rule cannot differentiate a closure.
-    def trip(closed: list[Any], state: list[Any], rows: list[Any]) -> list[Any]:
+    def iteration(closed: list[Any], state: list[Any], rows: list[Any]) -> list[Any]:
         return list(jax.core.eval_jaxpr(jaxpr, closed, *state, *rows))
 
     def stopping(closed: list[Any], state: list[Any], sequences: list[Any]) -> list[Any]:
         def step(carry: tuple[Any, list[Any]]) -> tuple[Any, list[Any]]:
             index, state = carry
             rows = [lax.dynamic_index_in_dim(s, index, keepdims=False, allow_negative_indices=False) for s in sequences]
-            return index + 1, trip(closed, state, rows)
+            return index + 1, iteration(closed, state, rows)
 
         return list(lax.while_loop(lambda carry: carry[1][0] & (carry[0] < length), step, (0, state))[1])
 
     def idling(closed: list[Any], state: list[Any], sequences: list[Any]) -> list[Any]:
         def step(state: list[Any], rows: list[Any]) -> tuple[list[Any], None]:
-            return lax.cond(state[0], lambda: trip(closed, state, rows), lambda: state), None
+            return lax.cond(state[0], lambda: iteration(closed, state, rows), lambda: state), None
 
         return list(lax.scan(step, state, sequences, length=length)[0])
 
@@ -73,7 +73,7 @@ def _refuse_reverse(cotangent: Any, value: Any, *, loop: Any) -> list[Any]:
     raise StagingError(
         message(
             loop,
-            "This loop has no bound on its number of trips, so it has no reverse-mode gradient",
+            "This loop has no bound on its number of iterations, so it has no reverse-mode gradient",
             "Start its body with autograph_lite.set_loop_options(maximum_iterations=n), or use forward mode.",
         )
     )

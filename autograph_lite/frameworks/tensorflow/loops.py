@@ -18,9 +18,9 @@ _COUNT = ArrayType("int", tf.int32)
 def loop(
     function: Graph, state: list[Any], sequences: list[Any], length: int | None, test: Graph | None
 ) -> tuple[list[Any], list[Any]]:
-    """`test` says from the state whether to make another trip. Without one, there are `length` trips."""
+    """`test` says from the state whether to make another iteration. Without one, there are `length` iterations."""
     types, tensors = list(map(type_of, state)), list(map(unwrapped, sequences))
-    # A While's gradient counts on its first two inputs being the number of trips made, and the bound on that.
+    # A While's gradient counts on its first two inputs being the number of iterations made, and the bound on that.
     is_bounded = length is not None and length <= tf.int32.max
     start = [tf.constant(0), tf.constant(length if is_bounded else -1), *map(unwrapped, state)]
     body = graph_of(function, "body")

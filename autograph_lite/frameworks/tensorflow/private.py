@@ -1,7 +1,7 @@
 """All that this backend takes from TensorFlow's private modules.
 
 `tf.cond` and `tf.while_loop` trace a function and close its graph in one step. The runtime must see both arms, or a
-whole trip, before it knows their results, so the graphs are opened, closed and joined here.
+whole iteration, before it knows their results, so the graphs are opened, closed and joined here.
 """
 
 from __future__ import annotations

@@ -1,4 +1,4 @@
-"""A traced branch or trip. It is never replayed: its own graph is finished, and becomes the If's or the While's.
+"""A traced branch or iteration. It is never replayed: its own graph is finished, and becomes the If's or the While's.
 
 So a custom gradient, a variable or a device in it is just as if `tf.cond` or `tf.while_loop` had traced it.
 """

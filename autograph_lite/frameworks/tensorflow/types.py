@@ -118,7 +118,7 @@ def same_shape(first: tuple[Any, ...], second: tuple[Any, ...]) -> bool:
         return True
     if len(first) != len(second):
         return False
-    # A size may change from trip to trip, except under XLA.
+    # A size may change from iteration to iteration, except under XLA.
     return not private.under_xla() or all(a == b or None in (a, b) for a, b in zip(first, second, strict=True))
 
 

@@ -41,7 +41,7 @@ class Repeat(NamedTuple):
     body: list[Any]
     last: list[list[str]]
     results: list[str]
-    test: Sequence[Any] = ()  # It runs before each trip, and writes nothing.
+    test: Sequence[Any] = ()  # It runs before each iteration, and writes nothing.
     flag: str | None = None  # What the test gives.
 
 

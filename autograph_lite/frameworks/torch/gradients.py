@@ -83,7 +83,7 @@ def _as_floats(tensor: Any) -> list[Any]:
 
 
 def cannot_fail(fragment: Fragment) -> bool:
-    """Whether the fragment raises nothing, whatever it is given. Off its path, a loop inside it makes no trips."""
+    """Whether the fragment raises nothing, whatever it is given. Off its path, a loop inside it makes no iterations."""
     return all(node.meta.get(nodes.IS_TOTAL) or _cannot_fail(node) for node in fragment.nodes)
 
 

@@ -29,27 +29,29 @@ def loop(
         following = types.as_number(aten.add.Tensor(values[size], 1))
         return [*results[:size], following, *map(types.tensor_of, results[size:])]
 
-    trip = Fragment(counted, list(map(types.type_of, state)))
-    if length is not None and (own := _counter(trip, state[:size])) is not None:
-        trip, state, counter = _without_last_state(trip, state, own), state[:size], own
+    iteration = Fragment(counted, list(map(types.type_of, state)))
+    if length is not None and (own := _counter(iteration, state[:size])) is not None:
+        iteration, state, counter = _without_last_state(iteration, state, own), state[:size], own
     else:
         counter = (size, 0)
     bound = None if length is None else _Bound(*counter, length)
-    last, stacked = _repeat(trip, state, (lambda values: values[:1]) if stops else None, bound)
+    last, stacked = _repeat(iteration, state, (lambda values: values[:1]) if stops else None, bound)
     return last[:size], stacked
 
 
 def while_loop(test: Graph, body: Graph, state: list[Any]) -> list[Any]:
     # The operator must have some state, and this is it if nothing else changes.
     padded = [*state, types.tensor_of(True)]
-    trip = Fragment(lambda values: body(values[:-1]) + values[-1:], list(map(types.type_of, padded)))
-    return _repeat(trip, padded, lambda values: test(values[:-1]), None)[0][:-1]
+    iteration = Fragment(lambda values: body(values[:-1]) + values[-1:], list(map(types.type_of, padded)))
+    return _repeat(iteration, padded, lambda values: test(values[:-1]), None)[0][:-1]
 
 
-def _repeat(trip: Fragment, state: list[Any], test: Graph | None, bound: _Bound | None) -> tuple[list[Any], list[Any]]:
+def _repeat(
+    iteration: Fragment, state: list[Any], test: Graph | None, bound: _Bound | None
+) -> tuple[list[Any], list[Any]]:
     """Returns the last state and the stacked outputs."""
-    # A tensor that every trip hands on is not state. It is the older tensor itself, and writes must reach that.
-    moving = [at for at in range(len(state)) if trip.passed_on[at] != at] or [len(state) - 1]
+    # A tensor that every iteration hands on is not state. It is the older tensor itself, and writes must reach that.
+    moving = [at for at in range(len(state)) if iteration.passed_on[at] != at] or [len(state) - 1]
     first = [state[at] for at in moving]
     kinds = list(map(types.type_of, first))
 
@@ -58,7 +60,7 @@ def _repeat(trip: Fragment, state: list[Any], test: Graph | None, bound: _Bound 
         return [given.get(at, value) for at, value in enumerate(state)]
 
     def on_moving(values: list[Any]) -> list[Any]:
-        results = trip(whole(values))
+        results = iteration(whole(values))
         return [results[at] for at in moving] + results[len(state) :]
 
     step = Fragment(on_moving, kinds)
@@ -72,17 +74,17 @@ def _repeat(trip: Fragment, state: list[Any], test: Graph | None, bound: _Bound 
 
 
 class _Bound(NamedTuple):
-    """The state at `position` counts the trips from `start`, and there are at most `length`."""
+    """The state at `position` counts the iterations from `start`, and there are at most `length`."""
 
     position: int
     start: int
     length: int
 
 
-def _counter(trip: Fragment, state: list[Any]) -> tuple[int, int] | None:
-    """The position and the first value of some state that counts the trips already."""
-    if len(trip.inputs[-1].users) == 1:
-        for at, (first, given, new) in enumerate(zip(state, trip.inputs, trip.outputs, strict=False)):
+def _counter(iteration: Fragment, state: list[Any]) -> tuple[int, int] | None:
+    """The position and the first value of some state that counts the iterations already."""
+    if len(iteration.inputs[-1].users) == 1:
+        for at, (first, given, new) in enumerate(zip(state, iteration.inputs, iteration.outputs, strict=False)):
             start = nodes.constant_of(session.current().node_of(first))
             counts = new.target is aten.add.Tensor and new.args == (given, 1) and not new.kwargs
             if counts and types.is_number(first) and type(start) is int and first.dtype is torch.int64:
@@ -90,9 +92,9 @@ def _counter(trip: Fragment, state: list[Any]) -> tuple[int, int] | None:
     return None
 
 
-def _without_last_state(trip: Fragment, state: list[Any], counter: tuple[int, int]) -> Fragment:
+def _without_last_state(iteration: Fragment, state: list[Any], counter: tuple[int, int]) -> Fragment:
     def run(values: list[Any]) -> list[Any]:
-        results = trip([*values, values[counter[0]]])
+        results = iteration([*values, values[counter[0]]])
         return results[: len(values)] + results[len(state) :]
 
     return Fragment(run, list(map(types.type_of, state[:-1])))
@@ -102,7 +104,7 @@ def _repetition(step: Fragment, goes_on: Fragment | None, first: list[Any], resu
     def memories(values: list[Any]) -> list[str]:
         return [nodes.memory_of(session.current().node_of(value)) for value in values]
 
-    # A stack of outputs stands for a list, which holds the very tensors of every trip.
+    # A stack of outputs stands for a list, which holds the very tensors of every iteration.
     stacks = [f"rows of {memory}" for memory in memories(results[len(first) :])]
     last = [[memory] for memory in step.output_memories]
     for stack, sources in zip(stacks, last[len(first) :], strict=True):
@@ -155,18 +157,18 @@ def _emit(
     def repaired(runs: Any = None) -> list[Any]:
         # Gated, floats may pass a test that they would have failed.
         terms = [runs] if runs is not None and goes_on and _reads_floats(goes_on) else []
-        tested, trip, state = Fragment(lambda values: test(values, *terms), kinds), Fragment(body, kinds), start
-        operands = {node: session.current().tensor_at(node) for node in trip.free_tensors()}
+        tested, iteration, state = Fragment(lambda values: test(values, *terms), kinds), Fragment(body, kinds), start
+        operands = {node: session.current().tensor_at(node) for node in iteration.free_tensors()}
         if runs is not None:
             state = [gradients.gated(runs, value) for value in state]
             operands = {node: gradients.gated(runs, value) for node, value in operands.items()}
             tested.use(operands)
-            trip.use(operands)
-        return subgraphs.while_loop(tested, trip, gradients.tied(state, list(operands.values())))
+            iteration.use(operands)
+        return subgraphs.while_loop(tested, iteration, gradients.tied(state, list(operands.values())))
 
     if (bound is None or bound.length) and (goes_on is None or _starts_true(goes_on, first)):
         return written.store(list(map(types.copy, repaired())))  # Its own results cannot be changed in place.
-    # PyTorch differentiates a loop that makes no trip as if it had made one. If that trip is harmless, it is enough
+    # PyTorch differentiates a loop that makes no iteration as if it had made one. If that is harmless, it is enough
     # to discard what it gives, which costs far less than a conditional around the loop.
     runs = test(start)[0]
     if is_total:

@@ -162,7 +162,7 @@ def note_gradient(node: Node) -> None:
 
 
 def simplify(graph: Any) -> None:
-    """Drop the copies of scalars that nothing changes, and count a loop's trips once. Each call costs every trip."""
+    """Drop the copies of scalars that nothing changes, and count a loop's iterations once. Each call there is slow."""
     changed = {root_of(operand) for node in graph.nodes for operand in written(node)}
     sums: dict[Any, Node] = {}
     for node in list(graph.nodes):

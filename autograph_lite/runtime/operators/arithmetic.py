@@ -5,13 +5,14 @@ from __future__ import annotations
 from typing import Any
 
 from autograph_lite.frameworks.active import array_backend, tracer_backend
-from autograph_lite.runtime.operators.logic import backend_of
-from autograph_lite.runtime.staging import checks, provenance
-from autograph_lite.runtime.staging.regions import prefer_unrolling, state
+from autograph_lite.runtime.context import prefer_unrolling, state
+from autograph_lite.runtime.operators.branches import backend_of
+from autograph_lite.runtime.staging import checks
+from autograph_lite.runtime.values import facts
 
 
 def is_python_number(value: Any) -> bool:
-    if kinds := provenance.python_types(value):
+    if kinds := facts.python_types(value):
         return object not in kinds
     backend = tracer_backend(value)
     return bool(backend and backend.type_of(value).weak and not backend.type_of(value).shape)
@@ -25,10 +26,10 @@ def is_traced_int(value: Any) -> bool:
 
 def number(value: Any) -> Any:
     """An operand of arithmetic. ``True + True`` is 2 in Python, but True for arrays."""
-    if type(value) is not bool and bool in provenance.python_types(value):
+    if type(value) is not bool and bool in facts.python_types(value):
         backend = backend_of(value)
         if backend.type_of(value).kind == "bool":
-            return provenance.as_python(backend.apply("where", value, 1, 0), int)
+            return facts.as_python(backend.apply("where", value, 1, 0), int)
     return value
 
 
@@ -51,7 +52,7 @@ def power(base: Any, exponent: Any, negated: bool = False) -> Any:
 
 
 def growing(value: Any) -> Any:
-    """A number that may grow by a factor on each trip of a loop. Python's integers do not overflow."""
+    """A number that may grow by a factor on each iteration of a loop. Python's integers do not overflow."""
     if state.optional_loops and is_traced_int(value):
         prefer_unrolling()
     return value

@@ -12,12 +12,12 @@ from autograph_lite.conversion.frames import refusal
 from autograph_lite.frameworks.active import array_backend, tracer_backend, tracing
 from autograph_lite.frameworks.backend import Backend
 from autograph_lite.runtime.operators.arithmetic import is_python_number
+from autograph_lite.runtime.operators.branches import Thunk, all_of, and_, backend_of, not_, truth
 from autograph_lite.runtime.operators.iterators import TracedRange, is_traced_range
-from autograph_lite.runtime.operators.logic import Thunk, all_of, and_, backend_of, not_, truth
-from autograph_lite.runtime.operators.methods import class_attribute, is_builtin, special_method
-from autograph_lite.runtime.staging import provenance
-from autograph_lite.runtime.staging.trees import Tree, backend_within, is_numeric
-from autograph_lite.runtime.staging.writes import is_numpy
+from autograph_lite.runtime.operators.special_methods import class_attribute, is_builtin, special_method
+from autograph_lite.runtime.values import aliases, facts
+from autograph_lite.runtime.values.aliases import is_numpy
+from autograph_lite.runtime.values.trees import Tree, backend_within, is_numeric
 
 _OPERATORS: dict[str, Callable[[Any, Any], Any]] = {
     "==": operator.eq,
@@ -44,7 +44,7 @@ def compare(left: Any, symbol: str, right: Any) -> Any:
     if result is NotImplemented:
         result = _OPERATORS[symbol](left, right)
     if tracer_backend(result) and is_python_number(left) and is_python_number(right):
-        provenance.as_python(result, bool)
+        facts.as_python(result, bool)
     return result
 
 
@@ -80,21 +80,21 @@ def chain_holds(symbols: Sequence[str], left: Any, right: Any, *rest: Thunk) -> 
 
 
 def _python_bool(value: Any) -> Any:
-    return value if type(value) is bool else provenance.as_python(backend_of(value).apply("copy", value), bool)
+    return value if type(value) is bool else facts.as_python(backend_of(value).apply("copy", value), bool)
 
 
 def _is(left: Any, right: Any) -> Any:
     traced, other = (left, right) if tracer_backend(left) else (right, left)
     if left is right or not tracer_backend(traced):
         return left is right
-    kinds = provenance.python_types(traced)
+    kinds = facts.python_types(traced)
     if isinstance(other, enum.Enum) and kinds == {type(other)}:
         return _python_bool(traced == int(other.value))
     if type(other) is not bool:
-        arrays = all(array_backend(side) and provenance.has_axes(side) for side in (left, right))
-        members = kinds & provenance.python_types(other) - {bool, int, float, complex, object}
-        if members or (arrays and provenance.overlap(provenance.origins(left), provenance.origins(right))):
-            if members or provenance.root_of(left) is not provenance.root_of(right):
+        arrays = all(array_backend(side) and aliases.has_axes(side) for side in (left, right))
+        members = kinds & facts.python_types(other) - {bool, int, float, complex, object}
+        if members or (arrays and aliases.overlap(aliases.origins(left), aliases.origins(right))):
+            if members or aliases.root_of(left) is not aliases.root_of(right):
                 raise refusal("These two are the same object on some paths only", "Compare their values.")
         return False
     if kinds == {bool}:

@@ -7,10 +7,11 @@ from typing import Any, NoReturn
 from autograph_lite.conversion.frames import refusal
 from autograph_lite.frameworks.active import array_backend, tracer_backend
 from autograph_lite.frameworks.backend import Backend, Stream
-from autograph_lite.runtime.operators import views
-from autograph_lite.runtime.staging import checks, provenance
-from autograph_lite.runtime.staging.heap import Reachable
-from autograph_lite.runtime.staging.regions import state
+from autograph_lite.runtime.context import state
+from autograph_lite.runtime.heap import views
+from autograph_lite.runtime.heap.reachability import Reachable
+from autograph_lite.runtime.staging import checks
+from autograph_lite.runtime.values import facts
 
 
 def _unknown_length() -> Exception:
@@ -102,7 +103,7 @@ class TracedRange(Reachable):
         if type(index) is not slice:
             checks.fail_if(self.backend, (index < -length) | (index >= length), IndexError("range index out of range"))
             position = self.backend.apply("where", index < 0, index + length, index)
-            return provenance.as_python(self.start + position * self.step, int)
+            return facts.as_python(self.start + position * self.step, int)
         if index.start is not None or index.stop is not None or type(index.step) is not int or index.step != -1:
             self._refuse()
         return TracedRange(self.backend, self.start + (length - 1) * self.step, self.start - self.step, -self.step)

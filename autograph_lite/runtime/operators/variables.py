@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from autograph_lite.runtime.operators.logic import Thunk, backend_of, not_
+from autograph_lite.runtime.operators.branches import Thunk, backend_of, not_
 from autograph_lite.runtime.staging import checks
 
 

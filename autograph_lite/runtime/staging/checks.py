@@ -14,10 +14,10 @@ from autograph_lite.conversion.frames import converted_frames, refusal, user_loc
 from autograph_lite.conversion.marks import runtime_of
 from autograph_lite.errors import Location
 from autograph_lite.frameworks.backend import Backend, Check
+from autograph_lite.runtime.context import Region, current_region, entered, state
+from autograph_lite.runtime.staging.deferred_text import Deferred, Message
 from autograph_lite.runtime.staging.diagnosis import last_converted_entry
-from autograph_lite.runtime.staging.messages import Deferred, Message
-from autograph_lite.runtime.staging.regions import Region, current_region, entered, state
-from autograph_lite.runtime.staging.trees import backend_within
+from autograph_lite.runtime.values.trees import backend_within
 
 
 class Catching:

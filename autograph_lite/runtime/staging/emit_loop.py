@@ -1,4 +1,4 @@
-"""Handing a traced trip to the backend, with the state that the runtime itself needs around it."""
+"""Handing a traced iteration to the backend, with the state that the runtime itself needs around it."""
 
 from __future__ import annotations
 
@@ -7,21 +7,22 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from autograph_lite.frameworks.backend import ArrayType, Backend, Extended
-from autograph_lite.runtime.staging import checks, mismatches, provenance
-from autograph_lite.runtime.staging.capture import Outcome
+from autograph_lite.runtime.context import conjunction, current_region
+from autograph_lite.runtime.staging import checks
+from autograph_lite.runtime.staging.blocks import Outcome
 from autograph_lite.runtime.staging.carries import Leaf
-from autograph_lite.runtime.staging.holders import UNBOUND
-from autograph_lite.runtime.staging.regions import conjunction, current_region
+from autograph_lite.runtime.values import facts, mismatches
+from autograph_lite.runtime.values.unusable import UNBOUND
 
 
 class Schedule(NamedTuple):
-    """When a loop's trips are made, and what each is given."""
+    """When a loop's iterations are made, and what each is given."""
 
-    go: Any  # Whether to make the first trip: True, or a traced boolean.
-    length: int | None = None  # The most trips that are made.
-    first_index: int | None = None  # None if the trips are not counted.
-    sequences: tuple[Any, ...] = ()  # Arrays with one row for each trip.
-    # For a backend with a `while_loop`, a loop that has no `length` may have one of these. The trip does not test it.
+    go: Any  # Whether to make the first iteration: True, or a traced boolean.
+    length: int | None = None  # The most iterations that are made.
+    first_index: int | None = None  # None if the iterations are not counted.
+    sequences: tuple[Any, ...] = ()  # Arrays with one row for each iteration.
+    # For a backend with a `while_loop`, a loop that has no `length` may have one of these. The body does not test it.
     test: Callable[[], Any] | None = None  # The only thing that ends the loop. `go` is its answer now.
     end: Any = None  # The traced index at which the loop ends. It is at most `first_index` unless `go` holds.
 
@@ -30,7 +31,7 @@ class Schedule(NamedTuple):
         return rows if self.first_index is None else [backend.type_of(self.first_index), *rows]
 
     def index_and_rows(self, inputs: list[Any]) -> tuple[Any, list[Any]]:
-        return (None, inputs) if self.first_index is None else (provenance.as_python(inputs[0], int), inputs[1:])
+        return (None, inputs) if self.first_index is None else (facts.as_python(inputs[0], int), inputs[1:])
 
 
 class Emitted(NamedTuple):
@@ -51,9 +52,9 @@ def emit_loop(
     stacked: list[Any],
     test: Outcome | None,
 ) -> Emitted:
-    """Emit the loop. Of the trip's values, the last of each of `kept` comes out, and all of each of `stacked`.
+    """Emit the loop. Of the iteration's values, the last of each of `kept` comes out, and all of each of `stacked`.
 
-    `test` is the schedule's test, traced on its own, unless the trip has had to make it.
+    `test` is the schedule's test, traced on its own, unless the iteration has had to make it.
     """
     region, apply, wants_more = current_region(backend), backend.apply, outcome.value[0]
     stops = schedule.go is not True or wants_more is not True or schedule.length is None
@@ -61,14 +62,14 @@ def emit_loop(
     path = region.path() if schedule.length is None else True  # Off its path, the loop might never end.
     if end is not None:
         go, end, path = True, end if path is True else apply("where", path, end, 0), True
-    # A carried answer costs every trip: under `vmap` it doubles the time of a small loop. But where the trip needs
+    # A carried answer is slow: under `vmap` it doubles the time of a small loop. But where the body needs
     # the answer too, it saves making the user's test twice.
     tests_state = end is not None or (test is not None and not outcome.uses_condition)
     carries_go = wants_more is not True or (stops and not tests_state)
 
     shown = [value for values in outcome.shown.values() for value in values]
     code_type = backend.promote(backend.type_of(0), backend.type_of(outcome.failure))
-    # The state, in groups, each value with its type. UNBOUND has no value before the first trip.
+    # The state, in groups, each value with its type. UNBOUND has no value before the first iteration.
     groups: list[list[tuple[Any, Any]]] = [
         [(conjunction(backend, go, path), go_type)] if carries_go else [],
         [] if schedule.first_index is None else [(schedule.first_index, backend.type_of(schedule.first_index))],
@@ -123,12 +124,12 @@ def emit_loop(
         )
 
     start = [backend.filler(of) if value is UNBOUND else mismatches.cast(backend, value, of) for value, of in first]
-    trip = Extended(body, outcome.graph)
+    iteration = Extended(body, outcome.graph)
     outputs: list[Any] = []
     if tests_state:
-        last = backend.while_loop(Extended(tested, test.graph) if test else tested, trip, start)
+        last = backend.while_loop(Extended(tested, test.graph) if test else tested, iteration, start)
     else:
-        last, outputs = backend.loop(trip, start, list(schedule.sequences), schedule.length, stops=stops)
+        last, outputs = backend.loop(iteration, start, list(schedule.sequences), schedule.length, stops=stops)
     taken = set(map(id, start))
     for position, value in enumerate(last):
         if id(value) in taken:  # A framework may hand back an object that is in use, or one object twice.

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple
 
 from autograph_lite.frameworks.backend import ArrayType
-from autograph_lite.runtime.staging.mismatches import describe_type
+from autograph_lite.runtime.values.mismatches import describe_type
 
 
 class Site(NamedTuple):
@@ -28,7 +28,7 @@ class Note(NamedTuple):
 
     site: Site
     under_trace: bool
-    trips: int  # Those outside a graph loop.
+    iterations: int  # Those outside a graph loop.
     staged: tuple[tuple[str, str], ...] | None  # The graph's state, as labels and types. None if it was not staged.
     length: int | None  # The bound of a graph loop.
     stops: bool
@@ -58,7 +58,7 @@ class Visit:
 
     def __init__(self, subject: Any) -> None:
         self.subject = subject  # A branch's predicate or a loop's body. None stands for any loop of the runtime's own.
-        self.trips = 0
+        self.iterations = 0
         self.staged: tuple[tuple[str, str], ...] | None = None
         self.length: int | None = None
         self.stops = False
@@ -114,13 +114,13 @@ def trial(closures: tuple[Any, ...]) -> Iterator[Trial]:
     if not running.visits:
         yield Trial(None)
         return
-    visit, trips = running.visits[-1], running.visits[-1].trips
+    visit, iterations = running.visits[-1], running.visits[-1].iterations
     attempt = Trial(visit if visit.subject is None or any(visit.subject is closure for closure in closures) else None)
     running.trials.append(collections.Counter())
     try:
         yield attempt
     finally:
-        visit.trips, notes = trips, running.trials.pop()
+        visit.iterations, notes = iterations, running.trials.pop()
         if attempt.is_kept:
             for note, count in notes.items():
                 write(note, count)

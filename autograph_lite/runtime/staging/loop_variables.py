@@ -11,7 +11,7 @@ class Variables(NamedTuple):
 
     closures: tuple[Any, ...]  # The user's closures, whose variables these are.
     stop: str | None  # The flag that ends the loop.
-    carried: tuple[str, ...]  # A trip may read what the last one left.
+    carried: tuple[str, ...]  # An iteration may read what the last one left.
     results: tuple[str, ...]  # Read after the loop.
     scratch: tuple[str, ...]
     written: tuple[str, ...] = ()  # Others, whose items it may assign. Only a hint.
@@ -24,5 +24,5 @@ class Variables(NamedTuple):
         scratch = tuple(name for name in self.scratch if name not in more)
         return self._replace(carried=(*self.carried, *sorted(more)), scratch=scratch)
 
-    def unread_between_trips(self) -> set[str]:
+    def unread_between_iterations(self) -> set[str]:
         return {*self.scratch} - {self.stop or ""}

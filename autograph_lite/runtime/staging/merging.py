@@ -7,12 +7,13 @@ from typing import Any, NamedTuple
 
 from autograph_lite.conversion.frames import user_location
 from autograph_lite.frameworks.backend import ArrayType, Backend, Extended, Graph
-from autograph_lite.runtime.staging import mismatches, provenance, twins
-from autograph_lite.runtime.staging.capture import Outcome
-from autograph_lite.runtime.staging.heap import Heap, replaced
-from autograph_lite.runtime.staging.mismatches import BRANCHES
-from autograph_lite.runtime.staging.stale import Stale
-from autograph_lite.runtime.staging.trees import Tree, is_equal, is_numeric
+from autograph_lite.runtime.heap import merged_containers
+from autograph_lite.runtime.heap.reachability import Heap, replaced
+from autograph_lite.runtime.staging.blocks import Outcome
+from autograph_lite.runtime.values import aliases, facts, mismatches
+from autograph_lite.runtime.values.mismatches import BRANCHES
+from autograph_lite.runtime.values.trees import Tree, is_equal, is_numeric
+from autograph_lite.runtime.values.unusable import Invalidated
 
 # Makes the merged value, once the conditional has been emitted.
 Plan = Callable[[], Any]
@@ -44,9 +45,9 @@ class Merge:
         return self._plans[key]
 
     def _both(self, a: Tree, b: Tree, label: str) -> Plan:
-        if a.value is b.value or type(a.value) is Stale:
+        if a.value is b.value or type(a.value) is Invalidated:
             return lambda: a.value
-        if type(b.value) is Stale:
+        if type(b.value) is Invalidated:
             return lambda: b.value
         if (others := a.aligned(b)) is not None:
             pairs = enumerate(zip(a.children, others, strict=True))
@@ -63,18 +64,18 @@ class Merge:
         def build() -> Any:
             if not built and a.node:
                 built.append(a.node.rebuild([part() for part in parts]))
-                if twins.is_mutable(a.value):
+                if merged_containers.is_mutable(a.value):
                     self.copies += [(built[0], a.value, label), (built[0], b.value, label)]
             return built[0]
 
         return build
 
     def numbers(self, a: Any, b: Any, label: str) -> Plan:
-        if type(a) is Stale or type(b) is Stale:
-            return lambda: a if type(a) is Stale else b
+        if type(a) is Invalidated or type(b) is Invalidated:
+            return lambda: a if type(a) is Invalidated else b
         # Inside its own arm, the predicate is a known constant.
         x, y = True if a is self._predicate else a, False if b is self._predicate else b
-        if is_equal(x, y) and ((x is a and y is b) or provenance.python_types(self._predicate)):
+        if is_equal(x, y) and ((x is a and y is b) or facts.python_types(self._predicate)):
             return lambda: x
         if x is True and y is False:
             flag = self._predicate if a is not x or b is not y else self._python_bool()
@@ -84,9 +85,9 @@ class Merge:
 
     def _python_bool(self) -> Any:
         """The predicate, as an object of its own that stands for True or False."""
-        if provenance.python_types(self._predicate) == {bool}:
+        if facts.python_types(self._predicate) == {bool}:
             return self._predicate
-        return provenance.as_python(self._backend.apply("copy", self._predicate), bool)
+        return facts.as_python(self._backend.apply("copy", self._predicate), bool)
 
     def only(self, value: Any, side: int, old: Any) -> Plan:
         """The value of one arm, where nothing reads the other's. Its objects are kept, and their arrays replaced."""
@@ -141,9 +142,9 @@ class Merge:
             used = {side: source for side, source in enumerate(sources) if source is not _UNUSED}
             inherit(self._backend, result, of, list(used.values()))
             if of.shape:
-                arrays = {side: source for side, source in used.items() if provenance.has_axes(source)}
-                possible = [provenance.chosen(provenance.origins(a), self._token, side) for side, a in arrays.items()]
-                provenance.set_origins(result, set().union(*possible))
+                arrays = {side: source for side, source in used.items() if aliases.has_axes(source)}
+                possible = [aliases.chosen(aliases.origins(a), self._token, side) for side, a in arrays.items()]
+                aliases.set_origins(result, set().union(*possible))
         for made, plans in self._kept:
             made.replace({key: plan() for key, plan in plans.items()})
 
@@ -151,15 +152,15 @@ class Merge:
 def inherit(backend: Backend, result: Any, of: ArrayType, sources: list[Any]) -> None:
     """Note on `result` what it would have been in Python, where it is one of `sources`."""
     if of.shape:
-        scalars = [source for source in sources if not provenance.has_axes(source)]
+        scalars = [source for source in sources if not aliases.has_axes(source)]
         if any(backend.is_traced(scalar) or bool(scalar) for scalar in scalars):  # A sum of zeros is zero at any size.
-            provenance.set_widened(result, user_location())
-        elif location := next(filter(None, map(provenance.widened_at, sources)), None):
-            provenance.set_widened(result, location)
+            facts.set_widened(result, user_location())
+        elif location := next(filter(None, map(facts.widened_at, sources)), None):
+            facts.set_widened(result, location)
         return
-    kinds = [provenance.python_types(source) for source in sources]
+    kinds = [facts.python_types(source) for source in sources]
     if any(kinds):
-        provenance.as_python(result, *frozenset().union(*(found or {object} for found in kinds)))
+        facts.as_python(result, *frozenset().union(*(found or {object} for found in kinds)))
 
 
 def is_same_constant(a: Any, b: Any) -> bool:
@@ -173,5 +174,5 @@ def select(backend: Backend, predicate: Any, a: Any, b: Any, label: str) -> Any:
     plan = merge.both(Tree(a), Tree(b), label)
     merge.select()
     value = plan()
-    twins.record(merge.copies, holding=value)
+    merged_containers.record(merge.copies, holding=value)
     return value

@@ -1,0 +1,1 @@
+"""The program's mutable state: finding it, watching it and writing into it."""

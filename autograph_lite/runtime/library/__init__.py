@@ -1,0 +1,1 @@
+"""What unconverted functions, such as builtins, do when they are given traced values."""

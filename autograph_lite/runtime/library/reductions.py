@@ -1,0 +1,214 @@
+"""`sum`, `any`, `all`, `min`, `max`, and the `next` of a generator expression."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
+
+from autograph_lite.frameworks.active import tracer_backend, tracing
+from autograph_lite.frameworks.backend import Backend
+from autograph_lite.runtime.heap.reachability import Reachable
+from autograph_lite.runtime.operators.arithmetic import number
+from autograph_lite.runtime.operators.branches import Thunk, any_of, backend_of, bool_, if_stmt, not_, truth
+from autograph_lite.runtime.operators.comparisons import compare
+from autograph_lite.runtime.operators.loops import iterables
+from autograph_lite.runtime.operators.loops.statements import for_stmt
+from autograph_lite.runtime.operators.special_methods import converted
+from autograph_lite.runtime.staging import checks
+from autograph_lite.runtime.staging.merging import select
+
+_NOTHING: Any = object()
+
+
+class Maybe(Reachable):
+    """A term of a generator whose filter is traced."""
+
+    def __init__(self, keep: Any, term: Thunk) -> None:
+        self.keep, self.term = keep, term
+
+
+def when(keep: Any, term: Thunk) -> Any:
+    return term() if keep is True else Maybe(keep, term)
+
+
+class Terms:
+    """The terms of a generator expression, which can be made for one item of its source at a time."""
+
+    def __init__(self, generate: Callable[[Any], Iterator[Any]], source: Any) -> None:
+        self.generate, self.source = generate, source
+
+
+def reduce(function: Any, generate: Callable[[Any], Iterator[Any]], source: Any, /, *rest: Any, **keywords: Any) -> Any:
+    """``function(generate(source), *rest, **keywords)``, where `function` may be one of these builtins."""
+    # Export puts a `max` and a `min` of its own in their place while it traces.
+    if any(function is builtin for builtin in (*FORMS, max, min, next)) and tracing():
+        return converted(function)(Terms(generate, source), *rest, **keywords)
+    return converted(function)(generate(iterables.iterable(source)), *rest, **keywords)
+
+
+def _fold(terms: Any, start: Any, step: Callable[[Any, Any], Any], ends_on: bool | None = None) -> Any:
+    """A reduction, run as a loop like any of the user's. It ends early once its value is `ends_on`."""
+    value = start
+
+    def take(term: Any) -> None:
+        nonlocal value
+        if type(term) is not Maybe:
+            value = step(value, term)
+            return
+
+        def taken() -> None:
+            nonlocal value
+            value = step(value, term.term())
+
+        if_stmt(term.keep, taken, None)
+
+    def loop(source: Any, each: Callable[[Any], None]) -> None:
+        done = False
+
+        def body(item: Any) -> None:
+            nonlocal done
+            each(item)
+            if ends_on is not None:
+                done = value if ends_on else not_(value)
+
+        for_stmt(source, body, stop=None if ends_on is None else lambda: done, results=("done",))
+
+    if type(terms) is Terms:
+        generate = terms.generate
+        loop(terms.source, lambda item: loop(generate((item,)), take))
+    else:
+        loop(terms, take)
+    return value
+
+
+def _vector(value: Any) -> Backend | None:
+    """The backend of a traced array with one axis, which one operation can reduce."""
+    backend = tracer_backend(value)
+    return backend if backend and len(backend.type_of(value).shape) == 1 else None
+
+
+def sum_(*arguments: Any, **keywords: Any) -> Any:
+    if not (1 <= len(arguments) + len(keywords) <= 2 and arguments and set(keywords) <= {"start"} and tracing()):
+        return sum(*arguments, **keywords)
+    terms, start = (*arguments, keywords.get("start", 0))[:2]
+    if backend := tracer_backend(terms):
+        return start + backend.apply("sum", terms, 0)
+    if type(terms) is not Terms:
+        return _fold(terms, start, _add) if iterables.may_be_traced(terms) else sum(terms, start)
+    source = iterables.iterable(terms.source)
+    if iterables.may_be_traced(source):
+        return _fold(Terms(terms.generate, source), start, _add)
+    # The builtin rounds in its own way, so it does the sum for as long as no filter is traced.
+    remaining = terms.generate(source)
+    first_maybe: list[Maybe] = []
+
+    def is_certain(term: Any) -> bool:
+        if type(term) is Maybe:
+            first_maybe.append(term)
+        return not first_maybe
+
+    total = sum(itertools.takewhile(is_certain, remaining), start)
+    return _fold(itertools.chain(first_maybe, remaining), total, _add) if first_maybe else total
+
+
+def _add(total: Any, term: Any) -> Any:
+    return number(total) + term
+
+
+def _any_or_all(builtin: Callable[..., Any], ends_on: bool) -> Callable[..., Any]:
+
+    def call(*arguments: Any, **keywords: Any) -> Any:
+        if len(arguments) != 1 or keywords or not tracing():
+            return builtin(*arguments, **keywords)
+        (terms,) = arguments
+        if backend := _vector(terms):
+            return bool_(backend.apply(builtin.__name__, terms))
+        if type(terms) in (list, tuple):  # Its items exist already, so there is nothing to cut short.
+            return bool_(_eagerly(terms, ends_on))
+        return bool_(_fold(terms, not ends_on, lambda _, term: truth(term), ends_on))
+
+    return call
+
+
+def _eagerly(terms: Iterable[Any], ends_on: bool) -> Any:
+    result: Any = not ends_on
+    for term in map(truth, terms):
+        if term is ends_on:
+            return ends_on
+        if type(term) is not bool:
+            result = backend_of(term).apply("logical_or" if ends_on else "logical_and", result, term)
+    return result
+
+
+def first(terms: Terms, *default: Any) -> Any:
+    item: Any  # Like a variable of the user's, it is unbound until there is one.
+
+    def step(_: Any, term: Any) -> bool:
+        nonlocal item
+        item = term
+        return True
+
+    found = _fold(terms, False, step, ends_on=True)
+    if found is False:
+        return next(iter(()), *default)
+    if found is not True and default:
+        return select(backend_of(found), found, item, default[0], "the result of next()")
+    if found is not True:
+        checks.fail_if(backend_of(found), not_(found), StopIteration())
+    return item
+
+
+def _extreme(builtin: Callable[..., Any], symbol: str) -> Callable[..., Any]:
+    name = builtin.__name__
+
+    def call(*arguments: Any, **keywords: Any) -> Any:
+        allowed = {"key", "default"} if len(arguments) == 1 else {"key"}
+        if not arguments or not set(keywords) <= allowed or not tracing():
+            return builtin(*arguments, **keywords)
+        terms: Any = arguments[0] if len(arguments) == 1 else arguments
+        key = None if keywords.get("key") is None else converted(keywords["key"])
+        if key is None and (backend := _vector(terms)) and terms.shape[0]:
+            return _extreme_of_vector(backend, terms, name)
+        return _best(terms, builtin, symbol, key, keywords)
+
+    return call
+
+
+def _best(terms: Any, builtin: Callable[..., Any], symbol: str, key: Any, keywords: dict[str, Any]) -> Any:
+    label = f"the result of {builtin.__name__}()"
+    best: tuple[Any, Any]  # The best item and its key. Like a variable of the user's, it is unbound until there is one.
+
+    def step(found: Any, item: Any) -> bool:
+        nonlocal best
+        new = (item, key(item)) if key else (item,) * 2
+        wins = True if found is False else any_of(not_(found), lambda: compare(new[1], symbol, best[1]))
+        if wins is not False:
+            best = new if wins is True else select(backend_of(wins), wins, new, best, label)
+        return True
+
+    found = _fold(terms, False, step)
+    if found is False:
+        return builtin((), **keywords)
+    if found is not True:
+        if "default" in keywords:
+            return select(backend_of(found), found, best[0], keywords["default"], label)
+        checks.fail_if(backend_of(found), not_(found), ValueError(f"{builtin.__name__}() arg is an empty sequence"))
+    return best[0]
+
+
+def _extreme_of_vector(backend: Backend, values: Any, name: str) -> Any:
+    """As in Python, the first of equal items wins, and a NaN wins only if it comes first."""
+    ranked = values
+    if backend.type_of(values).kind == "float":
+        ranked = backend.apply("where", backend.apply("isnan", values), backend.get_item(values, 0), values)
+    return backend.get_item(values, backend.apply(f"arg{name}", ranked))
+
+
+FORMS: dict[Any, Callable[..., Any]] = {
+    sum: sum_,
+    any: _any_or_all(any, True),
+    all: _any_or_all(all, False),
+    min: _extreme(min, "<"),
+    max: _extreme(max, ">"),
+}

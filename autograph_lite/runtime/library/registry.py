@@ -1,0 +1,200 @@
+"""What a call of unconverted code becomes: a builtin's traced form, a watched call, or the call itself."""
+
+from __future__ import annotations
+
+import copy
+import functools
+import io
+import itertools
+import math
+from collections.abc import Callable
+from types import BuiltinFunctionType, MethodType, MethodWrapperType, ModuleType
+from typing import Any
+
+from autograph_lite.conversion.frames import refusal, user_location
+from autograph_lite.frameworks.active import active_backends, array_backend, tracer_backend, tracing
+from autograph_lite.runtime.context import staged_region, state
+from autograph_lite.runtime.heap import caches, untrackable, views
+from autograph_lite.runtime.heap.reachability import CACHED_FUNCTION
+from autograph_lite.runtime.library import numbers, reductions, searches, stdlib_wrappers, text, type_queries
+from autograph_lite.runtime.operators.arithmetic import is_python_number
+from autograph_lite.runtime.operators.branches import backend_of, bool_
+from autograph_lite.runtime.operators.indexing.containers import look_up
+from autograph_lite.runtime.operators.loops import iterables
+from autograph_lite.runtime.operators.special_methods import converted
+from autograph_lite.runtime.values import facts
+from autograph_lite.runtime.values.trees import backend_within, traced_leaves
+
+_RESIZING_METHODS = frozenset(
+    """
+    add append appendleft clear discard extend extendleft insert pop popitem popleft remove setdefault update
+    """.split()
+)
+_CHANGE_THEIR_ARGUMENT = frozenset({"_heapq", "heapq", "_bisect"})
+# The functions and methods whose result depends on how many elements an array has.
+_COUNTING = frozenset("count_nonzero cumprod cumsum dot len norm prod size sum vdot".split())
+
+
+def _next(*arguments: Any) -> Any:
+    if arguments and type(arguments[0]) is reductions.Terms:
+        return reductions.first(*arguments)
+    region = staged_region()
+    if region and arguments and untrackable.is_iterator(arguments[0]) and region.is_old(arguments[0]):
+        raise refusal(
+            "An iterator from outside is advanced under a traced condition, and a graph cannot hold its position",
+            "Put its items in an array beforehand, and index that.",
+        )
+    return next(*arguments)
+
+
+def _with_converted_function(builtin: Callable[..., Any]) -> Callable[..., Any]:
+    def call(*arguments: Any, **keywords: Any) -> Any:
+        end = len(arguments) if builtin is map else 2
+        sources = map(iterables.iterable, arguments[1:end])
+        return builtin(*map(converted, arguments[:1]), *sources, *arguments[end:], **keywords)
+
+    return call
+
+
+def _accumulate(iterable: Any, func: Any = None, **keywords: Any) -> Any:
+    return itertools.accumulate(iterables.iterable(iterable), func and converted(func), **keywords)
+
+
+def _deepcopy(x: Any, memo: Any = None, *rest: Any) -> Any:
+    """Not every framework can copy a traced value. A number needs no copy, and an immutable array gets a new one."""
+    memo = {} if memo is None else memo
+    for leaf in traced_leaves(x):
+        if facts.python_types(leaf) or is_python_number(leaf):
+            memo.setdefault(id(leaf), leaf)
+        elif (backend := backend_of(leaf)).is_immutable(leaf):
+            memo.setdefault(id(leaf), backend.apply("copy", leaf))
+    return copy.deepcopy(x, memo, *rest)
+
+
+# These matter even where nothing is traced, since a row of an immutable array may be written.
+OVER_ROWS: dict[int, Callable[..., Any]] = {
+    id(enumerate): iterables.over_rows(enumerate),
+    id(zip): iterables.over_rows(zip, None),
+    id(list): iterables.over_rows(list),
+    id(tuple): iterables.over_rows(tuple),
+    id(reversed): iterables.reversed_,
+}
+_FORMS: dict[int, Callable[..., Any]] = {
+    **OVER_ROWS,
+    **{id(builtin): form for builtin, form in {**numbers.FORMS, **reductions.FORMS, **searches.FORMS}.items()},
+    **{id(builtin): text.as_text(builtin) for builtin in (str, repr, ascii, format)},
+    **{id(builtin): _with_converted_function(builtin) for builtin in (map, filter, functools.reduce)},
+    id(bool): bool_,
+    id(copy.deepcopy): _deepcopy,
+    id(itertools.count): iterables.count,
+    id(isinstance): type_queries.isinstance_,
+    id(type): type_queries.type_,
+    id(itertools.accumulate): _accumulate,
+    id(iter): iterables.iter_,
+    id(math.prod): iterables.over_rows(math.prod),
+    id(next): _next,
+    id(print): text.print_,
+    id(range): iterables.range_,
+}
+
+
+def staged_form(function: Any) -> Any:
+    """What to call in place of a function that is not converted."""
+    if not tracing():
+        return plain_form(function)
+    kind = type(function)
+    is_builtin_method = kind is MethodWrapperType or (
+        kind is BuiltinFunctionType and type(function.__self__) is not ModuleType
+    )
+    name = name_of(function)
+    if is_builtin_method and not array_backend(function.__self__):
+        return _builtin_method(function, name)
+    form = _FORMS.get(id(function)) or stdlib_wrappers.around_users_function(function) or plain_form(function)
+    receiver = receiver_of(function)
+    if name == "item" and tracer_backend(receiver):
+        return lambda *index: numbers.item(receiver[index] if index else receiver)
+    if name in _COUNTING:
+        return _counting(form, name, receiver)
+    if staged_region():
+        if kind is CACHED_FUNCTION:
+            return caches.watched_function(function)
+        if kind is BuiltinFunctionType and function.__module__ in _CHANGE_THEIR_ARGUMENT:
+            return _blaming_argument(form)
+        if untrackable.is_random_generator(receiver):
+            state.blame[id(receiver)] = user_location()
+    return form
+
+
+def plain_form(function: Any) -> Any:
+    """The same, where nothing is traced."""
+    name = name_of(function)
+    if name in views.VIEWS or name in views.COPIES:
+        module = str(getattr(function, "__module__", None)).partition(".")[0]
+        frameworks = [backend.framework for backend in active_backends() if backend.immutable_arrays]
+        if module in frameworks or array_backend(receiver_of(function)):
+            return views.tracked(function, name)
+    return OVER_ROWS.get(id(function), function)
+
+
+def name_of(function: Any) -> str:
+    """The name that a function or a method is called by, found without running any of the user's code."""
+    if type(function) is MethodType and (backend := array_backend(function.__self__)):
+        return backend.method_name(function)
+    if type(function) is MethodType or type(function) is functools.partial:
+        return ""
+    try:
+        name = (type if issubclass(type(function), type) else object).__getattribute__(function, "__name__")
+    except AttributeError:
+        return ""
+    return name if type(name) is str else ""
+
+
+def receiver_of(function: Any) -> Any:
+    return function.__self__ if type(function) is MethodType or type(function) is BuiltinFunctionType else None
+
+
+def _builtin_method(method: Any, name: str) -> Any:
+    owner = method.__self__
+    if region := staged_region():
+        if name in _RESIZING_METHODS or untrackable.kind_of(owner):
+            state.blame[id(owner)] = user_location()
+        if name == "__next__":
+            return lambda: _next(owner)
+        if name.startswith(("read", "write")) and isinstance(owner, io.IOBase) and not untrackable.kind_of(owner):
+            if name.startswith("write") or region.is_old(owner):
+                remedy = "Use print(..., file=...), which is staged, or use the file outside the construct."
+                raise refusal("A file is used under a traced condition", remedy)
+    if name == "extend" and isinstance(owner, list):
+        return iterables.over_rows(method)
+    if name == "index" and type(owner) in (list, tuple):
+        return searches.index_of(method)
+    if name == "get" and isinstance(owner, dict):
+        return lambda *arguments: _get(owner, *arguments)
+    return method
+
+
+def _get(table: dict[Any, Any], *arguments: Any) -> Any:
+    if 1 <= len(arguments) <= 2 and type(arguments[0]) is not str and (backend := backend_within(arguments[0])):
+        return look_up(backend, table, *(*arguments, None)[:2])
+    return dict.get(table, *arguments)
+
+
+def _blaming_argument(function: Any) -> Callable[..., Any]:
+    def call(*arguments: Any, **keywords: Any) -> Any:
+        state.blame.update((id(argument), user_location()) for argument in arguments[:1])
+        return function(*arguments, **keywords)
+
+    return call
+
+
+def _counting(function: Any, name: str, receiver: Any) -> Callable[..., Any]:
+    def call(*arguments: Any, **keywords: Any) -> Any:
+        for value in (receiver, *arguments[:1]):
+            if location := facts.widened_at(value):
+                raise refusal(
+                    f"{name}() is taken of a value that {location} leaves a scalar on one path and an array on another",
+                    "Give it one shape there, as with the framework's full_like().",
+                )
+        return function(*arguments, **keywords)
+
+    return call

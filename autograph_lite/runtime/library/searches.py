@@ -1,0 +1,63 @@
+"""Finding the position of a traced value in a Python sequence."""
+
+from __future__ import annotations
+
+import _bisect  # Not `bisect`, which may itself be a converted module that is loading this one.
+import itertools
+from collections.abc import Callable
+from typing import Any
+
+from autograph_lite.frameworks.active import tracer_backend
+from autograph_lite.runtime.operators.branches import backend_of, not_, truth
+from autograph_lite.runtime.operators.comparisons import compare
+from autograph_lite.runtime.staging import checks
+from autograph_lite.runtime.staging.merging import select
+from autograph_lite.runtime.staging.traced_index import limited
+from autograph_lite.runtime.values import facts
+from autograph_lite.runtime.values.trees import backend_within
+
+
+def index_of(method: Any) -> Callable[..., Any]:
+    """A stand-in for the `index` method of a list or a tuple."""
+    items = method.__self__
+
+    def index(*arguments: Any) -> Any:
+        backend = backend_within(list(items), arguments) if len(arguments) == 1 else None
+        if backend is None:
+            return method(*arguments)
+        position: Any = -1
+        for at in reversed(range(limited(len(items)))):
+            hit = truth(compare(arguments[0], "in", (items[at],)))
+            if hit is not False:
+                position = at if hit is True else select(backend_of(hit), hit, at, position, "the position")
+        checks.fail_if(backend, not_(position >= 0), ValueError(f"the value is not in the {type(items).__name__}"))
+        return position
+
+    return index
+
+
+def _bisection(builtin: Callable[..., Any], is_before: Callable[[Any, Any], Any]) -> Callable[..., Any]:
+    def call(*arguments: Any, **keywords: Any) -> Any:
+        knots, value = arguments if len(arguments) == 2 and not keywords else (None, None)
+        backend = tracer_backend(value)
+        if backend is None or not _is_sorted(knots):
+            return builtin(*arguments, **keywords)
+        if not knots:
+            return 0
+        limited(len(knots))
+        count = sum(backend.apply("where", is_before(knot, value), 1, 0) for knot in knots)
+        return facts.as_python(count, int)
+
+    return call
+
+
+def _is_sorted(knots: Any) -> bool:
+    """Only then does counting give what the search would."""
+    is_plain = type(knots) in (list, tuple) and {*map(type, knots)} <= {int, float}
+    return is_plain and all(a <= b for a, b in itertools.pairwise(knots))
+
+
+FORMS: dict[Any, Callable[..., Any]] = {
+    _bisect.bisect_left: _bisection(_bisect.bisect_left, lambda knot, value: truth(value > knot)),
+    _bisect.bisect_right: _bisection(_bisect.bisect_right, lambda knot, value: not_(value < knot)),
+}

@@ -1,0 +1,42 @@
+"""Asking a value's type. A traced value that stands for a Python number is that kind of number."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable
+from typing import Any
+
+from autograph_lite.conversion.frames import refusal
+from autograph_lite.frameworks.active import tracer_backend
+from autograph_lite.runtime.context import staged_region
+from autograph_lite.runtime.operators.arithmetic import is_traced_int
+from autograph_lite.runtime.operators.iterators import is_traced_range
+from autograph_lite.runtime.values import facts
+
+
+def _one_answer(value: Any, of_array: Any, of_number: Callable[[type], Any]) -> Any:
+    kinds = facts.python_types(value)
+    if not kinds and staged_region() and is_traced_int(value):
+        kinds = frozenset([int])  # Computed from a loop's index, or the like.
+    answers = {of_array if kind is object else of_number(kind) for kind in kinds}
+    if len(answers) > 1:
+        raise refusal("The type of this value differs between paths", "Give it one type, as with float().")
+    return answers.pop() if answers else of_array
+
+
+def isinstance_(*arguments: Any) -> Any:
+    if arguments and is_traced_range(arguments[0]):
+        arguments = (range(0), *arguments[1:])
+    if len(arguments) != 2 or not tracer_backend(arguments[0]):
+        return isinstance(*arguments)
+    return _one_answer(arguments[0], isinstance(*arguments), lambda kind: issubclass(kind, arguments[1]))
+
+
+def type_(*arguments: Any, **keywords: Any) -> Any:
+    if len(arguments) == 1 and is_traced_range(arguments[0]):
+        return range
+    if len(arguments) == 1 and tracer_backend(arguments[0]):
+        return _one_answer(arguments[0], type(arguments[0]), lambda kind: kind)
+    if len(arguments) == 3 and isinstance(arguments[2], dict):  # A new class belongs to its caller's module.
+        arguments = (*arguments[:2], {"__module__": sys._getframe(1).f_globals.get("__name__"), **arguments[2]})
+    return type(*arguments, **keywords)

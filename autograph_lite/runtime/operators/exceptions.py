@@ -1,0 +1,140 @@
+"""Exceptions on their way out of converted code."""
+
+from __future__ import annotations
+
+import contextlib
+import sys
+from collections.abc import Callable
+from types import TracebackType
+from typing import Any
+
+from autograph_lite.errors import AutoGraphError, StagingError
+from autograph_lite.frameworks.active import active_backends, tracing
+from autograph_lite.runtime.context import prefer_unrolling, state
+from autograph_lite.runtime.heap import merged_containers
+from autograph_lite.runtime.operators.special_methods import special_method
+from autograph_lite.runtime.staging import diagnosis
+from autograph_lite.runtime.staging.checks import Catching
+
+# Plain numbers raise these, and traced ones do not.
+_PLAIN_ONLY = (ZeroDivisionError, OverflowError, IndexError)
+
+
+def _refusal_in(error: BaseException | None) -> BaseException | None:
+    if isinstance(error, (StagingError, diagnosis.AlwaysFails)):
+        return error
+    if isinstance(error, AutoGraphError):
+        return error if getattr(error, "of_callee", False) else None
+    if error is not None and (explanation := diagnosis.explained(error)):
+        explanation.__cause__ = error
+        return explanation
+    return None
+
+
+def refusals() -> Any:
+    """As the type of an `except`: matches only an exception that the user's handlers must not swallow."""
+    error = sys.exception()
+    found = _refusal_in(error)
+    if found is None:
+        return ()
+    if found is not error:
+        raise found
+    return BaseException
+
+
+def unless_refusal(types: Any) -> Any:
+    """As the type of the first `except*`."""
+    if found := _refusal_in(sys.exception()):
+        raise found
+    return types
+
+
+def catching(types: Callable[[], Any]) -> Catching:
+    if state.optional_loops and any(issubclass(error, kind or ()) for kind in types() for error in _PLAIN_ONLY):
+        prefer_unrolling()
+    return Catching(types)
+
+
+class _Suppressing(Catching):
+    """Entered twice: around the user's managers, and inside them, where it sees what they are about to see."""
+
+    __slots__ = ("_entered", "_refusal")
+
+    def __init__(self) -> None:
+        self.types, self._entered = tuple, 0
+        self._refusal: BaseException | None = None
+
+    def __enter__(self) -> Catching:
+        self._entered += 1
+        return self
+
+    def __exit__(self, kind: Any, error: BaseException | None, traceback: TracebackType | None) -> None:
+        self._entered -= 1
+        if self._entered:
+            refusal = self._refusal = None if error is None else _refusal_in(error)
+        else:
+            refusal, self._refusal, self.types = self._refusal, None, tuple
+        if refusal is not None and refusal is not error:
+            raise refusal
+
+
+suppressing = _Suppressing
+
+
+class _Manager:
+    def __init__(self, enter: Callable[[], Any], leave: Callable[..., Any]) -> None:
+        self._enter, self._leave = enter, leave
+
+    def __enter__(self) -> Any:
+        return self._enter()
+
+    def __exit__(self, *error: Any) -> Any:
+        return self._leave(*error)
+
+
+def _converted_manager(manager: Any) -> Any:
+    """A stand-in for a context manager whose two methods the user has written."""
+    enter, leave = special_method(manager, "__enter__"), special_method(manager, "__exit__")
+    return _Manager(enter, leave) if enter and leave and not hasattr(type(manager), "__aenter__") else manager
+
+
+def entering(marker: Catching, manager: Any) -> Any:
+    if type(manager) is contextlib.suppress:
+        earlier, types = marker.types, vars(manager)["_exceptions"]
+        marker.types = lambda: (*earlier(), *types)
+    return _converted_manager(manager) if state.depth and tracing() else manager
+
+
+class Scope:
+    """The context manager around each staged body."""
+
+    def __enter__(self) -> None:
+        contexts = None
+        for backend in active_backends():
+            if backend.tracing():
+                contexts = contexts or contextlib.ExitStack()
+                contexts.enter_context(backend.staging())
+        state.contexts.append(contexts)
+        state.depth += 1
+
+    def __exit__(self, kind: Any, error: BaseException | None, traceback: TracebackType | None) -> None:
+        try:
+            if error is None:
+                if state.twins:
+                    merged_containers.verify()
+            elif explanation := diagnosis.explained(error):
+                raise explanation from error
+            elif state.depth == 1 or kind is not RecursionError:  # At each of its many levels, this is quadratic.
+                diagnosis.hide_runtime(error)
+        finally:
+            state.depth -= 1
+            if not state.depth:
+                state.forget()
+            if contexts := state.contexts.pop():
+                contexts.__exit__(kind, error, traceback)
+
+
+def scoped(body: Callable[[], Any]) -> Any:
+    """The body of a lambda, which has no room for a `with`."""
+    with Scope():
+        return body()

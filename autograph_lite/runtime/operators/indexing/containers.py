@@ -1,0 +1,112 @@
+"""Indexing a Python container by a traced value."""
+
+from __future__ import annotations
+
+import functools
+from typing import Any
+
+from autograph_lite.conversion.frames import refusal, user_location
+from autograph_lite.frameworks.active import tracer_backend
+from autograph_lite.frameworks.backend import Backend
+from autograph_lite.runtime.context import state
+from autograph_lite.runtime.operators.arithmetic import number
+from autograph_lite.runtime.operators.branches import truth
+from autograph_lite.runtime.operators.comparisons import compare
+from autograph_lite.runtime.staging import checks
+from autograph_lite.runtime.staging.merging import select
+from autograph_lite.runtime.staging.traced_index import element, limited
+from autograph_lite.runtime.values import mismatches
+from autograph_lite.runtime.values.trees import backend_within
+
+
+class ContainerItems:
+    """Stands for a list, tuple, range, string or dict in ``container[index]``."""
+
+    __slots__ = ("_container",)
+
+    def __init__(self, container: Any) -> None:
+        self._container = container
+
+    def __getitem__(self, index: Any) -> Any:
+        container = self._container
+        if not (backend := _tracing(index)):
+            return container[index]
+        if isinstance(container, dict):
+            return look_up(backend, container, index)
+        return element(backend, list(container), _position(backend, container, index))
+
+    def __setitem__(self, index: Any, value: Any) -> None:
+        container = self._container
+        if not (backend := _tracing(index)) or not isinstance(container, (list, dict)):
+            _note_change(container)
+            container[index] = value
+            return
+        if isinstance(container, dict):
+            matches = _matches(container, index)
+            _check_found(backend, matches, KeyError("a graph cannot add a traced key to a dict"))
+        else:
+            position = _position(backend, container, index)
+            matches = {key: position == key for key in range(limited(len(container)))}
+        updates = {key: select(backend, hit, value, container[key], "the item") for key, hit in matches.items()}
+        for key, new in updates.items():
+            container[key] = new
+
+    def __delitem__(self, index: Any) -> None:
+        if _tracing(index):
+            raise refusal("An item is deleted at a traced position", "Keep an array of flags that marks it as gone.")
+        _note_change(self._container)
+        del self._container[index]
+
+
+def _note_change(container: Any) -> None:
+    if state.regions:
+        state.blame[id(container)] = user_location()
+
+
+def _tracing(index: Any) -> Backend | None:
+    if type(index) is int or type(index) is str:
+        return None
+    if type(index) is slice:
+        if backend_within(index.start, index.stop, index.step):
+            raise refusal("A Python sequence is sliced at a traced position", "Make it an array first.")
+        return None
+    return backend_within(index) if type(index) is tuple else tracer_backend(index)
+
+
+def _position(backend: Backend, container: Any, index: Any) -> Any:
+    name, size = type(container).__name__, len(container)
+    of = backend.type_of(index) if backend.is_traced(index) else None
+    if of is None or of.shape or of.kind not in ("int", "bool"):
+        raise TypeError(
+            f"{name} indices must be integers or slices, not {mismatches.describe_type(of) if of else 'tuple'}"
+        )
+    if not size:
+        raise IndexError(f"{name} index out of range")
+    if of.kind == "bool":
+        index = backend.apply("where", index, 1, 0)
+    checks.fail_if(backend, (index < -size) | (index >= size), IndexError(f"{name} index out of range"))
+    return backend.apply("where", index < 0, index + size, index)
+
+
+def _matches(table: dict[Any, Any], key: Any) -> dict[Any, Any]:
+    limited(len(table))
+    hits = {known: truth(compare(number(key), "in", (known,))) for known in table}
+    return {known: hit for known, hit in hits.items() if hit is not False}
+
+
+def _check_found(backend: Backend, matches: dict[Any, Any], error: Exception) -> None:
+    found = functools.reduce(lambda a, b: backend.apply("logical_or", a, b), matches.values(), False)
+    checks.fail_if(backend, backend.apply("logical_not", found) if matches else True, error)
+
+
+def look_up(backend: Backend, table: dict[Any, Any], key: Any, *default: Any) -> Any:
+    """``table[key]``, or ``table.get(key, default)``."""
+    matches = _matches(table, key)
+    if not default:
+        if hasattr(type(table), "__missing__"):
+            raise refusal(f"A {type(table).__name__} is indexed by a traced key", "Use an array, or dict.get().")
+        _check_found(backend, matches, KeyError("a traced key"))
+    value = default[0] if default else table[matches.popitem()[0]]
+    for known, hit in matches.items():
+        value = select(backend, hit, table[known], value, "the value for a traced key")
+    return value

@@ -1,0 +1,128 @@
+"""The stand-ins for the owner of an item or an attribute. An owner that needs none stands for itself."""
+
+from __future__ import annotations
+
+import collections
+import functools
+import operator
+from collections.abc import Sequence
+from typing import Any
+
+from autograph_lite.frameworks.active import array_backend, tracing
+from autograph_lite.runtime.heap import caches, views
+from autograph_lite.runtime.operators.branches import Thunk
+from autograph_lite.runtime.operators.indexing.arrays import ArrayItems
+from autograph_lite.runtime.operators.indexing.containers import ContainerItems
+from autograph_lite.runtime.operators.special_methods import class_attribute, converted, is_builtin, special_method
+from autograph_lite.runtime.values.aliases import is_numpy
+
+_CONTAINERS = (list, tuple, dict, range, str, collections.deque)
+_VIEW_ATTRIBUTES = ("T", "mT")
+
+
+def items(owner: Any, widths: Sequence[Thunk | None] = ()) -> Any:
+    """What to index in place of `owner`. `widths` gives the size of each slice in the index, where it is known."""
+    if not tracing():
+        return plain_items(owner)
+    kind = type(owner)
+    if array_backend(owner) or is_numpy(owner):
+        return ArrayItems(owner, widths)
+    if issubclass(kind, _CONTAINERS) and not hasattr(class_attribute(kind, "__getitem__"), "__code__"):
+        return ContainerItems(owner)
+    return owner if is_builtin(kind) else _ObjectItems(owner)
+
+
+def plain_items(owner: Any) -> Any:
+    """The same, where nothing is traced."""
+    kind = type(owner)
+    if kind is list or kind is dict or kind is str or kind is tuple:  # Not `in`: a metaclass may define equality.
+        return owner
+    backend = array_backend(owner)
+    return ArrayItems(owner) if backend and backend.immutable_arrays else owner
+
+
+class _ObjectItems:
+    __slots__ = ("_owner",)
+
+    def __init__(self, owner: Any) -> None:
+        self._owner = owner
+
+    def __getitem__(self, index: Any) -> Any:
+        method = special_method(self._owner, "__getitem__")
+        return method(index) if method else self._owner[index]
+
+    def __setitem__(self, index: Any, value: Any) -> None:
+        if method := special_method(self._owner, "__setitem__"):
+            method(index, value)
+        else:
+            self._owner[index] = value
+
+    def __delitem__(self, index: Any) -> None:
+        del self._owner[index]
+
+
+def attributes(owner: Any) -> Any:
+    """What to take an attribute of in place of `owner`."""
+    if array_backend(owner):
+        return _ArrayAttributes(owner)
+    return owner if is_builtin(type(owner)) or not tracing() else _Properties(owner)
+
+
+def _owner(stand_in: Any) -> Any:
+    return object.__getattribute__(stand_in, "owner")
+
+
+class _Attributes:
+    __slots__ = ("owner",)
+
+    def __init__(self, owner: Any) -> None:
+        object.__setattr__(self, "owner", owner)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        setattr(_owner(self), name, value)
+
+    def __delattr__(self, name: str) -> None:
+        delattr(_owner(self), name)
+        caches.emptied(_owner(self), name)
+
+
+class _ArrayAttributes(_Attributes):
+    __slots__ = ()
+
+    def __getattribute__(self, name: str) -> Any:
+        array = _owner(self)
+        if name in _VIEW_ATTRIBUTES and (backend := array_backend(array)):
+            return views.rearranged(backend, array, operator.attrgetter(name))
+        found = getattr(array, name)
+        return views.tracked(found, name) if name == "flatten" else found
+
+
+class _Properties(_Attributes):
+    """Runs the user's properties converted."""
+
+    __slots__ = ()
+
+    def __getattribute__(self, name: str) -> Any:
+        owner = _owner(self)
+        kind, found = type(owner), class_attribute(type(owner), name)
+        if class_attribute(kind, "__getattribute__") is not object.__getattribute__:
+            return getattr(owner, name)
+        if type(found) is functools.cached_property and name not in getattr(owner, "__dict__", (name,)):
+            caches.filling(owner, name)
+            return vars(owner).setdefault(name, converted(found.func)(owner))
+        if type(found) is not property or found.fget is None:
+            return getattr(owner, name)
+        try:
+            return converted(found.fget)(owner)
+        except AttributeError:
+            if (fallback := class_attribute(kind, "__getattr__")) is None:
+                raise
+        return fallback(owner, name)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        owner = _owner(self)
+        found = class_attribute(type(owner), name)
+        if type(found) is property and found.fset and class_attribute(type(owner), "__setattr__") is object.__setattr__:
+            converted(found.fset)(owner, value)
+        else:
+            setattr(owner, name, value)

@@ -1,0 +1,56 @@
+"""Stepping through a dataset in a graph loop, alone or inside `enumerate` and `zip`."""
+
+from __future__ import annotations
+
+import functools
+from typing import Any
+
+from autograph_lite.conversion.frames import refusal
+from autograph_lite.frameworks.backend import Backend
+from autograph_lite.runtime.operators.branches import all_of
+from autograph_lite.runtime.operators.iterators import Streamed
+from autograph_lite.runtime.operators.loops.iterables import Sequence, describe
+
+
+def advance(iterator: Any, position: Any, backend: Backend) -> Any:
+    """Whether the iterator has an item at this position. Each dataset in it is moved on, as Python would move it."""
+    if type(iterator) is Streamed:
+        return iterator.advance()
+    if type(iterator) is enumerate:
+        return advance(_reduced(iterator)[1][0], position, backend)
+    if parts := _zipped(iterator):
+        return all_of(True, *(functools.partial(advance, part, position, backend) for part in parts))
+    length = _sequence(iterator, backend).length
+    return length is None or position < length
+
+
+def item(iterator: Any, position: Any, backend: Backend) -> Any:
+    """The item that `advance` has just found."""
+    if type(iterator) is Streamed:
+        return iterator.item()
+    if type(iterator) is enumerate:
+        inner, start = _reduced(iterator)[1]
+        return position + start if start else position, item(inner, position, backend)
+    if parts := _zipped(iterator):
+        return tuple(item(part, position, backend) for part in parts)
+    return _sequence(iterator, backend).item(position, {})
+
+
+def _reduced(iterator: Any) -> Any:
+    """How `enumerate` or `zip` would be made again, which is its only public record of what it draws from."""
+    return iterator.__reduce__()
+
+
+def _zipped(iterator: Any) -> tuple[Any, ...]:
+    if type(iterator) is not zip:
+        return ()
+    _, parts, *strict = _reduced(iterator)
+    if strict or len(set(map(id, parts))) < len(parts):
+        raise refusal("A dataset is zipped strictly, or with its own iterator", "Use the dataset's zip() or batch().")
+    return tuple(parts)
+
+
+def _sequence(iterator: Any, backend: Backend) -> Sequence:
+    if sequence := describe(iterator, backend):
+        return sequence
+    raise refusal("A dataset is zipped with items that only Python can make", "Put them in an array beforehand.")

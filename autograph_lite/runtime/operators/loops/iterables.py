@@ -1,0 +1,253 @@
+"""What a `for` loop can run over without Python taking each step."""
+
+from __future__ import annotations
+
+import functools
+import itertools
+import operator
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from autograph_lite.conversion.frames import refusal
+from autograph_lite.frameworks.active import active_backends, array_backend, tracer_backend, tracing
+from autograph_lite.frameworks.backend import Backend
+from autograph_lite.runtime.heap import views
+from autograph_lite.runtime.operators.iterators import PlainRows, Rows, Streamed, TracedRange
+from autograph_lite.runtime.operators.special_methods import is_builtin
+from autograph_lite.runtime.staging import checks
+from autograph_lite.runtime.staging.traced_index import element
+from autograph_lite.runtime.values import facts
+from autograph_lite.runtime.values.aliases import is_numpy
+from autograph_lite.runtime.values.mismatches import describe_type
+from autograph_lite.runtime.values.trees import backend_within
+
+
+def range_(*arguments: Any, **keywords: Any) -> Any:
+    backend = backend_within(*(bound for bound in arguments if type(bound) is not int))
+    if backend is None or keywords or len(arguments) > 3:
+        return range(*arguments, **keywords)
+    start, stop, step = ((0, *arguments, 1) if len(arguments) == 1 else (*arguments, 1))[:3]
+    start, stop, step = (_integer(backend, bound) for bound in (start, stop, step))
+    checks.fail_if(backend, step == 0, ValueError("range() arg 3 must not be zero"))
+    return TracedRange(backend, start, stop, step)
+
+
+def count(*arguments: Any, **keywords: Any) -> Any:
+    backend = backend_within(arguments, keywords)
+    start, step = (*arguments, keywords.get("start", 0))[0], (*arguments[1:], keywords.get("step", 1))[0]
+    if backend is None or any(backend.type_of(each).kind != "int" for each in (start, step)):
+        return itertools.count(*arguments, **keywords)
+    return TracedRange(backend, _integer(backend, start), None, _integer(backend, step), is_iterator=True)
+
+
+def _integer(backend: Backend, value: Any) -> Any:
+    if not backend.is_traced(value):
+        return operator.index(value)
+    of = backend.type_of(value)
+    if of.kind not in ("int", "bool") or of.shape:
+        raise TypeError(f"a traced {describe_type(of)} cannot be interpreted as an integer")
+    return backend.cast(value, backend.type_of(0)._replace(extra=of.extra))
+
+
+def iterable(value: Any) -> Any:
+    """What to iterate over in place of `value`."""
+    kind = type(value)
+    if kind is tuple or kind is list or kind is range or kind is str:
+        return value
+    backend = array_backend(value)
+    if backend is None:
+        if is_numpy(value) and kind.__module__ == "numpy" and is_builtin(kind) and value.ndim and tracing():
+            return PlainRows(value, range(len(value)))
+        return _streamed(value) or value
+    if not (backend.is_immutable(value) or backend.is_traced(value)) or not backend.type_of(value).shape:
+        return value
+    is_variable = backend.immutable_arrays and not backend.is_immutable(value)
+    return Rows(backend, backend.apply("copy", value) if is_variable else value)  # A variable is read once.
+
+
+def unpacking(value: Any, targets: tuple[Any, ...]) -> Any:
+    """What to unpack in place of `value`. Each of `targets` is None, `...` for a starred one, or a tuple like this."""
+    source = iterable(value)
+    if not any(type(target) is tuple for target in targets) or type(source) not in (tuple, list, Rows, PlainRows):
+        return source
+    parts = list(source)
+    star = targets.index(...) if ... in targets else len(targets)
+    for position, target in enumerate(targets):
+        if type(target) is tuple and len(parts) >= len(targets) - (... in targets):
+            index = position if position < star else position - len(targets)
+            parts[index] = unpacking(parts[index], target)
+    return parts
+
+
+def unpacking_each(values: Any, targets: tuple[Any, ...]) -> Any:
+    """The same for the items of a comprehension."""
+    return map(functools.partial(unpacking, targets=targets), values) if tracing() else values
+
+
+def _streamed(value: Any) -> Streamed | None:
+    if not is_builtin(type(value)):
+        for backend in active_backends():
+            if stream := backend.stream(value):
+                return Streamed(backend, stream)
+    return None
+
+
+def iter_(*arguments: Any, **keywords: Any) -> Any:
+    """A dataset's own iterator can be advanced by hand."""
+    return (over_rows(iter) if arguments and array_backend(arguments[0]) else iter)(*arguments, **keywords)
+
+
+def over_rows(builtin: Callable[..., Any], count: int | None = 1) -> Callable[..., Any]:
+    """A stand-in for a builtin that iterates over its first `count` arguments."""
+
+    def call(*arguments: Any, **keywords: Any) -> Any:
+        return builtin(*map(iterable, arguments[:count]), *arguments[count or len(arguments) :], **keywords)
+
+    return call
+
+
+def reversed_(*arguments: Any, **keywords: Any) -> Any:
+    rows: Any = iterable(arguments[0]) if len(arguments) == 1 else None
+    if type(rows) is Rows and rows is not arguments[0]:
+        return Rows(rows.backend, rows.array, backwards=True)
+    if type(rows) is PlainRows and rows is not arguments[0]:
+        return PlainRows(rows.source, rows.positions[::-1])
+    return reversed(*arguments, **keywords)
+
+
+class Sequence(NamedTuple):
+    """The items that an iterator has left, as a function of their position."""
+
+    length: Any  # An int, a traced integer, or None if there is no end.
+    # The item at a position. The second argument maps each of `readers` to its row, where the loop has fetched it.
+    item: Callable[[Any, dict[Rows, Any]], Any]
+    readers: tuple[Rows | PlainRows, ...] = ()
+    backend: Backend | None = None  # Set if it is over traced values.
+
+
+_RANGE_ITERATOR = type(iter(range(0)))
+_BACKWARDS: tuple[type, ...] = (reversed, type(reversed([])))
+_INDEXING: tuple[type, ...] = (type(iter([])), type(iter(())), *_BACKWARDS)
+_WRAPPERS = (enumerate, zip)
+MOST_UNROLLED = 1024  # A loop that cannot be a graph loop is unrolled up to here.
+
+
+def may_be_traced(iterator: Any) -> bool:
+    """Whether the iterator reads a traced value. This is quick where it does not."""
+    if type(iterator) is Rows:
+        return iterator.backend.is_traced(iterator.array) or iterator.backend.tracing()
+    if type(iterator) is enumerate or type(iterator) is zip:
+        return any(map(may_be_traced, iterator.__reduce__()[1]))
+    return type(iterator) is Streamed or (type(iterator) is TracedRange and iterator.stop is not None)
+
+
+def parts_of(iterator: Any) -> list[Any]:
+    """The iterator, and those that it draws from."""
+    inner = iterator.__reduce__()[1] if type(iterator) in _WRAPPERS else ()
+    return [iterator, *(part for each in inner if type(each) is not int for part in parts_of(each))]
+
+
+def describe(iterator: Any, backend: Backend | None) -> Sequence | None:
+    """What is left of the iterator, without advancing it. None if only Python can run it."""
+    kind = type(iterator)
+    if kind is Rows:
+        return _rows(iterator)
+    if kind is TracedRange:
+        return _arithmetic(iterator.start, iterator.step, iterator.length())._replace(backend=iterator.backend)
+    if kind is _RANGE_ITERATOR:
+        _, (span,), taken = iterator.__reduce__()
+        span = span[taken:]
+        return None if _is_too_wide(span, backend) else _arithmetic(span.start, span.step, len(span))
+    if kind is itertools.count:
+        start, _, step = repr(iterator)[len("count(") : -1].partition(", ")  # Its only public record of them.
+        is_whole = all(text.lstrip("-").isdigit() for text in (start, step or "1"))
+        return _arithmetic(int(start), int(step or 1), None) if is_whole else None
+    if kind in _WRAPPERS:
+        return _combined(iterator, backend)
+    if kind in _INDEXING or kind.__name__ == "iterator":
+        _, (source,), *position = iterator.__reduce__()
+        if position and (is_numpy(source) or type(source) in (list, tuple)):
+            iterator = PlainRows(source, range(len(source))[position[0] :: -1 if kind in _BACKWARDS else 1])
+    return _numbers(iterator, backend) if backend and type(iterator) is PlainRows else None
+
+
+def _is_too_wide(span: range, backend: Backend | None) -> bool:
+    """Whether the graph's integers cannot hold the items or, where unrolling is cheap, the product of two."""
+    largest = max(abs(span.start), abs(span.stop))
+    try:
+        if backend:
+            backend.type_of(largest**2 if len(span) <= MOST_UNROLLED else largest)
+    except OverflowError:
+        return True
+    return False
+
+
+def _arithmetic(start: Any, step: Any, length: Any) -> Sequence:
+    def item(index: Any, _: Any) -> Any:
+        value = index if type(step) is int and step == 1 else index * step
+        value = value if type(start) is int and start == 0 else value + start
+        return facts.as_python(value, int)
+
+    return Sequence(length, item)
+
+
+def _rows(reader: Rows) -> Sequence:
+    skipped = reader.taken
+
+    def item(index: Any, fetched: dict[Rows, Any]) -> Any:
+        position = reader.position(index + skipped if skipped else index)
+        if reader not in fetched:
+            return views.item_of(reader.backend, reader.array, position)
+        views.mark_item(reader.backend, fetched[reader], reader.array, position)
+        return fetched[reader]
+
+    return Sequence(reader.length - skipped, item, (reader,), reader.backend)
+
+
+def _numbers(reader: PlainRows, backend: Backend) -> Sequence | None:
+    """A NumPy array, or a list of numbers of one type, can be part of the graph."""
+    source, positions, size = reader.source, reader.positions, 0
+    if type(source) in (list, tuple):
+        size = len(source)
+        kinds = {type(source[position]) for position in positions}
+        if len(kinds) != 1 or not kinds <= {bool, int, float}:
+            return None
+    elif is_numpy(source) and source.dtype.kind not in "biufc":
+        return None
+
+    def item(index: Any, _: Any) -> Any:
+        """It is read afresh, since the loop may write into the items that it has yet to reach."""
+        if type(source) is list and len(reader.source) != size:
+            raise refusal("This loop changes the size of the list that it runs over", "Loop over a copy.")
+        if type(index) is int:
+            return reader.at(positions[index])
+        if type(source) in (list, tuple):
+            return element(backend, [reader.source[position] for position in positions], index)
+        return reader.at(positions.start + index * positions.step, backend)
+
+    return Sequence(len(positions), item, (reader,))
+
+
+def _combined(iterator: Any, backend: Backend | None) -> Sequence | None:
+    _, inner, *strict = iterator.__reduce__()
+    if type(iterator) is enumerate:
+        found = [_arithmetic(inner[1], 1, None), describe(inner[0], backend)]
+    elif len(set(map(id, inner))) == len(inner):
+        found = [describe(each, backend) for each in inner]
+    else:
+        return None
+    parts = list(filter(None, found))
+    lengths = [part.length for part in parts if part.length is not None]
+    traced = [length for length in lengths if type(length) is not int]
+    if not parts or len(parts) < len(found) or (strict and (traced or len(set(lengths)) > 1)):
+        return None
+    length = min((length for length in lengths if type(length) is int), default=None)
+    for other in traced:
+        length = other if length is None else tracer_backend(other).apply("minimum", length, other)  # type: ignore[union-attr]
+    readers = tuple(reader for part in parts for reader in part.readers)
+    owner = next((part.backend for part in parts if part.backend), None)
+    return Sequence(length, lambda index, fetched: tuple(part.item(index, fetched) for part in parts), readers, owner)
+
+
+def traced_backend(iterator: Any) -> Backend | None:
+    return next((part.backend for part in parts_of(iterator) if type(part) in (Rows, TracedRange, Streamed)), None)

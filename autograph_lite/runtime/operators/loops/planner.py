@@ -1,0 +1,368 @@
+"""Choosing between unrolling a loop and making it a graph loop. The result never depends on the choice."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from autograph_lite.conversion.frames import converted_frames, refusal, user_location
+from autograph_lite.errors import StagingError
+from autograph_lite.frameworks.active import tracer_backend
+from autograph_lite.frameworks.backend import Backend, has_while_loop
+from autograph_lite.runtime.context import staged_region, state
+from autograph_lite.runtime.heap import holders
+from autograph_lite.runtime.heap.reachability import Heap, live_heap
+from autograph_lite.runtime.heap.snapshot import Snapshot
+from autograph_lite.runtime.loop_options import LoopOptions
+from autograph_lite.runtime.operators.branches import Thunk, not_, truth
+from autograph_lite.runtime.operators.iterators import Rows, Streamed
+from autograph_lite.runtime.operators.loops import datasets, iterables
+from autograph_lite.runtime.operators.loops.iterables import MOST_UNROLLED, Sequence
+from autograph_lite.runtime.staging import checks
+from autograph_lite.runtime.staging.branch import stage_if
+from autograph_lite.runtime.staging.emit_loop import Schedule
+from autograph_lite.runtime.staging.loop import stage_loop
+from autograph_lite.runtime.staging.loop_type_cache import call_site
+from autograph_lite.runtime.staging.loop_variables import Variables
+from autograph_lite.runtime.values.mismatches import StructureChange
+from autograph_lite.runtime.values.unusable import Invalidated
+
+SHORT = 16  # A loop of up to this many iterations is unrolled...
+SHORT_NEST = 64  # ...unless with the unrolled loops around it, that makes more than this many copies of its body.
+_MOST_UNROLLED_WHILE = 128
+_MOST_APART = (
+    3  # How many iterations may run apart, as for `previous = None`, before the state must keep its structure.
+)
+_END = object()
+
+
+def known_backend(closures: tuple[Any, ...], options: LoopOptions) -> Backend | None:
+    """The backend that will stage this loop, if that is known before its first iteration."""
+    if options.unroll is False:
+        arrays = Heap((closure, "") for closure in closures).arrays
+        return next(filter(None, (tracer_backend(array) for array, _ in arrays)), None)
+    # A loop that starts in Python is traced twice. Inside another such loop, that would double at each level.
+    return state.handed_over.get(call_site()) if state.handed_over and staged_region() else None
+
+
+class _StagedLoop:
+    def __init__(self, backend: Backend, variables: Variables, options: LoopOptions, stop: Thunk | None) -> None:
+        self._backend, self._variables, self._options, self._stop = backend, variables, options, stop
+
+    def _if_going(self, go: Any, iteration: Thunk, *, in_test: bool = False, only_stop: bool = False) -> Any:
+        """``go and iteration()``, where `iteration` says whether to go on. With `only_stop`, only a jump clears `go`."""
+        if type(go) is bool:
+            return go and iteration()
+        variables = self._variables
+        dead = variables.unread_between_iterations(), variables.unread_afterwards()
+        skip = self._stopped if only_stop else _false
+        return stage_if(self._backend, go, iteration, skip, dead=dead, closures=variables.closures, in_test=in_test)
+
+    def _stopped(self) -> bool:
+        self._set_stop(True)
+        return False
+
+    def _not_stopped(self) -> Any:
+        return not_(self._stop()) if self._stop else True
+
+    def _set_stop(self, value: bool) -> None:
+        """On one path the flag is known, though it is traced outside."""
+        if self._stop:
+            self._stop.__closure__[0].cell_contents = value  # type: ignore[index]
+
+    def _bound(self, iterations_made: int) -> int | None:
+        bound = self._options.maximum_iterations
+        return None if bound is None else max(bound - iterations_made, 0)
+
+    def _check_bound(self, wants_more: Any) -> None:
+        text = f"The loop needs more than maximum_iterations={self._options.maximum_iterations} iterations"
+        checks.fail_if(self._backend, wants_more, RuntimeError(text))
+
+    def _note_hand_over(self) -> None:
+        if staged_region():
+            state.handed_over[call_site()] = self._backend
+
+
+def _is_outer_variable(holder: holders.Holder, iterator: Any) -> bool:
+    """Whether this is a global, or a variable that a generator shares with the function around it."""
+    if isinstance(holder, holders.Variable):
+        codes = [part.gi_code for part in iterables.parts_of(iterator) if hasattr(part, "gi_code")]
+        return any(holder.route in code.co_freevars for code in codes)
+    return isinstance(holder, holders.Globals)
+
+
+@contextlib.contextmanager
+def _reporting(in_loop: Exception) -> Iterator[None]:
+    """If running an iteration apart does not cure a change of structure, the error to show is the loop's."""
+    try:
+        yield
+    except StructureChange:
+        raise in_loop from None
+
+
+@contextlib.contextmanager
+def _optional(can_unroll: bool) -> Iterator[None]:
+    state.optional_loops += can_unroll
+    try:
+        yield
+    finally:
+        state.optional_loops -= can_unroll
+
+
+def _false() -> bool:
+    return False
+
+
+class StagedWhile(_StagedLoop):
+    def __init__(
+        self, backend: Backend, variables: Variables, options: LoopOptions, test: Thunk, body: Thunk, stop: Thunk | None
+    ) -> None:
+        super().__init__(backend, variables, options, stop)
+        self._test, self._body = test, body
+        self._is_endless = True  # Whether the test has only ever been True.
+
+    def _next_test(self) -> Any:
+        return self._if_going(self._not_stopped(), self._noted_test, in_test=True)
+
+    def _noted_test(self) -> Any:
+        go = self._test()
+        self._is_endless &= go is True
+        return go
+
+    def _graph_loop(self, go: Any, bound: int | None, is_first: bool) -> Any:
+        if self._stop or bound is not None or not (is_first and has_while_loop(self._backend)):
+            return stage_loop(self._backend, self._iteration, self._variables, Schedule(go, bound))
+        variables = self._variables.also_carrying(self._variables.closures[0].__code__.co_freevars)
+        return stage_loop(self._backend, self._untested_iteration, variables, Schedule(go, test=self._test))
+
+    def _untested_iteration(self, *_: Any) -> bool:
+        self._body()
+        return True
+
+    def _iteration(self, *_: Any) -> Any:
+        self._set_stop(False)
+        self._body()
+        return self._next_test()
+
+    def run(self, go: Any, iterations: int, test_is_plain: bool) -> None:
+        """Stage the rest of the loop. `go` is None if the test has not been made since the last iteration."""
+        if go is None:
+            self._note_hand_over()
+            go = self._next_test()
+        if self._options.unroll:
+            too_long = refusal("This `while` loop has no end that is known now", "Give maximum_iterations too.")
+            self._unroll(go, iterations, too_long)
+            return
+        for apart in range(_MOST_APART + 1):
+            bound = self._bound(iterations + apart)
+            if go is False or bound == 0:
+                break
+            state.irreversible = False
+            try:
+                go = self._graph_loop(go, bound, is_first=not apart)
+                break
+            except StagingError as error:
+                if state.irreversible:
+                    raise
+                if not isinstance(error, StructureChange) or apart == _MOST_APART:
+                    if not test_is_plain:
+                        raise
+                    self._unroll(go, iterations + apart, error)
+                    return
+                with _reporting(error):
+                    go = self._if_going(go, self._iteration)
+        if bound is not None:
+            self._check_bound(go)
+        if test_is_plain and self._is_endless:
+            self._set_stop(True)  # Only a jump can have ended it.
+
+    def _unroll(self, go: Any, iterations: int, too_long: StagingError) -> None:
+        bound = self._bound(iterations)
+        for _ in range(_MOST_UNROLLED_WHILE if bound is None else bound):
+            go = self._if_going(go, self._iteration)
+            if go is False:
+                return
+        if bound is None:
+            raise too_long
+        self._check_bound(go)
+
+
+class StagedFor(_StagedLoop):
+    def __init__(
+        self, backend: Backend, variables: Variables, options: LoopOptions, body: Callable[[Any], Any], stop: Any
+    ) -> None:
+        super().__init__(backend, variables, options, stop)
+        self._body = body
+
+    def _iteration(self, item: Any) -> Any:
+        self._set_stop(False)
+        self._body(item)
+        return self._not_stopped()
+
+    def run(self, iterator: Any, go: Any, iterations: int, is_shared: bool) -> None:
+        """Stage the rest of the loop."""
+        if any(type(part) is Streamed for part in iterables.parts_of(iterator)):
+            self._over_stream(iterator)
+            return
+        sequence = iterables.describe(iterator, self._backend)
+        if sequence and (type(sequence.length) is not int or self._prefers_graph(sequence.length)):
+            if iterations:
+                self._note_hand_over()
+            self._over_sequence(sequence, go, iterations)
+        elif self._unroll_iterator(iterator, go, sequence, self._bound(iterations)):
+            return
+        if is_shared:
+            cause = f"This iterator was left at a traced position by the loop at {user_location()}"
+            stale = Invalidated(cause, "Make a new iterator, or index an array.")
+            live_heap().replace({id(part): stale for part in iterables.parts_of(iterator)})
+
+    def _over_stream(self, iterator: Any) -> None:
+        """A `while` loop whose test draws the next item."""
+        position = 0
+
+        def test() -> Any:
+            return datasets.advance(iterator, position, self._backend)
+
+        def body() -> None:
+            nonlocal position
+            self._body(datasets.item(iterator, position, self._backend))
+            if type(iterator) is not Streamed:
+                position += 1
+
+        variables = self._variables._replace(closures=(test, body, *self._variables.closures))
+        StagedWhile(self._backend, variables, self._options, test, body, self._stop).run(test(), 0, False)
+
+    def _prefers_graph(self, length: int) -> bool:
+        if self._options.unroll is not None:
+            return not self._options.unroll and length > 0
+        is_long = length > SHORT or (length > 3 and length * state.unrolled > SHORT_NEST)
+        return is_long and (length > MOST_UNROLLED or call_site() not in state.needs_python)
+
+    def _unroll_iterator(self, iterator: Any, go: Any, sequence: Sequence | None, bound: int | None) -> bool:
+        """Returns whether the iterator has been left where Python would have left it."""
+        outer = state.unrolled
+        state.unrolled *= max(sequence.length, 1) if sequence else 1
+        try:
+            guarded = made = 0
+            while go is not False:
+                item = next(iterator, _END) if go is True or sequence else self._draw(iterator, go)
+                if item is _END:
+                    break
+                guarded += go is not True
+                if made == bound:
+                    self._check_bound(go)
+                    break
+                made += 1
+                if guarded > MOST_UNROLLED and not self._options.unroll:
+                    raise refusal(
+                        f"This loop has a traced exit, and more than {MOST_UNROLLED} items that only Python can make",
+                        "Loop over an array or a range, or unroll it anyway with set_loop_options(unroll=True).",
+                    )
+                go = self._if_going(go, functools.partial(self._iteration, item), only_stop=True)
+            return not guarded
+        finally:
+            state.unrolled = outer
+
+    def _draw(self, iterator: Any, go: Any) -> Any:
+        """The next item, which Python might not have asked for. So making it must change nothing else."""
+        before = Snapshot([iterator])
+        with checks.assuming(self._backend, go):
+            item = next(iterator, _END)
+        # The iterator's own state may change. That is whatever the program can reach only through it.
+        changes = before.changes()
+        changed = [holder.owner for holder in changes] + before.changed_buffers()
+        outer = any(_is_outer_variable(holder, iterator) for holder in changes)
+        if changed:
+            own = set(map(id, iterables.parts_of(iterator)))
+            others = Heap(((root, "") for root in (*converted_frames(), *self._variables.closures)), own)
+            if outer or any(id(owner) in others.seen for owner in changed):
+                state.irreversible = True
+                raise refusal(
+                    "This loop has a traced exit, and drawing its next item changes other state",
+                    "Make the items beforehand, in a list or an array.",
+                )
+        return item
+
+    def _over_sequence(self, sequence: Sequence, go: Any, iterations: int) -> None:
+        is_known = type(sequence.length) is int
+        go = self._and_has_item(sequence, go, 0)
+        bound = self._bound(iterations)
+        if self._options.unroll and not is_known and bound is None:
+            raise refusal("This loop has no end that is known now", "Give maximum_iterations too.")
+        is_cut_short = bound is not None and not (is_known and sequence.length <= bound)
+        end: Any = bound if is_cut_short else sequence.length if is_known else None
+        if self._options.unroll:
+            wants_more = self._unroll_sequence(sequence, go, 0, end)
+        else:
+            wants_more = self._as_graph_if_possible(sequence, go, end)
+        if is_cut_short:
+            self._check_bound(wants_more)
+        if sequence.length is None:
+            self._set_stop(True)  # Only a jump can have ended it.
+
+    def _as_graph_if_possible(self, sequence: Sequence, go: Any, end: Any) -> Any:
+        """Make the iterations up to `end`, which is None if only the graph knows it. Returns whether it wants more."""
+        can_unroll = type(sequence.length) is int and end <= MOST_UNROLLED and self._options.unroll is not False
+        for apart in range(_MOST_APART + 1):
+            state.irreversible = False
+            try:
+                with _optional(can_unroll):
+                    return self._graph_loop(sequence, go, apart, None if end is None else end - apart)
+            except Exception as error:
+                if state.irreversible:
+                    raise
+                if not isinstance(error, StructureChange) or apart == _MOST_APART:
+                    if not can_unroll:
+                        raise
+                    break
+                with _reporting(error):
+                    go = self._unroll_sequence(sequence, go, apart, apart + 1)
+        state.needs_python.add(call_site())
+        return self._unroll_sequence(sequence, go, apart, end)
+
+    def _and_has_item(self, sequence: Sequence, go: Any, index: Any) -> Any:
+        if sequence.length is None or go is False or (type(sequence.length) is int and type(index) is not int):
+            return go
+        exists = truth(index < sequence.length)
+        if type(exists) is bool:
+            return exists and go
+        return exists if go is True else self._backend.apply("logical_and", go, exists)
+
+    def _unroll_sequence(self, sequence: Sequence, go: Any, start: int, end: int) -> Any:
+        for index in range(start, end):
+            iteration = functools.partial(self._iteration_at, sequence, index, {})
+            go = self._if_going(go, iteration, only_stop=sequence.length is None or type(sequence.length) is int)
+        return go
+
+    def _iteration_at(self, sequence: Sequence, index: Any, fetched: dict[Any, Any]) -> Any:
+        go = self._iteration(sequence.item(index, fetched))
+        return self._and_has_item(sequence, go, index + 1)
+
+    def _graph_loop(self, sequence: Sequence, go: Any, start: int, length: int | None) -> Any:
+        if go is False or length == 0:
+            return go
+        # A row of a mutable array must be a view of it, so the iteration takes that itself.
+        can_fetch = type(sequence.length) is int and self._backend.immutable_arrays
+        readers = [reader for reader in sequence.readers if can_fetch and type(reader) is Rows]
+        arrays = [reader.array for reader in readers]
+        end = None
+        if length is None and sequence.length is not None and has_while_loop(self._backend):
+            end = self._backend.apply("where", go, sequence.length, 0) if self._stop else sequence.length
+
+        def iteration(index: Any, rows: list[Any]) -> Any:
+            if end is not None:
+                return self._iteration(sequence.item(index, {}))
+            # Rows that were fetched ahead are out of date if the loop writes into their array.
+            fresh = zip(readers, arrays, rows, strict=True)
+            return self._iteration_at(sequence, index, {reader: row for reader, a, row in fresh if reader.array is a})
+
+        columns = tuple(self._remaining_rows(reader, start, length or 0) for reader in readers)
+        schedule = Schedule(go, length, start, columns, end=end)
+        return stage_loop(self._backend, iteration, self._variables, schedule, sequence.readers)
+
+    def _remaining_rows(self, reader: Rows, start: int, length: int) -> Any:
+        array = self._backend.apply("flip", reader.array, 0) if reader.backwards else reader.array
+        start += reader.taken
+        return array if (start, length) == (0, reader.length) else array[start : start + length]

@@ -1,0 +1,112 @@
+"""`while` and `for`. A loop runs in Python for as long as it can, and then hands over to the graph."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable
+from typing import Any
+
+from autograph_lite.conversion.frames import user_location
+from autograph_lite.frameworks.active import tracing
+from autograph_lite.runtime.context import state
+from autograph_lite.runtime.heap.reachability import Reachable
+from autograph_lite.runtime.loop_options import LoopOptions
+from autograph_lite.runtime.operators.branches import Thunk, backend_of, not_
+from autograph_lite.runtime.operators.loops import iterables
+from autograph_lite.runtime.operators.loops.planner import StagedFor, StagedWhile, known_backend
+from autograph_lite.runtime.staging.loop_variables import Variables
+
+Names = tuple[str, ...]
+_NO_OPTIONS = LoopOptions()
+_END = object()
+
+
+class _Reader(Reachable):
+    """Shows the items that a loop has yet to reach, so that a write into an array updates its views among them."""
+
+    def __init__(self, iterator: Any) -> None:
+        self.iterator = iterator
+        state.readers.add(self)
+
+
+def _variables(closures: tuple[Any, ...], stop: Any, *names: Names) -> Variables:
+    closures = tuple(
+        map(inspect.unwrap, closures)
+    )  # While a report is open, the body is wrapped to count its iterations.
+    if stop is None:
+        return Variables(closures, None, *names)
+    return Variables((*closures, stop), stop.__code__.co_freevars[0], *names)
+
+
+def while_stmt(
+    test: Thunk,
+    body: Thunk,
+    *,
+    stop: Thunk | None = None,
+    carried: Names = (),
+    results: Names = (),
+    scratch: Names = (),
+    written: Names = (),
+    options: Callable[[], LoopOptions] | None = None,
+) -> None:
+    """``while test(): body()``, which also ends once ``stop()`` is true. See `Variables` for the names."""
+    chosen = options() if options and tracing() else _NO_OPTIONS
+    iterations, test_is_plain, backend = 0, False, None
+    go = test()
+    if go is True and (stop or chosen.unroll is False):
+        backend, test_is_plain = known_backend((test, body), chosen), True
+    while go is True and backend is None:
+        body()
+        iterations += 1
+        stopped = stop() if stop else False
+        if stopped is True:
+            return
+        if stopped is not False:
+            backend, go, test_is_plain = backend_of(stopped), None, True
+            break
+        go = test()
+    if go is not False:
+        variables = _variables((test, body), stop, carried, results, scratch, written)
+        StagedWhile(backend or backend_of(go), variables, chosen, test, body, stop).run(go, iterations, test_is_plain)
+
+
+def for_stmt(
+    iterable: Any,
+    body: Callable[[Any], Any],
+    *,
+    stop: Thunk | None = None,
+    carried: Names = (),
+    results: Names = (),
+    scratch: Names = (),
+    written: Names = (),
+    options: Callable[[], LoopOptions] | None = None,
+) -> None:
+    """``for item in iterable: body(item)``, which also ends once ``stop()`` is true."""
+    chosen = options() if options and tracing() else _NO_OPTIONS
+    iterator = iter(iterables.iterable(iterable))
+    is_shared = iterator is iterable
+    if is_shared and state.regions:
+        state.blame[id(iterator)] = user_location()
+    del iterable
+    reader = _Reader(iterator) if tracing() else None
+    try:
+        backend = iterables.traced_backend(iterator) if iterables.may_be_traced(iterator) else None
+        if backend is None and (stop or chosen.unroll is False):
+            backend = known_backend((body,), chosen)
+        go, iterations = True, 0
+        while backend is None:
+            item = next(iterator, _END)
+            if item is _END:
+                return
+            body(item)
+            del item
+            iterations += 1
+            stopped = stop() if stop else False
+            if stopped is True:
+                return
+            if stopped is not False:
+                backend, go = backend_of(stopped), not_(stopped)
+        variables = _variables((body,), stop, carried, results, scratch, written)
+        StagedFor(backend, variables, chosen, body, stop).run(iterator, go, iterations, is_shared)
+    finally:
+        del iterator, reader  # A traceback keeps this frame, but Python would close an abandoned generator now.

@@ -1,0 +1,168 @@
+"""Values as trees: containers that a graph can carry piece by piece, over arrays, numbers and static objects."""
+
+from __future__ import annotations
+
+import collections
+import copy
+import enum
+import sys
+from collections.abc import Iterator
+from types import SimpleNamespace
+from typing import Any
+
+from autograph_lite.frameworks.active import PLAIN_TYPES, active_backends, array_backend, tracer_backend
+from autograph_lite.frameworks.backend import Backend, Node
+from autograph_lite.runtime.context import mixed_frameworks
+from autograph_lite.runtime.values.aliases import is_numpy
+from autograph_lite.runtime.values.spec_nodes import SpecKey, spec_node
+from autograph_lite.runtime.values.type_specs import TypeSpec, attributes_of, spec_class_for
+
+_NUMBERS = (bool, int, float, complex)
+_DEEPEST = 64
+
+
+class Tree:
+    """A value, taken apart as it is now. A leaf has no `node`."""
+
+    __slots__ = ("children", "node", "value")
+
+    def __init__(self, value: Any, ancestors: tuple[int, ...] = ()) -> None:
+        self.value = value
+        self.node = None if id(value) in ancestors or len(ancestors) > _DEEPEST else take_apart(value)
+        self.children = [Tree(child, (*ancestors, id(value))) for child in self.node.children] if self.node else []
+
+    def leaves(self) -> Iterator[Any]:
+        if self.node is None:
+            yield self.value
+        for child in self.children:
+            yield from child.leaves()
+
+    def labelled(self, label: str) -> Iterator[tuple[str, Any]]:
+        """The leaves, each with the way to it from a value that is called `label`."""
+        if self.node is None:
+            yield label, self.value
+        for index, child in enumerate(self.children):
+            yield from child.labelled(label + self.label(index))
+
+    def rebuilt(self, leaves: Iterator[Any]) -> Any:
+        """A value of this structure with other leaves. A part whose leaves are all the same is kept."""
+        if self.node is None:
+            return next(leaves)
+        parts = [child.rebuilt(leaves) for child in self.children]
+        unchanged = all(part is child.value for part, child in zip(parts, self.children, strict=True))
+        return self.value if unchanged else self.node.rebuild(parts)
+
+    def aligned(self, other: Tree) -> list[Tree] | None:
+        """The children of `other` in the order of this tree's, or None if the two differ at the top."""
+        if self.node is None or other.node is None or not is_equal(self.node.key, other.node.key):
+            return None
+        if self.node.labels == other.node.labels or not (self.node.labels and other.node.labels):
+            return other.children
+        by_label = dict(zip(other.node.labels, other.children, strict=True))
+        return [by_label[label] for label in self.node.labels]
+
+    @property
+    def spec(self) -> TypeSpec | None:
+        return self.node.key.spec if self.node and type(self.node.key) is SpecKey else None
+
+    def label(self, index: int) -> str:
+        if self.spec is not None:
+            held = (
+                f".{name}" for name, part in attributes_of(self.value).items() if part is self.children[index].value
+            )
+            return next(held, f"<component {index}>")
+        return self.node.labels[index] if self.node and self.node.labels else f"[{index}]"
+
+
+def take_apart(value: Any) -> Node | None:
+    kind = type(value)
+    if kind is tuple or kind is list:
+        return Node(list(value), (kind, len(value)), kind)
+    if (type(kind) is type and kind in PLAIN_TYPES) or is_numeric(value):
+        return None
+    if spec := spec_class_for(kind):
+        return spec_node(spec, value)
+    if issubclass(kind, tuple) and hasattr(kind, "_fields"):
+        return Node(list(value), kind, lambda parts: tuple.__new__(kind, parts), [f".{name}" for name in kind._fields])
+    if kind in (dict, collections.OrderedDict, collections.defaultdict, collections.Counter):
+        return _dict_node(value)
+    if kind is collections.deque:
+        return Node(list(value), (kind, len(value), value.maxlen), lambda parts: kind(parts, value.maxlen))
+    for backend in active_backends():
+        if node := backend.take_apart(value):
+            return node
+    if kind is SimpleNamespace or hasattr(kind, "__dataclass_fields__"):
+        return _record_node(value)
+    return None
+
+
+def _dict_node(value: dict[Any, Any]) -> Node:
+    keys = list(value)
+
+    def rebuild(parts: list[Any]) -> Any:
+        new = copy.copy(value)
+        new.clear()
+        for key, part in zip(keys, parts, strict=True):
+            new[key] = part
+        return new
+
+    # The order counts: iterating over the dict shows it.
+    return Node(list(value.values()), (type(value), keys), rebuild, [f"[{key!r}]" for key in keys])
+
+
+def _record_node(value: Any) -> Node:
+    fields = [*getattr(type(value), "__dataclass_fields__", ()), *getattr(value, "__dict__", ())]
+    slotted = [name for name in fields if hasattr(getattr(type(value), name, None), "__objclass__")]
+    names = list(dict.fromkeys(name for name in fields if name in slotted or name in getattr(value, "__dict__", ())))
+
+    def rebuild(parts: list[Any]) -> Any:
+        # Not through `__init__`, which may check or change the values a second time.
+        new = SimpleNamespace() if type(value) is SimpleNamespace else object.__new__(type(value))
+        for name, part in zip(names, parts, strict=True):
+            object.__setattr__(new, name, part)
+        return new
+
+    labels = [f".{name}" for name in names]
+    return Node([getattr(value, name) for name in names], (type(value), frozenset(names)), rebuild, labels)
+
+
+def is_numeric(value: Any) -> bool:
+    """Whether `value` is a number or an array, which a graph can hold."""
+    kind = type(value)
+    if type(kind) is type and kind in _NUMBERS:
+        return True
+    if array_backend(value) or issubclass(kind, (enum.IntEnum, enum.IntFlag)):
+        return True
+    is_numpys = is_numpy(value) or issubclass(kind, getattr(sys.modules.get("numpy"), "generic", ()))
+    return is_numpys and value.dtype.kind in "biufc"
+
+
+def is_equal(first: Any, second: Any) -> bool:
+    """Whether two static values are interchangeable."""
+    if first is second:
+        return True
+    if type(first) is not type(second):
+        return False
+    if type(first) is float:
+        return repr(first) == repr(second)  # Tells the zeros apart, and finds NaN equal to itself.
+    if array_backend(first) or is_numpy(first):
+        return False
+    try:
+        return (first == second) is True
+    except Exception:  # An object that compares arrays inside it.
+        return False
+
+
+def traced_leaves(value: Any) -> list[Any]:
+    return [leaf for leaf in Tree(value).leaves() if tracer_backend(leaf)]
+
+
+def backend_within(*values: Any) -> Backend | None:
+    """The backend that is tracing any part of these values."""
+    found = None
+    for leaf in traced_leaves(values):
+        backend = tracer_backend(leaf)
+        if found and backend and backend is not found:
+            raise mixed_frameworks(found, backend)
+        found = backend
+    return found

@@ -1,24 +1,32 @@
-"""Every program of tests/programs. They need NumPy behaviour, which is process-wide, so they get a process."""
+"""Every program gets its pinned verdict. They need NumPy behaviour, which is process-wide, so they get a process."""
 
 import re
 from pathlib import Path
 
+import pinned_verdicts
+import pytest
 import run_programs
 
-PROGRAMS = Path(__file__).parent.parent / "programs"
 # TensorFlow's tensors have no `<<`, so the original fails in the same way op by op.
 BEYOND_TENSORFLOW = {"fields.crc8": "TypeError: unsupported operand type(s) for <<"}
 
 
-def test_programs_are_right_or_may_be_refused(run_python):
+@pytest.mark.parametrize("folder", pinned_verdicts.FOLDERS, ids=lambda folder: folder.name)
+def test_programs_get_their_pinned_verdicts(run_python, subtests, folder):
     # The limit is there to catch a hang, and must not catch a busy machine.
     script = "import run_programs; run_programs.TIME_LIMIT_S = 240; run_programs.main()"
     runners = Path(run_programs.__file__).parent
-    output = run_python("-c", script, "--backend", "tensorflow", PROGRAMS, path=[runners]).stdout
-    assert re.search(r"on tensorflow: \d+/\d\d\d+ pass .*, 0 WRONG\)", output), output
-    failures = dict(re.findall(r"FAIL (\S+)  (.*)", output))
-    assert failures.keys() == BEYOND_TENSORFLOW.keys(), output
-    assert all(failures[name].startswith(error) for name, error in BEYOND_TENSORFLOW.items())
+    output = run_python("-c", script, "--backend", "tensorflow", "-v", folder, path=[runners]).stdout
+    rows = re.findall(r"^(right|refused|failed|WRONG|bad case) +(FAIL )?(\S+)  (.*)", output, re.MULTILINE)
+    programs = run_programs.find([folder])
+    assert programs and [row[2] for row in rows] == [f"{path.stem}.{name}" for path, name in programs], output
+    for (path, name), (verdict, fails, program, detail) in zip(programs, rows):
+        with subtests.test(program):
+            pinned_verdicts.check(path, name, "tensorflow", verdict, detail)
+            if program in BEYOND_TENSORFLOW:
+                assert fails and detail.startswith(BEYOND_TENSORFLOW[program])
+            elif folder.name == "programs":  # Some of the faults use what TensorFlow lacks.
+                assert not fails, detail
 
 
 def test_python_numbers_stay_weak_under_numpy_behaviour(run_python, tmp_path):

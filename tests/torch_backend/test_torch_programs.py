@@ -1,29 +1,28 @@
-"""Every program of tests/programs, exported once and compared with plain Python on NumPy; and the examples."""
+"""Every program, exported once, gets its pinned verdict against plain Python on NumPy; and the examples."""
 
 import runpy
 from pathlib import Path
 
+import pinned_verdicts
 import pytest
 import run_programs
 from torch_oracle import torch
 
 ROOT = Path(__file__).resolve().parents[2]
 PROGRAMS = [
-    pytest.param(path, name, id=f"{path.stem}.{name}")
-    for path in sorted((ROOT / "tests" / "programs").glob("*.py"))
-    for name, value in vars(run_programs.load(path)).items()
-    if hasattr(value, "case")
+    pytest.param(path, name, id=f"{path.stem}.{name}") for path, name in run_programs.find(pinned_verdicts.FOLDERS)
 ]
 # In PyTorch its list holds views of the argument, which `*=` then changes on some paths only.
 REFUSED = {"slide_tiles": "This changes a tensor in place"}
 
 
 @pytest.mark.parametrize(("path", "name"), PROGRAMS)
-def test_program_is_right_or_may_be_refused(path, name):
+def test_program_gets_its_pinned_verdict(path, name):
     verdict, passed, detail = run_programs.judge(path, name, "torch-export", "autograph_lite")
+    pinned_verdicts.check(path, name, "torch-export", verdict, detail)
     if name in REFUSED:
         assert verdict == "refused" and REFUSED[name] in detail
-    else:
+    elif path.parent.name == "programs":  # Some of the faults use what PyTorch lacks.
         assert passed, f"{verdict}: {detail}"
 
 

@@ -8,13 +8,19 @@ FRAMEWORKS := jax torch==2.13.0 tensorflow-cpu
 PYTHON_DIRS ?= $(wildcard $(or $(PYENV_ROOT),$(HOME)/.pyenv)/versions/*/bin)
 FIDELITY := tests/runners/cpython_fidelity.py --converter autograph_lite --recursive --verbose --at-least 99.5
 
-.PHONY: test test-pythons fidelity lint demo clean
+.PHONY: test test-pythons random-programs fidelity lint demo clean
 
 test: $(DEV)/installed
 	$(DEV)/bin/python -m pytest -n 2 --dist worksteal $(ARGS)
 
 test-pythons:
 	$(PYTHON) tests/runners/newer_pythons.py $(PYTHON_DIRS)
+
+# Generated programs against Python. Each wrong one is written to build/wrong-programs.
+COUNT ?= 20000
+SEED ?= 1
+random-programs: $(DEV)/installed
+	$(DEV)/bin/python tests/differential/run_random_programs.py --count $(COUNT) --seed $(SEED) $(ARGS)
 
 # CPython's own tests, on the native bodies and on the staged ones.
 fidelity: $(DEV)/installed

@@ -1,0 +1,27 @@
+"""A seeded share of each family of generated programs. `make random-programs` makes a long run."""
+
+import collections
+
+import pytest
+
+pytest.importorskip("jax")
+
+from judging import judge
+from program_families import FAMILIES
+from program_writer import write
+
+COUNT = 20
+COMPILED = 2  # So many also go through XLA when the interpreter finds them right.
+# Refusing everything is never wrong, so some must be right. These families do much that a graph cannot express.
+LEAST_RIGHT = {"big_integers": 0.25, "mixed_numbers": 0.25, "objects": 0.35, "handlers": 0.4, "containers": 0.5}
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_none_is_wrong_and_enough_are_right(family):
+    sources = [write(family, f"0_{number}") for number in range(COUNT)]
+    judgements = [judge(source, always_compile=number < COMPILED) for number, source in enumerate(sources)]
+    verdicts = collections.Counter(judgement.verdict for judgement in judgements)
+    for source, judgement in zip(sources, judgements):
+        if judgement.verdict == "WRONG":
+            pytest.fail(f"{dict(verdicts)}\n{judgement.kind}: {judgement.detail}\n{source}", pytrace=False)
+    assert verdicts["right"] >= LEAST_RIGHT.get(family, 0.6) * COUNT, verdicts

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib
 import zlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from types import FunctionType
 from typing import Any
 
@@ -44,6 +45,11 @@ class Snapshot(Heap):
 
     def is_old(self, value: Any) -> bool:
         return id(value) in self.seen
+
+    @contextlib.contextmanager
+    def watching(self) -> Iterator[None]:
+        """The context in which a region runs, and in which its changes are then collected."""
+        yield
 
     def changes(self) -> dict[Holder, Contents]:
         """The holders that have changed, with what they hold now."""

@@ -3,20 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Container
-from types import ModuleType
 from typing import Any
 
 from autograph_lite.conversion.frames import refusal
-from autograph_lite.conversion.policy import is_user_code
 from autograph_lite.frameworks.backend import ArrayType, Backend, Graph
 from autograph_lite.runtime.context import Region, current_region, entered, prefer_unrolling, state
-from autograph_lite.runtime.heap import holders, merged_containers
+from autograph_lite.runtime.heap import merged_containers, rollback
 from autograph_lite.runtime.heap.holders import Contents, Holder, Slot
-from autograph_lite.runtime.heap.reachability import Heap, live_heap
+from autograph_lite.runtime.heap.reachability import Heap
 from autograph_lite.runtime.heap.snapshot import Snapshot
 from autograph_lite.runtime.staging import checks, diagnosis
-from autograph_lite.runtime.values.aliases import view_of
-from autograph_lite.runtime.values.trees import backend_within
 from autograph_lite.runtime.values.unusable import UNBOUND
 
 _DEEPEST = 40
@@ -76,17 +72,20 @@ def capture(
         guard = (True, True) if backend.stops_at_checks else condition(placeholders)
         region = Region(backend, parent, *guard, is_root=False)
         region.is_old = snapshot.is_old
-        result = [None]
-        with entered(region):
+        value = None
+        with entered(region), snapshot.watching():
             try:
-                result[0] = _run(lambda: body(placeholders), region, outcome)
+                value = _run(lambda: body(placeholders), region, outcome)
                 merged_containers.verify()
             finally:
-                problem = _undo(region, snapshot, outcome, result)
-        if problem:
-            raise problem
+                undone = rollback.undo(region, snapshot, value)
+                merged_containers.accept()
+        if undone.problem:
+            raise undone.problem
+        outcome.value, outcome.written = undone.value, undone.written
+        outcome.overwritten, outcome.successors = undone.overwritten, undone.successors
         outcome.failure, outcome.shown, outcome.uses_condition = region.failure, region.shown, region.is_guard
-        outcome.changes = {holder: now for holder, now in outcome.changes.items() if holder not in ignored}
+        outcome.changes = {holder: now for holder, now in undone.changes.items() if holder not in ignored}
         return _outputs(backend, snapshot, outcome)
 
     merged_containers.verify()
@@ -110,59 +109,6 @@ def _run(body: Callable[[], Any], region: Region, outcome: Outcome) -> Any:
         checks.record(region, *checks.failure_of(region.backend, error))
         outcome.error = error
     return None
-
-
-def _undo(region: Region, snapshot: Snapshot, outcome: Outcome, result: list[Any]) -> Exception | None:
-    _undo_writes(region, snapshot, outcome, result)
-    outcome.value = result[0]
-    changes = snapshot.changes()
-    snapshot.roll_back(changes)
-    for holder, now in changes.items():
-        if not (now := _without_caches(holder, snapshot.holders[holder], now)).is_same(snapshot.holders[holder]):
-            outcome.changes[holder] = now
-    buffers, problem = snapshot.roll_back_buffers()
-    for array, contents in buffers:
-        outcome.successors.setdefault(id(array), contents)
-        outcome.written.setdefault(id(array), (array, contents))
-    merged_containers.accept()
-    return problem
-
-
-def _undo_writes(region: Region, snapshot: Snapshot, outcome: Outcome, result: list[Any]) -> None:
-    """Give the older arrays their places back, so that a write shows as a change of the array and not of its names."""
-    first: dict[int, Any] = {}
-    last: dict[int, Any] = {}
-    for new, old, written in region.superseded:
-        original = first.get(id(old), old)
-        if snapshot.is_old(original) or snapshot.is_old(first.get(id(written), written)):
-            first[id(new)], last[id(original)] = original, new
-    outcome.overwritten = {id(old): old for _, old, _ in region.superseded}
-    originals = {id(new): first[id(new)] for new in last.values()}
-    if not originals:
-        return
-    live_heap(result, *(holder.owner for holder in snapshot.holders)).replace(originals)
-    outcome.successors = last
-    for original in originals.values():
-        if snapshot.is_old(original) and not view_of(last[id(original)]):
-            outcome.written[id(original)] = original, last[id(original)]
-
-
-def _without_caches(holder: Holder, then: Contents, now: Contents) -> Contents:
-    """Leave out the attributes that appeared only because something was computed or imported on first use."""
-    if not isinstance(holder, holders.Attributes) or len(now.keys) <= len(then.keys):
-        return now
-    is_library = not is_user_code(type(holder.instance).__module__, None, ())
-    kept = {
-        key: value
-        for key, value in now.as_dict().items()
-        if key in then.keys
-        or not (
-            holder.is_cache(key)
-            or isinstance(value, ModuleType)
-            or (is_library and key.startswith("_") and not backend_within(value))
-        )
-    }
-    return Contents(list(kept), list(kept.values()))
 
 
 def _outputs(backend: Backend, snapshot: Snapshot, outcome: Outcome) -> list[Any]:

@@ -12,7 +12,7 @@ from autograph_lite.options import Options
 from autograph_lite.syntax.parsing import parse
 from autograph_lite.syntax.printing import print_module
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 HEADER = "# Converted by autograph_lite, format"
 
 

@@ -10,7 +10,7 @@ import gast
 from autograph_lite.converters import windows
 from autograph_lite.converters.rewriter import Rewriter
 from autograph_lite.syntax import templates
-from autograph_lite.syntax.nodes import Node
+from autograph_lite.syntax.nodes import Node, clone
 
 _STATIC_ATTRIBUTES = {"shape", "ndim", "dtype"}
 
@@ -33,7 +33,10 @@ class Access(Rewriter):
 
     def _width(self, part: Node) -> Node | None:
         bounded = isinstance(part, gast.Slice) and part.lower and part.upper and not self.reads_frame
-        return windows.width(part.lower, part.upper) if bounded else None
+        return windows.width(self._native(part.lower), self._native(part.upper)) if bounded else None
+
+    def _native(self, node: Node) -> Node:
+        return _NativeArithmetic(self).visit(clone(node))
 
     def visit_Attribute(self, node: Node) -> Node:
         self.descend(node)
@@ -46,6 +49,12 @@ class Access(Rewriter):
         is_method = isinstance(node.func, gast.Attribute) and node.func.attr != "flatten"
         node.func = self.descend(node.func) if is_method else self.visit(node.func)
         node.args, node.keywords = self.rewrite_block(node.args), self.rewrite_block(node.keywords)
+        return node
+
+    def visit_AugAssign(self, node: Node) -> Node:
+        self.descend(node)
+        if not isinstance(node.target, gast.Name):
+            node.target.value = self.operator("updating", node.target.value, node.target.value)
         return node
 
     def visit_Assign(self, node: Node) -> Node:
@@ -68,6 +77,15 @@ class Access(Rewriter):
         if isinstance(node.ctx, gast.Load):
             node.value = self.operator("iterable", node.value, node.value)
         return node
+
+
+class _NativeArithmetic(gast.NodeTransformer):
+    def __init__(self, rewriter: Rewriter) -> None:
+        self._rewriter = rewriter
+
+    def visit_Call(self, node: Node) -> Node:
+        self.generic_visit(node)
+        return node.args[0] if self._rewriter.operator_name(node) in ("operand", "result") else node
 
 
 def _targets(target: Node) -> object:

@@ -48,5 +48,5 @@ def _cost(node: Node) -> int:
     if isinstance(node, WITHS):
         return _BLOCKS_PER_MANAGER * len(node.items)
     if isinstance(node, TRIES):
-        return 2 * bool(node.handlers) + 2 * bool(node.finalbody)
+        return 2 * bool(node.handlers) + 3 * bool(node.finalbody)
     return int(isinstance(node, LOOPS))

@@ -7,9 +7,8 @@ import gast
 from autograph_lite.analysis import scopes
 from autograph_lite.converters.rewriter import Rewriter
 from autograph_lite.syntax import templates
-from autograph_lite.syntax.nodes import Node, clone
+from autograph_lite.syntax.nodes import Node, called_name, clone
 
-_PURE = (gast.Name, gast.Attribute, gast.Tuple, gast.Constant)
 _PASS_REFUSALS_ON = """
 try:
     body
@@ -18,10 +17,19 @@ except ag.refusals():
 """
 _WATCHED_TRY = """
 try:
-    catching = ag.catching(lambda: (types,))
+    catching = ag.handling(lambda: (types,))
     body
 finally:
     catching = None
+"""
+_WATCHED_IN_FRAME = """
+with ag.handling_in_frame():
+    body
+"""
+_CLEANUP = """
+cleanup = ag.cleanup(lambda: [reads])
+with cleanup:
+    body
 """
 
 
@@ -31,16 +39,29 @@ class Handlers(Rewriter):
     name = "handlers"
     statements_only = True
 
-    def visit_Try(self, node: Node) -> Node:
+    def visit_Try(self, node: Node) -> list[Node]:
         self.descend_a_level(node)
-        catching = [handler for handler in node.handlers if not _only_cleans_up(handler)]
-        if not catching:
-            return node
-        types = [clone(handler.type) if handler.type else templates.constant(None, node) for handler in catching]
-        if self.can_restructure and all(isinstance(part, _PURE) for part in scopes.own_nodes(types)):
-            marker = self.context.reused("catching", self.level)
-            node.body = self.statements(_WATCHED_TRY, node, catching=marker, types=types, body=node.body)
-        return pass_refusals_on(self, node)
+        if catching := [handler for handler in node.handlers if not _only_cleans_up(handler)]:
+            if self.can_restructure:
+                marker, types = self.context.reused("catching", self.level), list(map(_types, catching))
+                node.body = self.statements(_WATCHED_TRY, node, catching=marker, types=types, body=node.body)
+            else:
+                node.body = self.statements(_WATCHED_IN_FRAME, node, body=node.body)
+            pass_refusals_on(self, node)
+        return [*self._watch_finally(node), node]
+
+    def _watch_finally(self, node: Node) -> list[Node]:
+        """Let a `finally` block that may print run before a check fails. Returns what goes before the `try`."""
+        parts = scopes.own_nodes(node.finalbody)
+        calls = any(isinstance(part, gast.Call) and not self.operator_name(part) for part in parts)
+        if not (calls and self.can_restructure) or scopes.suspends([node]):
+            return []
+        names = {part.id for part in parts if isinstance(part, gast.Name) and isinstance(part.ctx, gast.Load)}
+        reads = [templates.name(name, node) for name in sorted(names - {self.context.runtime_name})]
+        cleanup, anchor = self.context.reused("cleanup", self.level), node.finalbody[0]
+        start = self.statements(_CLEANUP, node, cleanup=cleanup, reads=reads, body=[])[0]
+        node.finalbody = self.statements(_CLEANUP, anchor, cleanup=cleanup, reads=[], body=node.finalbody)[1:]
+        return [start]
 
     visit_TryStar = visit_Try
 
@@ -71,8 +92,15 @@ def pass_refusals_on(rewriter: Rewriter, node: Node) -> Node:
     return node
 
 
+def _types(handler: Node) -> Node:
+    """What the handler names, to be evaluated when an exception is staged. If it cannot be, it catches everything."""
+    is_movable = handler.type and not scopes.bound_names([handler.type]) and not scopes.suspends([handler.type])
+    return clone(handler.type) if is_movable else templates.constant(None, handler)
+
+
 def _only_cleans_up(handler: Node) -> bool:
-    """Whether the handler always raises the same exception again."""
+    """Whether the handler always raises the same exception again, and leaves no trace once a graph has failed."""
     *before, last = handler.body
     simple = all(isinstance(statement, (gast.Assign, gast.Expr)) for statement in before)
-    return simple and isinstance(last, gast.Raise) and last.exc is None
+    prints = any(called_name(node) == "print" for node in scopes.own_nodes(before))
+    return simple and not prints and isinstance(last, gast.Raise) and last.exc is None

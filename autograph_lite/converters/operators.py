@@ -7,7 +7,7 @@ import gast
 from autograph_lite.converters.held_operands import guard_held_operands
 from autograph_lite.converters.rewriter import Rewriter
 from autograph_lite.syntax import templates
-from autograph_lite.syntax.nodes import Node
+from autograph_lite.syntax.nodes import Node, place
 
 SYMBOLS = {
     gast.Eq: "==",
@@ -21,13 +21,26 @@ SYMBOLS = {
     gast.In: "in",
     gast.NotIn: "not in",
 }
-_ARITHMETIC = (gast.Add, gast.Sub, gast.Mult)
-_GROWING = (gast.Mult, gast.LShift, gast.Pow)
-_BITWISE = (gast.BitAnd, gast.BitOr, gast.BitXor)
+_ARITHMETIC = {
+    gast.Add: "+",
+    gast.Sub: "-",
+    gast.Mult: "*",
+    gast.Div: "/",
+    gast.FloorDiv: "//",
+    gast.Mod: "%",
+    gast.Pow: "**",
+    gast.LShift: "<<",
+    gast.RShift: ">>",
+    gast.BitAnd: "&",
+    gast.BitOr: "|",
+    gast.BitXor: "^",
+    gast.MatMult: "@",
+}
+_SEQUENCES = (gast.List, gast.Tuple, gast.JoinedStr, gast.ListComp)
 
 
 class Operators(Rewriter):
-    """Route comparisons, `in` and some arithmetic through the runtime."""
+    """Route comparisons, `in` and arithmetic through the runtime."""
 
     name = "operators"
 
@@ -52,55 +65,35 @@ class Operators(Rewriter):
 
     def visit_BinOp(self, node: Node) -> Node:
         self._operands(node)
-        if isinstance(node.op, gast.Pow) and _may_be_int(node.left) and not _is_literal(node.right):
-            negated = isinstance(node.right, gast.UnaryOp) and isinstance(node.right.op, gast.USub)
-            return self.operator("power", node, node.left, node.right, *[templates.constant(True, node)] * negated)
-        if isinstance(node.op, gast.LShift) and not _is_literal(node.right):
-            return self.operator("growing", node, node)
-        if isinstance(node.op, _ARITHMETIC) and _may_be_bool(node.left) and _may_be_bool(node.right):
-            node.left, node.right = (self.operator("number", side, side) for side in (node.left, node.right))
-        return node
+        is_text = isinstance(getattr(node.left, "value", None), (str, bytes))
+        if is_text or isinstance(node.left, _SEQUENCES) or (_is_literal(node.left) and _is_literal(node.right)):
+            return node
+        node.left = self._operand(node.left)
+        node.right = node.right.args[0] if self.operator_name(node.right) == "result" else node.right
+        return self.operator("result", node, node)
 
     def visit_UnaryOp(self, node: Node) -> Node:
         self.descend(node)
-        if isinstance(node.op, (gast.USub, gast.Invert)) and _may_be_bool(node.operand):
-            node.operand = self.operator("number", node.operand, node.operand)
-        elif isinstance(node.op, gast.UAdd) and not _is_literal(node):
-            return self.operator("positive", node, node.operand)
-        return node
+        if isinstance(node.op, gast.Not) or _is_literal(node.operand):
+            return node
+        node.operand = self._operand(node.operand)
+        return self.operator("result", node, node)
 
-    def visit_Assign(self, node: Node) -> Node:
-        value, name = node.value, getattr(node.targets[0], "id", None)
-        factors = [value.left, value.right] if isinstance(getattr(value, "op", None), gast.Mult) else []
-        grows = name and name in [getattr(factor, "id", None) for factor in factors] and all(map(_may_be_int, factors))
-        self.descend(node)
-        if grows:
-            node.value = self.operator("growing", value, node.value)
-        return node
+    def _operand(self, node: Node) -> Node:
+        """One expression has one `result`, so a long sum nests no deeper than it did."""
+        return node.args[0] if self.operator_name(node) == "result" else self.operator("operand", node, node)
 
     def visit_AugAssign(self, node: Node) -> Node:
-        grows = isinstance(node.op, _GROWING) and isinstance(node.target, gast.Name) and _may_be_int(node.value)
         self.descend(node)
-        if isinstance(node.op, _ARITHMETIC) and _may_be_bool(node.value):
-            node.value = self.operator("number", node.value, node.value)
-        return [node, *self.statements("ag.growing(name)", node, name=node.target.id)] if grows else node
+        if not isinstance(node.target, gast.Name):
+            return node  # Its owner is evaluated once, so it is left to the pass that gives owners stand-ins.
+        symbol = templates.constant(_ARITHMETIC[type(node.op)], node)
+        value = self.operator("update", node, templates.name(node.target.id, node.target), symbol, node.value)
+        return place(gast.Assign([node.target], value, None), node)
 
 
 def _is_literal(node: Node) -> bool:
-    return isinstance(getattr(node, "operand", node), gast.Constant)
-
-
-def _may_be_int(node: Node) -> bool:
-    if isinstance(node, gast.BinOp):
-        return not isinstance(node.op, gast.Div) and _may_be_int(node.left) and _may_be_int(node.right)
-    return not isinstance(node, gast.Constant) or isinstance(node.value, int)
-
-
-def _may_be_bool(node: Node) -> bool:
-    if isinstance(node, gast.Constant):
-        return isinstance(node.value, bool)
-    if isinstance(node, gast.BinOp):
-        return isinstance(node.op, _BITWISE)
-    if isinstance(node, gast.UnaryOp):
-        return isinstance(node.op, gast.Not)
-    return not isinstance(node, (gast.List, gast.Tuple, gast.JoinedStr, gast.ListComp))
+    """Whether it is a constant, or arithmetic that has been left for the compiler to fold."""
+    while isinstance(node, (gast.BinOp, gast.UnaryOp)):
+        node = node.left if isinstance(node, gast.BinOp) else node.operand
+    return isinstance(node, gast.Constant)

@@ -42,8 +42,6 @@ def _integer(value: int, anchor: Node) -> Node:
 def _expand(node: Node, atoms: dict[str, Node]) -> _Polynomial | None:
     if isinstance(node, gast.Constant):
         return collections.Counter({(): node.value}) if type(node.value) is int else None
-    if isinstance(node, gast.Call) and getattr(node.func, "attr", None) == "number":
-        return _expand(node.args[0], atoms)
     if not (isinstance(node, gast.BinOp) and isinstance(node.op, (gast.Add, gast.Sub, gast.Mult))):
         if not all(map(_is_pure, gast.walk(node))):
             return None
@@ -66,5 +64,5 @@ def _expand(node: Node, atoms: dict[str, Node]) -> _Polynomial | None:
 def _is_pure(node: Node) -> bool:
     """Whether the node can be evaluated a second time."""
     if isinstance(node, gast.Call):
-        return (getattr(node.func, "id", None) or getattr(node.func, "attr", None)) in ("len", "number", "local")
+        return (getattr(node.func, "id", None) or getattr(node.func, "attr", None)) in ("len", "local")
     return not isinstance(node, (gast.NamedExpr, gast.Await, gast.Yield, gast.YieldFrom))

@@ -261,6 +261,10 @@ def require_loops(backend: Backend) -> None:
         raise _lacking(backend, "loop", "stage a loop")
 
 
+def has_checks(backend: Backend) -> bool:
+    return type(backend).check is not Backend.check
+
+
 def has_while_loop(backend: Backend) -> bool:
     return type(backend).while_loop is not Backend.while_loop
 

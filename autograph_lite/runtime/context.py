@@ -3,32 +3,50 @@
 from __future__ import annotations
 
 import contextlib
+import enum
 import functools
 import threading
 import weakref
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Callable, Hashable, Iterator, Mapping
+from types import MappingProxyType
+from typing import Any, NamedTuple, TypeVar
 
 from autograph_lite.conversion.frames import refusal
 from autograph_lite.errors import Location
 from autograph_lite.frameworks.backend import Backend
 
+E = TypeVar("E", bound=BaseException)
+Condition = Any  # True, False or a traced boolean.
+
+
+class Failure(NamedTuple):
+    """A pending exception, as a value that is joined and carried like any other."""
+
+    code: Any = 0  # Which check has failed first, or zero. An `int`, or traced.
+    shown: Mapping[int, tuple[Any, ...]] = MappingProxyType({})  # For each code, the values that its message shows.
+
+    @property
+    def is_possible(self) -> bool:
+        return type(self.code) is not int or self.code != 0
+
 
 class Region:
     """One trace of a branch or a loop's body, or the top level of a framework's own trace."""
 
-    def __init__(self, backend: Backend, parent: Region | None, condition: Any, holds: bool, *, is_root: bool) -> None:
+    def __init__(
+        self, backend: Backend, parent: Region | None, condition: Condition, holds: bool, *, is_root: bool
+    ) -> None:
         self.backend, self.parent, self.is_root = backend, parent, is_root
         self.trace = backend.current_trace()
         self._condition, self._holds = condition, holds
         self.is_guard = False  # Whether anything inside is guarded by the condition.
-        self.failure: Any = 0  # The code of the first check that failed in here.
-        self.shown: dict[int, list[Any]] = {}  # For each code, the values that its message shows.
-        self.is_old: Any = lambda value: False
+        self.failure = Failure()
+        self.outer_failures: list[Failure] = []  # For each open `try` with a `finally`, what was pending before it.
+        self.is_old: Callable[[object], bool] = lambda value: False  # Whether an object was made before the region.
         # For each array that a write has superseded: its successor, itself, and the array that was written.
         self.superseded: list[tuple[Any, Any, Any]] = []
 
-    def path(self) -> Any:
+    def path(self) -> Condition:
         """Whether the Python program would be here, and not yet have raised. True, or a traced boolean.
 
         A graph may run code off this path: under `vmap`, both arms of a conditional run.
@@ -39,16 +57,29 @@ class Region:
             if region._condition is not True:
                 region.is_guard = True
                 terms.append(region._condition if region._holds else apply("logical_not", region._condition))
-            if type(region.failure) is not int or region.failure:
-                terms.append(apply("equal", region.failure, 0))
+            pending = (*region.outer_failures, region.failure)
+            terms += [apply("equal", failure.code, 0) for failure in pending if failure.is_possible]
             region = region.parent
         return conjunction(self.backend, *terms)
 
 
-def conjunction(backend: Backend, *terms: Any) -> Any:
+def conjunction(backend: Backend, *terms: Condition) -> Condition:
     """Whether all of `terms` hold. Each is True or a traced boolean, and so is the result."""
     traced = [term for term in terms if term is not True]
     return functools.reduce(functools.partial(backend.apply, "logical_and"), traced) if traced else True
+
+
+class LoopTrace:
+    """One trace of a graph loop's body, and what it has found that may call for another."""
+
+    def __init__(self, length: int | None, can_unroll: bool, guesses_ranges: bool) -> None:
+        self.length, self.can_unroll = length, can_unroll
+        self.guesses_ranges = guesses_ranges  # Whether its carried integers may yet prove to have narrower ranges.
+        self.has_range_check = False  # Whether it has a check that narrower ranges might make needless.
+        self.has_static_check = False  # Whether unrolling would make one needless.
+        self.additions = 0  # How many sums of exact integers an iteration makes, those of inner loops included.
+        self.inputs: dict[int, object] = {}  # Its carried placeholders, by identity.
+        self.is_draft = False  # Whether an inner loop was left out, because this trace was bound to be repeated.
 
 
 class _State(threading.local):
@@ -56,25 +87,25 @@ class _State(threading.local):
 
     def __init__(self) -> None:
         self.depth = 0  # How many converted functions are running their staged bodies.
-        self.contexts: list[Any] = []  # For each of them, what the backends have put around it.
+        self.contexts: list[contextlib.ExitStack | None] = []  # For each of them, what the backends put around it.
         self.readers: weakref.WeakSet[Any] = weakref.WeakSet()  # The runtime's own holders of the user's arrays.
         self.forget()
 
     def forget(self) -> None:
         """Drop all that may hold a traced value. Called when the outermost converted function returns."""
         self.regions: list[Region] = []
-        self.checks: dict[Any, Any] = {}
+        self.loops: list[LoopTrace] = []
+        self.cleanups: list[Any] = []
+        self.checks: dict[object, Any] = {}
         self.deferred: dict[int, Any] = {}
-        self.twins: list[Any] = []
+        self.merged: dict[int, Any] = {}
+        self.frozen_arrays: dict[int, Any] = {}
         self.blame: dict[int, Location | None] = {}  # Where each container was last seen about to change.
-        self.only_stacked: dict[int, Any] = {}  # The lists, and their stand-ins, whose rows need not be taken apart.
         self.cache_inputs: dict[tuple[int, str], Any] = {}
-        self.loop_memory: Any = None
-        self.handed_over: dict[Any, Backend] = {}
-        self.needs_python: set[Any] = set()
-        self.optional_loops = 0  # How many of the graph loops around here could be unrolled instead.
+        self.loop_types: Any = None
+        self.handed_over: dict[Hashable, Backend] = {}  # The loops that began in Python and went on in a graph.
+        self.unrolled_sites: set[Hashable] = set()  # The loops that could not be graph loops.
         self.unrolled = 1  # The product of the lengths of the unrolled loops around here.
-        self.irreversible = False  # Whether a refused trace has left a change that could not be undone.
 
 
 state = _State()
@@ -117,14 +148,43 @@ def entered(region: Region) -> Iterator[Region]:
         del regions[height:]
 
 
-def prefer_unrolling() -> None:
-    """Give up a graph loop that need not be one, because Python's own integers would act differently here."""
-    if state.optional_loops:
-        raise refusal("This needs a plain integer", "Unroll the loop with set_loop_options(unroll=True).")
-
-
 def mixed_frameworks(first: Backend, second: Backend) -> Exception:
     return refusal(
         f"Values of both {first.name} and {second.name} meet in one staged construct",
         "A graph belongs to one framework: convert the values before the construct.",
     )
+
+
+class Cure(enum.Enum):
+    """What the loop planner may try when an exception ends the trace of a graph loop."""
+
+    UNROLL = enum.auto()
+    PEEL = enum.auto()
+    NONE = enum.auto()  # The trace has left a change that cannot be undone.
+
+
+class Retry(Exception):
+    """Asks the planner to unroll a loop. It is raised only inside one that can be, so no user ever sees it."""
+
+
+def advising(cure: Cure, error: E) -> E:
+    vars(error)["_cure"] = cure
+    return error
+
+
+def cure_for(error: BaseException) -> Cure:
+    cure: Cure = vars(error).get("_cure", Cure.UNROLL)
+    return cure
+
+
+def request_unrolling() -> None:
+    """Give up a graph loop that need not be one, because concrete values would act differently here."""
+    if any(loop.can_unroll for loop in state.loops):
+        raise Retry
+
+
+def note_range_check(is_static: bool) -> None:
+    """A check is about to be staged because the ranges at hand do not prove it needless."""
+    if state.loops:
+        state.loops[-1].has_range_check = True
+        state.loops[-1].has_static_check |= is_static

@@ -16,7 +16,7 @@ from autograph_lite.errors import ConversionError
 from autograph_lite.frameworks import active
 from autograph_lite.frameworks.torch.awaiting import await_dynamo
 from autograph_lite.options import Options, Variant
-from autograph_lite.runtime import loop_options
+from autograph_lite.runtime import format_1, loop_options
 from autograph_lite.runtime.calls import dispatch as calls
 from autograph_lite.runtime.explain import watchers
 from autograph_lite.runtime.heap import views
@@ -24,15 +24,17 @@ from autograph_lite.runtime.library import reductions, text, type_queries
 from autograph_lite.runtime.operators import arithmetic, branches, comparisons, exceptions, variables
 from autograph_lite.runtime.operators.indexing import dispatch as indexing
 from autograph_lite.runtime.operators.loops import iterables, stacked_lists, statements
+from autograph_lite.runtime.staging.cleanups import Cleanup
 
 _OPERATORS = {
+    format_1: "catching growing number positive power",
     indexing: "attributes items plain_items",
     active: "tracing",
-    arithmetic: "growing number positive power",
+    arithmetic: "operand result update updating",
     stacked_lists: "collected collecting stacking",
     comparisons: "chain chain_holds compare",
     text: "shown text",
-    exceptions: "catching entering refusals scoped suppressing unless_refusal",
+    exceptions: "entering handling handling_in_frame refusals scoped suppressing unless_refusal",
     type_queries: "isinstance_",
     branches: "all_of and_ any_of if_exp if_stmt not_ or_ plain static truth",
     loop_options: "loop_options",
@@ -44,6 +46,7 @@ _OPERATORS = {
 }
 NAMES: dict[str, Any] = {
     **{name: getattr(module, name) for module, names in _OPERATORS.items() for name in names.split()},
+    "cleanup": Cleanup,
     "scope": exceptions.Scope(),
 }
 
@@ -109,7 +112,7 @@ def load(
     verbose: bool = False,
 ) -> Runtime:
     """The runtime for stored code of this format."""
-    if format_version != FORMAT_VERSION:
+    if format_version not in range(1, FORMAT_VERSION + 1):
         raise ConversionError(
             f"This code was converted to format {format_version}, and this version of autograph_lite knows "
             f"formats up to {FORMAT_VERSION}. Upgrade autograph_lite, or convert the source again."

@@ -55,7 +55,7 @@ def run(source, function):
 def test_helpers_are_emitted_once_and_other_calls_stay_late_bound(import_text, printer):
     module = import_text(SHAPES)
     source = ag.to_code(module.main, printer=printer)
-    assert source.splitlines()[0] == "# Converted by autograph_lite, format 1."
+    assert source.splitlines()[0] == "# Converted by autograph_lite, format 2."
     assert [source.count(f"def tf__{name}(") for name in ("main", "is_even", "is_odd", "cached")] == [1, 1, 1, 0]
     converted = run(source, module.main)["tf__main"]
     assert converted(3, str) == (False, True, "3") and converted.__doc__ == "Parity."
@@ -64,7 +64,7 @@ def test_helpers_are_emitted_once_and_other_calls_stay_late_bound(import_text, p
 
 def test_without_recursion_only_the_function_is_emitted(import_text):
     source = ag.to_code(import_text(SHAPES).main, recursive=False, checks=False)
-    assert "tf__is_even" not in source and "ag__(1, recursive=False, checks=False)" in source
+    assert "tf__is_even" not in source and "ag__(2, recursive=False, checks=False)" in source
 
 
 def test_the_text_is_the_same_in_every_process(run_python):

@@ -99,6 +99,6 @@ def test_arithmetic_operator_names_the_method_to_decorate(xp, x):
     return -Rectifier(x)
 
 
-@refused([1.0, 2.0], "the same object on some paths only")
+@refused([1.0, 2.0], "may or may not be the same object")
 def test_identity_that_differs_between_paths(xp, x):
     return (x if x[0] > 0 else -x) is x  # here

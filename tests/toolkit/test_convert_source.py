@@ -45,7 +45,7 @@ MODULE = textwrap.dedent('''\
 @pytest.mark.parametrize("printer", PRINTERS)
 def test_the_module_replaces_the_original(import_text, is_converted, printer):
     source = ag.convert_source(MODULE, printer=printer)
-    assert source.startswith("# Converted by autograph_lite, format 1.\n") and "def tf__clip(" in source
+    assert source.startswith("# Converted by autograph_lite, format 2.\n") and "def tf__clip(" in source
     module, original = import_text(source), import_text(MODULE)
     assert module.clip is module.tf__clip and module.later is module.tf__later and module.Box is module.TfBox
     assert is_converted(module.clip) and ag.convert(module.clip) is module.clip

@@ -86,9 +86,10 @@ def make_callee(runtime: Any, variant: Variant) -> Callable[[Any], Any]:
         if issubclass(kind, type):
             return of_class(function)
         if kind is functools.partial:
-            if (new := callee(function.func)) is function.func:
-                return of_framework(function)
-            return functools.partial(new, *function.args, **function.keywords)
+            if (new := of_framework(function)) is not function:
+                return new
+            new = callee(function.func)
+            return function if new is function.func else functools.partial(new, *function.args, **function.keywords)
         return of_object(function)
 
     def known(function: FunctionType) -> Any:

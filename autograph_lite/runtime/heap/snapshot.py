@@ -11,7 +11,7 @@ from typing import Any
 from autograph_lite.conversion.frames import refusal
 from autograph_lite.errors import StagingError
 from autograph_lite.gc_pause import gc_paused
-from autograph_lite.runtime.context import state
+from autograph_lite.runtime.context import Cure, advising, state
 from autograph_lite.runtime.heap.holders import Contents, Holder, Slot, spell
 from autograph_lite.runtime.heap.reachability import Heap
 from autograph_lite.runtime.values.aliases import is_numpy
@@ -82,13 +82,14 @@ class Snapshot(Heap):
                     kind.restore(value, then)
                 found = _changed(value, route, kind.what, kind.remedy, kind.restore is not None)
                 problem = problem or found
+                if not kind.restore:
+                    advising(Cure.NONE, problem)
         return written, problem
 
 
 def _changed(value: Any, route: Any, what: str, remedy: str, undone: bool) -> StagingError:
-    state.irreversible |= not undone
     cause = f"The {what} `{spell(route)}` changes under a traced condition, and a graph cannot hold it"
-    return refusal(cause, remedy, state.blame.get(id(value)))
+    return advising(Cure.UNROLL if undone else Cure.NONE, refusal(cause, remedy, state.blame.get(id(value))))
 
 
 def _is_data(array: Any) -> bool:

@@ -4,23 +4,43 @@ from __future__ import annotations
 
 import functools
 import math
+import operator
 from collections.abc import Callable
 from typing import Any
 
+from autograph_lite.conversion.frames import refusal
 from autograph_lite.frameworks.active import array_backend, tracer_backend
 from autograph_lite.frameworks.backend import Backend
-from autograph_lite.runtime.context import prefer_unrolling
-from autograph_lite.runtime.operators.arithmetic import number
+from autograph_lite.runtime.context import request_unrolling
+from autograph_lite.runtime.library.framework_calls import refuse_counting
+from autograph_lite.runtime.operators import integers
+from autograph_lite.runtime.operators.arithmetic import OPERATIONS, binary, unary
+from autograph_lite.runtime.operators.branches import backend_of
 from autograph_lite.runtime.operators.iterators import is_traced_range
 from autograph_lite.runtime.operators.loops.iterables import iterable
 from autograph_lite.runtime.operators.special_methods import length_method
-from autograph_lite.runtime.values import facts
-from autograph_lite.runtime.values.mismatches import describe_type, may_be_one_element
+from autograph_lite.runtime.staging import checks
+from autograph_lite.runtime.staging.handlers import refuse_if_caught
+from autograph_lite.runtime.staging.ranges import COUNTER
+from autograph_lite.runtime.values import dtypes, intervals
+from autograph_lite.runtime.values.dtypes import describe_type, may_be_one_element
+from autograph_lite.runtime.values.facts import Facts, are_static, facts_of, python_kind
+from autograph_lite.runtime.values.forms import integer_part
+from autograph_lite.runtime.values.intervals import BOOLEANS, Interval
 from autograph_lite.runtime.values.trees import backend_within
 
 # What each builtin becomes in converted code.
 FORMS: dict[Any, Callable[..., Any]] = {}
 Traced = Callable[..., Any]
+_SIZES = Interval(0, COUNTER.high)
+# What each raises for some floats. A graph gives NaN or infinity instead, which will not do under a handler.
+_RAISES: dict[str, tuple[type[Exception], ...]] = {
+    **dict.fromkeys(
+        "acos acosh asin atanh cos fmod log log10 log1p log2 remainder sin sqrt tan".split(), (ValueError,)
+    ),
+    **dict.fromkeys("cosh exp exp2 expm1 ldexp sinh".split(), (OverflowError,)),
+    **dict.fromkeys("gamma lgamma pow".split(), (ValueError, OverflowError)),
+}
 
 
 def _traced_form(builtin: Callable[..., Any]) -> Callable[[Traced], Traced]:
@@ -28,9 +48,17 @@ def _traced_form(builtin: Callable[..., Any]) -> Callable[[Traced], Traced]:
 
     def register(traced: Traced) -> Traced:
         def call(*arguments: Any, **keywords: Any) -> Any:
-            for argument in arguments:
-                if backend := tracer_backend(argument):
-                    return traced(backend, *arguments, **keywords)
+            if mixed := next(([each] for each in arguments if integer_part(each)), None):
+                (value,) = mixed
+
+                def of_one(each: Any) -> Any:
+                    return call(*(each if argument is value else argument for argument in arguments), **keywords)
+
+                return integers.split(backend_of(value), value, of_one)
+            if backend := next(filter(None, map(tracer_backend, arguments)), None):
+                for error in _RAISES.get(builtin.__name__, ()) if builtin.__module__ == "math" else ():
+                    refuse_if_caught(error())
+                return traced(backend, *arguments, **keywords)
             return builtin(*arguments, **keywords)
 
         FORMS[builtin] = call
@@ -39,26 +67,44 @@ def _traced_form(builtin: Callable[..., Any]) -> Callable[[Traced], Traced]:
     return register
 
 
-def as_number(backend: Backend, value: Any, kind: type) -> Any:
-    """The traced counterpart of ``kind(value)``, where `kind` is a Python number's type."""
+def as_number(backend: Backend, value: Any, kind: type, span: Interval | None = None) -> Any:
+    """The traced counterpart of ``kind(value)``, where `kind` is a Python number's type. `span` is a known range."""
     if not backend.is_traced(value):
         return kind(value)
-    of = backend.type_of(value)
+    of, known = backend.type_of(value), facts_of(value)
     if not may_be_one_element(of):
         raise TypeError(f"only an array of one element can become a Python {kind.__name__}, not {describe_type(of)}")
     scalar = backend.apply("reshape", value, ()) if of.shape else value
-    to = backend.type_of(kind())._replace(extra=of.extra)
-    result = backend.cast(scalar, to)
+    if kind in (int, bool):
+        span = BOOLEANS if kind is bool else span or integers.narrowed(backend, scalar)
+    result = backend.cast(scalar, backend.type_of(kind())._replace(extra=of.extra))
     if not backend.is_traced(result):
         return kind(result)
-    return facts.as_python(backend.apply("copy", result) if result is value else result, kind)
+    facts = Facts(frozenset([kind]), span, known.offsets if kind is int else {}, known.is_static)
+    return integers.own(backend, result, [value], facts)
 
 
 _traced_form(int)(lambda backend, value: as_number(backend, value, int))
 _traced_form(float)(lambda backend, value: as_number(backend, value, float))
 _traced_form(complex)(lambda backend, real, imag=0: as_number(backend, real + 1j * imag, complex))
-_traced_form(abs)(lambda backend, value: abs(number(value)))
-_traced_form(divmod)(lambda backend, a, b: (number(a) // number(b), number(a) % number(b)))
+_traced_form(abs)(lambda backend, value: unary("abs", value))
+_traced_form(divmod)(lambda backend, a, b: (binary(a, "//", b), binary(a, "%", b)))
+
+
+@_traced_form(pow)
+def _pow(backend: Backend, base: Any, exp: Any, mod: Any = None) -> Any:
+    return binary(base, "**", exp) if mod is None else binary(binary(base, "**", exp), "%", mod)
+
+
+def _as_operator(symbol: str, in_place: bool) -> Traced:
+    return lambda backend, a, b: binary(a, symbol, b, in_place=in_place)
+
+
+for _symbol, _operation in OPERATIONS.items():
+    _traced_form(_operation.function)(_as_operator(_symbol, False))
+    _traced_form(getattr(operator, f"__i{_operation.name}__"))(_as_operator(_symbol, True))
+for _function, _symbol in (operator.neg, "-"), (operator.pos, "+"), (operator.invert, "~"), (operator.abs, "abs"):
+    _traced_form(_function)(functools.partial(lambda symbol, backend, value: unary(symbol, value), _symbol))
 
 
 def item(array: Any) -> Any:
@@ -71,19 +117,29 @@ def item(array: Any) -> Any:
 
 @_traced_form(round)
 def _round(backend: Backend, value: Any, ndigits: Any = None) -> Any:
-    if ndigits is None:
-        return as_number(backend, backend.apply("round", number(value)), int)
-    if backend.type_of(value).kind != "float":
-        return as_number(backend, backend.apply("round", value / 10.0**-ndigits) * 10.0**-ndigits, int)
-    return backend.apply("round", value * 10.0**ndigits) / 10.0**ndigits
+    if backend.type_of(value).kind == "float":
+        if ndigits is None:
+            return as_number(backend, backend.apply("round", value), int)
+        rounded = backend.apply("round", value * 10.0**ndigits) / 10.0**ndigits
+        return as_number(backend, rounded, float) if python_kind(value) else rounded
+    whole = as_number(backend, value, int)
+    if ndigits is None or (type(ndigits) is int and ndigits >= 0):
+        return whole
+    if backend.is_traced(ndigits):
+        raise refusal("An integer is rounded to a traced number of digits", "Divide it by the power of ten.")
+    unit = 10**-ndigits
+    units, rest = binary(whole, "//", unit), whole % unit
+    goes_up = (rest > unit // 2) | ((rest == unit // 2) & (units % 2 == 1))  # A tie goes to the even neighbour.
+    return binary(binary(units, "+", as_number(backend, goes_up, int)), "*", unit)
 
 
 def len_(*arguments: Any, **keywords: Any) -> Any:
     if len(arguments) == 1:
         (value,) = arguments
         if is_traced_range(value):
-            return facts.as_python(value.backend.apply("maximum", value.length(), 0), int)
+            return as_number(value.backend, value.backend.apply("maximum", value.length(), 0), int, _SIZES)
         if backend := tracer_backend(value):
+            refuse_counting("len", value)
             return backend.length(value)
         if method := length_method(value):
             return method()
@@ -96,7 +152,7 @@ FORMS[len] = len_
 _RENAMED = {"acos": "arccos", "acosh": "arccosh", "asin": "arcsin", "asinh": "arcsinh", "atan": "arctan"}
 _RENAMED |= {"atan2": "arctan2", "atanh": "arctanh", "fabs": "abs", "pow": "power"}
 _SAME_NAME = """
-    cbrt copysign cos cosh degrees erf erfc exp exp2 expm1 fmod gamma lgamma log10 log1p log2 nextafter radians sin
+    cbrt copysign cos cosh degrees erf erfc exp exp2 expm1 fmod gamma lgamma log1p nextafter radians sin
     sinh sqrt tan tanh
 """
 
@@ -114,7 +170,20 @@ def _to_whole(name: str, backend: Backend, value: Any) -> Any:
 
 
 def _of_integers(name: str, backend: Backend, *values: Any) -> Any:
-    return as_number(backend, abs(functools.reduce(functools.partial(backend.apply, name), values)), int)
+    def step(a: Any, b: Any) -> Any:
+        largest = intervals.absolute(_range(a).hull(_range(b)))
+        common = as_number(backend, backend.apply("gcd", a, b), int, Interval(0, largest.high).clipped(limits))
+        if name == "gcd":
+            return common
+        divisor = as_number(backend, backend.apply("maximum", common, 1), int, Interval(1, limits.high))
+        return unary("abs", binary(binary(a, "//", divisor), "*", b))
+
+    limits = dtypes.integer_limits(backend)
+    return unary("abs", functools.reduce(step, (as_number(backend, value, int) for value in values)))
+
+
+def _range(integer: Any) -> Interval:
+    return facts_of(integer).range or intervals.UNLIMITED
 
 
 for _name, _known_as in {**{name: name for name in _SAME_NAME.split()}, **_RENAMED}.items():
@@ -130,7 +199,30 @@ for _name in "gcd", "lcm":
 @_traced_form(math.log)
 def _log(backend: Backend, value: Any, *base: Any) -> Any:
     logarithm = _of_floats("log", float, backend, value)
-    return logarithm / _of_floats("log", float, backend, *base) if base else logarithm
+    return binary(logarithm, "/", FORMS[math.log](*base)) if base else logarithm
+
+
+def _exact_log(base: int, backend: Backend, value: Any) -> Any:
+    """As in Python, the result is whole at a power of `base`, and on the right side of that number next to one."""
+    apply, is_integer = backend.apply, backend.type_of(value).kind == "int"
+    x = as_number(backend, value, float)
+    most = int(math.log(dtypes.integer_limits(backend).clipped(Interval(0, 1 << 62)).high, base))
+    nearest = apply("round", apply("log", x) / math.log(base))
+    nearest = apply("where", nearest > most, most, apply("where", nearest > 0, nearest, 0))
+    exponent = as_number(backend, nearest, int, Interval(0, most))
+    power = backend.get_item(apply("asarray", [base**k for k in range(most + 1)]), exponent)
+    power = as_number(backend, power, int, Interval(1, base**most))
+    whole = as_number(backend, exponent, float)
+    result = whole + apply("log", x / (power * 1.0)) / math.log(base)
+    exact = as_number(backend, value, int) if is_integer else x
+    # Adding a step leaves the gradient as it is.
+    step = whole * 2.0 / dtypes.exact_integers(backend.type_of(0.0)).high
+    result = result - apply("where", (exact < power) & (result >= whole), step, 0.0)
+    return as_number(backend, result + apply("where", (exact > power) & (result <= whole), step, 0.0), float)
+
+
+_traced_form(math.log2)(functools.partial(_exact_log, 2))
+_traced_form(math.log10)(functools.partial(_exact_log, 10))
 
 
 @_traced_form(math.hypot)
@@ -144,12 +236,20 @@ def _isclose(backend: Backend, a: Any, b: Any, *, rel_tol: Any = 1e-9, abs_tol: 
     return as_number(backend, (a == b) | ((abs(a - b) <= tolerance) & backend.apply("isfinite", a - b)), bool)
 
 
+def _require_natural(backend: Backend, name: str, *values: Any) -> None:
+    error = ValueError(f"{name}() is not defined for negative values")
+    checks.guard_arithmetic(backend, [(value < 0, error, True) for value in values if _range(value).low < 0])
+
+
 @_traced_form(math.isqrt)
 def _isqrt(backend: Backend, value: Any) -> Any:
+    value = as_number(backend, value, int)
+    _require_natural(backend, "isqrt", value)
+    span = Interval(0, math.isqrt(max(_range(value).high, 0)))
     # The float's root may be off by one either way. Dividing tests it without overflow.
-    root = backend.apply("maximum", as_number(backend, _of_floats("sqrt", float, backend, value), int), 1)
+    root = backend.apply("maximum", as_number(backend, _of_floats("sqrt", float, backend, value), int, span), 1)
     root = backend.apply("where", root > value // root, root - 1, root)
-    return as_number(backend, backend.apply("where", root + 1 <= value // (root + 1), root + 1, root), int)
+    return as_number(backend, backend.apply("where", root + 1 <= value // (root + 1), root + 1, root), int, span)
 
 
 @_traced_form(math.modf)
@@ -163,32 +263,46 @@ _traced_form(math.ldexp)(lambda backend, value, power: backend.apply("ldexp", as
 _traced_form(math.remainder)(lambda backend, a, b: a - b * _of_floats("round", float, backend, a / b))
 
 
-@_traced_form(math.factorial)
-def _factorial(backend: Backend, value: Any) -> Any:
-    prefer_unrolling()
-    # 20! is the last that fits in 64 bits, and 12! in 32.
-    factors = backend.apply("arange", 1, 21)
-    return as_number(backend, backend.apply("prod", backend.apply("where", factors <= value, factors, 1)), int)
+def _counted(backend: Backend, count: Any, estimate: Any) -> Any:
+    """A number of arrangements, whose float `estimate` shows whether it has wrapped."""
+    limits = dtypes.integer_limits(backend)
+    if limits != intervals.UNLIMITED:
+        has_wrapped = abs(estimate - as_number(backend, count, float)) > float(limits.high)
+        checks.guard_arithmetic(backend, [(has_wrapped, integers.overflow(backend), False)])
+    return as_number(backend, count, int, Interval(0, limits.high))
 
 
 @_traced_form(math.perm)
 def _perm(backend: Backend, n: Any, k: Any = None) -> Any:
-    prefer_unrolling()
-    steps = backend.apply("arange", 20)
-    factors = backend.apply("where", steps < (n if k is None else k), backend.apply("maximum", n - steps, 0), 1)
-    return as_number(backend, backend.apply("prod", factors), int)
+    if are_static(n, n if k is None else k):
+        request_unrolling()
+    n, k = as_number(backend, n, int), k if k is None else as_number(backend, k, int)
+    _require_natural(backend, "perm", n, n if k is None else k)
+    steps = backend.apply("arange", 21)  # With more factors, no product but zero fits in 64 bits.
+    factors = backend.apply("where", steps < (n if k is None else k), n - steps, 1)
+    factors = factors if k is None else backend.apply("where", k > n, 0, factors)
+    floats = backend.type_of(0.0)._replace(shape=(21,), weak=False, extra=backend.type_of(factors).extra)
+    return _counted(backend, backend.apply("prod", factors), backend.apply("prod", backend.cast(factors, floats)))
+
+
+_traced_form(math.factorial)(_perm)
 
 
 @_traced_form(math.comb)
 def _comb(backend: Backend, n: Any, k: Any) -> Any:
-    prefer_unrolling()
-    smaller, result = backend.apply("minimum", k, n - k), 1
+    if are_static(n, k):
+        request_unrolling()
+    _require_natural(backend, "comb", n, k)
+    n, k = as_number(backend, n, int), as_number(backend, k, int)
+    smaller, result, estimate = backend.apply("minimum", k, n - k), 1, 1.0
     for step in range(1, 35):  # Beyond that, no result fits in 64 bits.
         common = backend.apply("gcd", result, step)
-        result = backend.apply(
-            "where", step <= smaller, result // common * ((n - step + 1) // (step // common)), result
-        )
-    return as_number(backend, backend.apply("where", smaller < 0, 0, result), int)
+        grown = result // common * ((n - step + 1) // (step // common))
+        result = backend.apply("where", step <= smaller, grown, result)
+        estimate = backend.apply("where", step <= smaller, estimate * (n - step + 1) / step, estimate)
+    return _counted(
+        backend, backend.apply("where", smaller < 0, 0, result), backend.apply("where", smaller < 0, 0.0, estimate)
+    )
 
 
 def _over_iterables(builtin: Callable[..., Any], traced: Traced) -> None:
@@ -200,5 +314,5 @@ def _over_iterables(builtin: Callable[..., Any], traced: Traced) -> None:
     FORMS[builtin] = call
 
 
-_over_iterables(math.fsum, lambda backend, values: sum(_floats(backend, values)))
+_over_iterables(math.fsum, lambda backend, values: as_number(backend, sum(_floats(backend, values)), float))
 _over_iterables(math.dist, lambda backend, p, q: _hypot(backend, *(a - b for a, b in zip(p, q, strict=True))))

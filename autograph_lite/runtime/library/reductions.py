@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
+import math
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from autograph_lite.frameworks.active import tracer_backend, tracing
 from autograph_lite.frameworks.backend import Backend
 from autograph_lite.runtime.heap.reachability import Reachable
-from autograph_lite.runtime.operators.arithmetic import number
+from autograph_lite.runtime.library.framework_calls import refuse_counting
+from autograph_lite.runtime.operators.arithmetic import binary
 from autograph_lite.runtime.operators.branches import Thunk, any_of, backend_of, bool_, if_stmt, not_, truth
 from autograph_lite.runtime.operators.comparisons import compare
 from autograph_lite.runtime.operators.loops import iterables
@@ -93,27 +96,35 @@ def sum_(*arguments: Any, **keywords: Any) -> Any:
         return sum(*arguments, **keywords)
     terms, start = (*arguments, keywords.get("start", 0))[:2]
     if backend := tracer_backend(terms):
+        refuse_counting("sum", terms)
         return start + backend.apply("sum", terms, 0)
-    if type(terms) is not Terms:
-        return _fold(terms, start, _add) if iterables.may_be_traced(terms) else sum(terms, start)
-    source = iterables.iterable(terms.source)
+    is_generated = type(terms) is Terms
+    source = iterables.iterable(terms.source) if is_generated else terms
     if iterables.may_be_traced(source):
-        return _fold(Terms(terms.generate, source), start, _add)
-    # The builtin rounds in its own way, so it does the sum for as long as no filter is traced.
-    remaining = terms.generate(source)
-    first_maybe: list[Maybe] = []
+        return _fold(Terms(terms.generate, source) if is_generated else source, start, _add)
+    # The builtin rounds in its own way, so it does the sum for as long as nothing is traced.
+    remaining = iter(terms.generate(source) if is_generated else source)
+    first_traced: list[Any] = []
 
-    def is_certain(term: Any) -> bool:
-        if type(term) is Maybe:
-            first_maybe.append(term)
-        return not first_maybe
+    def is_concrete(term: Any) -> bool:
+        if type(term) is Maybe or tracer_backend(term):
+            first_traced.append(term)
+        return not first_traced
 
-    total = sum(itertools.takewhile(is_certain, remaining), start)
-    return _fold(itertools.chain(first_maybe, remaining), total, _add) if first_maybe else total
+    total = start if tracer_backend(start) else sum(itertools.takewhile(is_concrete, remaining), start)
+    if first_traced or tracer_backend(start):
+        return _fold(itertools.chain(first_traced, remaining), total, _add)
+    return total
+
+
+def product(*arguments: Any, **keywords: Any) -> Any:
+    if len(arguments) != 1 or not set(keywords) <= {"start"}:
+        return math.prod(*arguments, **keywords)
+    return functools.reduce(lambda a, b: binary(a, "*", b), iterables.iterable(arguments[0]), keywords.get("start", 1))
 
 
 def _add(total: Any, term: Any) -> Any:
-    return number(total) + term
+    return binary(total, "+", term)
 
 
 def _any_or_all(builtin: Callable[..., Any], ends_on: bool) -> Callable[..., Any]:

@@ -7,17 +7,20 @@ import functools
 import io
 import itertools
 import math
+import operator
+import sys
 from collections.abc import Callable
-from types import BuiltinFunctionType, MethodType, MethodWrapperType, ModuleType
+from types import BuiltinFunctionType, FunctionType, MethodType, MethodWrapperType, ModuleType
 from typing import Any
 
 from autograph_lite.conversion.frames import refusal, user_location
 from autograph_lite.frameworks.active import active_backends, array_backend, tracer_backend, tracing
+from autograph_lite.frameworks.backend import Backend
 from autograph_lite.runtime.context import staged_region, state
-from autograph_lite.runtime.heap import caches, untrackable, views
+from autograph_lite.runtime.heap import caches, merged_containers, untrackable, views
 from autograph_lite.runtime.heap.reachability import CACHED_FUNCTION
 from autograph_lite.runtime.library import numbers, reductions, searches, stdlib_wrappers, text, type_queries
-from autograph_lite.runtime.operators.arithmetic import is_python_number
+from autograph_lite.runtime.library.framework_calls import framework_call
 from autograph_lite.runtime.operators.branches import backend_of, bool_
 from autograph_lite.runtime.operators.indexing.containers import look_up
 from autograph_lite.runtime.operators.loops import iterables
@@ -31,8 +34,6 @@ _RESIZING_METHODS = frozenset(
     """.split()
 )
 _CHANGE_THEIR_ARGUMENT = frozenset({"_heapq", "heapq", "_bisect"})
-# The functions and methods whose result depends on how many elements an array has.
-_COUNTING = frozenset("count_nonzero cumprod cumsum dot len norm prod size sum vdot".split())
 
 
 def _next(*arguments: Any) -> Any:
@@ -57,14 +58,14 @@ def _with_converted_function(builtin: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def _accumulate(iterable: Any, func: Any = None, **keywords: Any) -> Any:
-    return itertools.accumulate(iterables.iterable(iterable), func and converted(func), **keywords)
+    return itertools.accumulate(iterables.iterable(iterable), converted(func or operator.add), **keywords)
 
 
 def _deepcopy(x: Any, memo: Any = None, *rest: Any) -> Any:
     """Not every framework can copy a traced value. A number needs no copy, and an immutable array gets a new one."""
     memo = {} if memo is None else memo
     for leaf in traced_leaves(x):
-        if facts.python_types(leaf) or is_python_number(leaf):
+        if facts.python_types(leaf) or facts.python_kind(leaf):
             memo.setdefault(id(leaf), leaf)
         elif (backend := backend_of(leaf)).is_immutable(leaf):
             memo.setdefault(id(leaf), backend.apply("copy", leaf))
@@ -91,7 +92,7 @@ _FORMS: dict[int, Callable[..., Any]] = {
     id(type): type_queries.type_,
     id(itertools.accumulate): _accumulate,
     id(iter): iterables.iter_,
-    id(math.prod): iterables.over_rows(math.prod),
+    id(math.prod): reductions.product,
     id(next): _next,
     id(print): text.print_,
     id(range): iterables.range_,
@@ -108,13 +109,16 @@ def staged_form(function: Any) -> Any:
     )
     name = name_of(function)
     if is_builtin_method and not array_backend(function.__self__):
-        return _builtin_method(function, name)
+        form = _builtin_method(function, name)
+        return _verifying(form, function.__self__) if id(function.__self__) in state.merged else form
     form = _FORMS.get(id(function)) or stdlib_wrappers.around_users_function(function) or plain_form(function)
     receiver = receiver_of(function)
     if name == "item" and tracer_backend(receiver):
         return lambda *index: numbers.item(receiver[index] if index else receiver)
-    if name in _COUNTING:
-        return _counting(form, name, receiver)
+    if backend := _framework_of(function, receiver):
+        return framework_call(backend, form, name, receiver)
+    if state.merged and form is function and _may_change_argument(function):
+        form = _verifying(form)
     if staged_region():
         if kind is CACHED_FUNCTION:
             return caches.watched_function(function)
@@ -123,6 +127,44 @@ def staged_form(function: Any) -> Any:
         if untrackable.is_random_generator(receiver):
             state.blame[id(receiver)] = user_location()
     return form
+
+
+def _framework_of(function: Any, receiver: object) -> Backend | None:
+    """The backend whose framework defines this function, or the class of its `receiver`."""
+    if issubclass(type(function), type) or _is_unbound_method(function):
+        return None
+    if receiver is not None and type(receiver) is not ModuleType:
+        module = type.__dict__["__module__"].__get__(type(receiver))
+    elif type(function) is FunctionType or type(function) is BuiltinFunctionType:
+        module = function.__module__
+    else:
+        module = type.__dict__["__module__"].__get__(type(function))
+    package = str(module).partition(".")[0].removesuffix("lib")  # JAX's compiled functions are jaxlib's.
+    backends = () if package in sys.stdlib_module_names else active_backends()
+    return next((backend for backend in backends if backend.framework == package), None) or array_backend(receiver)
+
+
+def _is_unbound_method(function: Any) -> bool:
+    """The runtime asks for those to find out whether they are the user's, so they stay as they are."""
+    return type(function) is FunctionType and "." in function.__qualname__.rpartition("<locals>.")[2]
+
+
+def _may_change_argument(function: Any) -> bool:
+    """Of the builtins, several read their caller's frame, and so cannot be wrapped."""
+    if type(function) is BuiltinFunctionType:
+        return function is setattr or function is delattr or function.__module__ != "builtins"
+    return type(function) is MethodType or (type(function) is FunctionType and not _is_unbound_method(function))
+
+
+def _verifying(function: Callable[..., Any], *owner: object) -> Callable[..., Any]:
+    """A change to a merged container is judged by the aliases that it has at that moment."""
+
+    def call(*arguments: Any, **keywords: Any) -> Any:
+        result = function(*arguments, **keywords)
+        merged_containers.verify(function, *owner, *arguments)
+        return result
+
+    return call
 
 
 def plain_form(function: Any) -> Any:
@@ -182,19 +224,6 @@ def _get(table: dict[Any, Any], *arguments: Any) -> Any:
 def _blaming_argument(function: Any) -> Callable[..., Any]:
     def call(*arguments: Any, **keywords: Any) -> Any:
         state.blame.update((id(argument), user_location()) for argument in arguments[:1])
-        return function(*arguments, **keywords)
-
-    return call
-
-
-def _counting(function: Any, name: str, receiver: Any) -> Callable[..., Any]:
-    def call(*arguments: Any, **keywords: Any) -> Any:
-        for value in (receiver, *arguments[:1]):
-            if location := facts.widened_at(value):
-                raise refusal(
-                    f"{name}() is taken of a value that {location} leaves a scalar on one path and an array on another",
-                    "Give it one shape there, as with the framework's full_like().",
-                )
         return function(*arguments, **keywords)
 
     return call

@@ -14,6 +14,7 @@ from autograph_lite.runtime.staging import checks
 from autograph_lite.runtime.staging.merging import select
 from autograph_lite.runtime.staging.traced_index import limited
 from autograph_lite.runtime.values import facts
+from autograph_lite.runtime.values.intervals import Interval
 from autograph_lite.runtime.values.trees import backend_within
 
 
@@ -46,7 +47,7 @@ def _bisection(builtin: Callable[..., Any], is_before: Callable[[Any, Any], Any]
             return 0
         limited(len(knots))
         count = sum(backend.apply("where", is_before(knot, value), 1, 0) for knot in knots)
-        return facts.as_python(count, int)
+        return facts.as_int(count, Interval(0, len(knots)), value)
 
     return call
 

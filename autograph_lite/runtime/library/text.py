@@ -9,6 +9,7 @@ from typing import Any
 from autograph_lite.conversion.frames import refusal
 from autograph_lite.frameworks.active import tracing
 from autograph_lite.runtime.context import current_region, staged_region
+from autograph_lite.runtime.staging.cleanups import refuse_misleading_print
 from autograph_lite.runtime.staging.deferred_text import Deferred, Message
 from autograph_lite.runtime.values.trees import backend_within
 
@@ -45,4 +46,5 @@ def print_(*values: Any, **keywords: Any) -> None:
     message = Message((" " if sep is None else sep).join(map(str, values)) + ("\n" if end is None else end))
     backend = backend_within(message.values) or (region and region.backend)
     assert backend
+    refuse_misleading_print()
     backend.print(current_region(backend).path(), message.values, message.renderer(), file)

@@ -9,15 +9,14 @@ from typing import Any
 from autograph_lite.conversion.frames import refusal
 from autograph_lite.frameworks.active import tracer_backend
 from autograph_lite.runtime.context import staged_region
-from autograph_lite.runtime.operators.arithmetic import is_traced_int
 from autograph_lite.runtime.operators.iterators import is_traced_range
 from autograph_lite.runtime.values import facts
 
 
 def _one_answer(value: Any, of_array: Any, of_number: Callable[[type], Any]) -> Any:
     kinds = facts.python_types(value)
-    if not kinds and staged_region() and is_traced_int(value):
-        kinds = frozenset([int])  # Computed from a loop's index, or the like.
+    if not kinds and staged_region() and facts.python_kind(value) is int:
+        kinds = frozenset([int])  # Unconverted code has computed it from a loop's index, or the like.
     answers = {of_array if kind is object else of_number(kind) for kind in kinds}
     if len(answers) > 1:
         raise refusal("The type of this value differs between paths", "Give it one type, as with float().")

@@ -1,58 +1,271 @@
-"""Arithmetic in which a traced number would not act as the Python number that it stands for."""
+"""Arithmetic, in which a traced number acts as the Python number that it stands for and keeps its facts.
+
+``a + b * c`` is converted to ``result(operand(a) + operand(b) * c)``. While nothing traces, both functions give
+back their argument, and the operators are Python's own.
+"""
 
 from __future__ import annotations
 
-from typing import Any
+import operator
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
-from autograph_lite.frameworks.active import array_backend, tracer_backend
-from autograph_lite.runtime.context import prefer_unrolling, state
-from autograph_lite.runtime.operators.branches import backend_of
+from autograph_lite.conversion.frames import refusal
+from autograph_lite.frameworks.active import array_backend, tracer_backend, tracing
+from autograph_lite.frameworks.backend import Backend
+from autograph_lite.runtime.context import request_unrolling, state
+from autograph_lite.runtime.heap import merged_containers
+from autograph_lite.runtime.operators import integers
 from autograph_lite.runtime.staging import checks
-from autograph_lite.runtime.values import facts
+from autograph_lite.runtime.staging.handlers import refuse_if_caught
+from autograph_lite.runtime.values import aliases, dtypes, intervals
+from autograph_lite.runtime.values.facts import NO_FACTS, Facts, described, facts_of, python_kind
+from autograph_lite.runtime.values.forms import integer_part
+from autograph_lite.runtime.values.intervals import Interval
+from autograph_lite.runtime.values.trees import is_numeric
+
+Binary = Callable[[Any, Any], Any]
 
 
-def is_python_number(value: Any) -> bool:
-    if kinds := facts.python_types(value):
-        return object not in kinds
-    backend = tracer_backend(value)
-    return bool(backend and backend.type_of(value).weak and not backend.type_of(value).shape)
+class Operation(NamedTuple):
+    name: str  # As in `operator`, and in the special method.
+    range_of: intervals.Rule | None = None  # For the operations that give an integer from integers.
+    estimate: Binary | None = None  # For those that may overflow: the result as a float, from floats.
+
+    @property
+    def function(self) -> Binary:
+        function: Binary = getattr(operator, f"__{self.name}__")
+        return function
 
 
-def is_traced_int(value: Any) -> bool:
-    """Whether `value` is traced, and stands for a Python `int`."""
-    backend = tracer_backend(value)
-    return bool(backend and backend.type_of(value).kind == "int" and is_python_number(value))
+OPERATIONS = {
+    "+": Operation("add", intervals.add, operator.add),
+    "-": Operation("sub", intervals.subtract, operator.sub),
+    "*": Operation("mul", intervals.multiply, operator.mul),
+    "/": Operation("truediv"),
+    "//": Operation("floordiv", intervals.floor_divide, operator.truediv),
+    "%": Operation("mod", intervals.remainder),
+    "**": Operation("pow", intervals.power, operator.pow),
+    "<<": Operation("lshift", intervals.shift_left, lambda a, b: a * 2.0**b),
+    ">>": Operation("rshift", intervals.shift_right),
+    "&": Operation("and", intervals.bitwise_and),
+    "|": Operation("or", intervals.bitwise),
+    "^": Operation("xor", intervals.bitwise),
+    "@": Operation("matmul"),
+}
+_FUNCTIONS = {symbol: operation.function for symbol, operation in OPERATIONS.items()}
+_IN_PLACE = {symbol: getattr(operator, f"__i{operation.name}__") for symbol, operation in OPERATIONS.items()}
+_UNARY: dict[str, Callable[[Any], Any]] = {"-": operator.neg, "+": operator.pos, "~": operator.invert, "abs": abs}
+_BITWISE = ("&", "|", "^")
+_NUMBERS = (bool, int, float, complex)  # Each can hold the ones before it.
 
 
-def number(value: Any) -> Any:
-    """An operand of arithmetic. ``True + True`` is 2 in Python, but True for arrays."""
-    if type(value) is not bool and bool in facts.python_types(value):
-        backend = backend_of(value)
-        if backend.type_of(value).kind == "bool":
-            return facts.as_python(backend.apply("where", value, 1, 0), int)
-    return value
+def binary(left: Any, symbol: str, right: Any, *, in_place: bool = False, is_negated: bool = False) -> Any:
+    """``left <symbol> right``. `is_negated` says that the source has a minus before `right`."""
+    function = (_IN_PLACE if in_place else _FUNCTIONS)[symbol]
+    backend = tracer_backend(left) or tracer_backend(right)
+    if backend is None or not (is_numeric(left) and is_numeric(right)):
+        return function(left, right)
+    a, b = facts_of(left), facts_of(right)
+    if a is NO_FACTS and b is NO_FACTS and symbol not in ("/", "//", "%", "**"):
+        return function(left, right)
+    if integer_part(left):
+        return integers.split(backend, left, lambda each: binary(each, symbol, right))
+    if integer_part(right):
+        return integers.split(
+            backend, right, lambda each: binary(left, symbol, each, in_place=in_place and not a.python_types)
+        )
+    if (python_kind(left) or a.range) and (python_kind(right) or b.range):
+        return _of_numbers(backend, left, symbol, right, is_negated)
+    if a.mask_at and b.mask_at and symbol in ("+", "-"):
+        raise _was_mask(a)
+    if bool in a.python_types | b.python_types and symbol not in _BITWISE:
+        with_array = not (a.python_types and b.python_types)
+        if not (with_array and symbol in ("+", "*") and _is_bool(backend, left) and _is_bool(backend, right)):
+            left, right = as_integer(left), as_integer(right)
+    value = function(dtypes.graph_constant(backend, left), dtypes.graph_constant(backend, right))
+    if value is left or value is right or not backend.is_traced(value):
+        return value
+    if a.python_types and b.python_types:  # Each is a Python number on some paths only.
+        return described(value, Facts(_result_types(a.python_types, symbol, b.python_types)))
+    keeps_zero = {"*": a.is_zero or b.is_zero, "/": a.is_zero, "**": a.is_zero and type(right) is int and right > 0}
+    derived = elementwise(value, [left, right], keeps_zero.get(symbol, a.is_zero and b.is_zero))
+    return described(value, derived if symbol in _BITWISE else derived._replace(mask_at=None))
 
 
-def positive(value: Any) -> Any:
-    """``+value``, which in NumPy is a new array."""
-    result = +number(value)
-    backend = array_backend(value)
-    return backend.apply("copy", result) if backend and result is value and backend.is_immutable(value) else result
+def elementwise(value: Any, operands: list[Any], is_zero: bool) -> Facts:
+    """The facts of an array that was computed element by element."""
+    arrays = [facts_of(each) for each in operands if aliases.has_axes(each) and each.shape == value.shape]
+    broadcast_at = arrays[0].broadcast_at if arrays and all(each.broadcast_at for each in arrays) else None
+    mask_at = next((each.mask_at for each in arrays if each.mask_at), None)
+    return Facts(broadcast_at=broadcast_at, is_zero=is_zero and bool(broadcast_at), mask_at=mask_at)
 
 
-def power(base: Any, exponent: Any, negated: bool = False) -> Any:
-    """``base ** exponent``. A negative power of an integer is a float. `negated` says that the source has a minus."""
-    if is_traced_int(exponent) and (type(base) is int or is_traced_int(base)):
-        if negated:
-            return (base * 1.0) ** exponent
-        prefer_unrolling()
-        error = ValueError("An integer is raised to a traced power that is negative. Make the base a float.")
-        checks.fail_if(backend_of(exponent), exponent < 0, error)
-    return base**exponent
+def _was_mask(facts: Facts) -> Exception:
+    return refusal(
+        f"This value is an array of booleans on one path from {facts.mask_at} and of numbers on another, and the two "
+        "mean different things here",
+        "Give it one dtype there.",
+    )
 
 
-def growing(value: Any) -> Any:
-    """A number that may grow by a factor on each iteration of a loop. Python's integers do not overflow."""
-    if state.optional_loops and is_traced_int(value):
-        prefer_unrolling()
-    return value
+def refuse_lost_mask(value: object) -> None:
+    if (facts := facts_of(value)).mask_at:
+        raise _was_mask(facts)
+
+
+def _is_bool(backend: Backend, value: object) -> bool:
+    return dtypes.type_of(backend, value, "an operand").kind == "bool"
+
+
+def as_integer(value: Any) -> Any:
+    """A traced Python `bool` as an `int`. ``True + True`` is 2 in Python, but True for arrays."""
+    facts, backend = facts_of(value), tracer_backend(value)
+    if backend is None or bool not in facts.python_types or not _is_bool(backend, value):
+        return value
+    return described(backend.apply("where", value, 1, 0), facts._replace(python_types=frozenset([int])))
+
+
+def _result_types(first: frozenset[type], symbol: str, second: frozenset[type]) -> frozenset[type]:
+    def of(a: type, b: type) -> type:
+        if a is object or b is object:
+            return object
+        least = bool if symbol in _BITWISE else float if symbol == "/" else int
+        return max((kind if kind in _NUMBERS else int for kind in (a, b, least)), key=_NUMBERS.index)
+
+    return frozenset(of(a, b) for a in first for b in second)
+
+
+def _of_numbers(backend: Backend, left: Any, symbol: str, right: Any, is_negated: bool) -> Any:
+    """Both are Python's numbers, or NumPy's integers."""
+    a, b, operation = facts_of(left), facts_of(right), OPERATIONS[symbol]
+    kinds = [python_kind(side) or int for side in (left, right)]
+    facts = Facts(_result_types(a.python_types, symbol, b.python_types), is_static=a.is_static and b.is_static)
+    if symbol not in _BITWISE or kinds != [bool, bool]:
+        left, right = (int(side) if type(side) is bool else as_integer(side) for side in (left, right))
+    if symbol in ("/", "//", "%") and (not b.range or b.range.has(0)) and (backend.is_traced(right) or not right):
+        if python_kind(left) and python_kind(right):
+            refuse_if_caught(ZeroDivisionError())
+    is_integer = operation.range_of is not None and all(kind in (bool, int) for kind in kinds)
+    if symbol == "**":
+        if is_integer and (b.range.low < 0 and (b.range.high <= 0 or is_negated) if b.range else is_negated):
+            is_integer, left, facts = False, left * 1.0, facts._replace(python_types=frozenset([float]))
+        elif is_integer and backend.is_traced(right) and not (b.range and b.range.low >= 0):
+            request_unrolling()
+            error = ValueError("An integer is raised to a traced power that is negative. Make the base a float.")
+            checks.fail_past_limit(backend, right < 0, error)
+        if not is_integer and not (type(right) in (int, float) and 0 <= right <= 8):
+            refuse_if_caught(OverflowError())
+    if is_integer and a.range and b.range:
+        assert operation.range_of
+        span = intervals.BOOLEANS if facts.python_types == {bool} else operation.range_of(a.range, b.range)
+        facts = facts._replace(range=span, offsets=integers.offsets_of(a, symbol, b))
+        return integers.exactly(backend, operation.function, operation.estimate, [left, right], facts, symbol)
+    if not is_integer:  # A constant that is too large for the graph's integers may still fit its floats.
+        left, right = (float(x) if type(x) is int and not integers.fits(backend, x) else x for x in (left, right))
+    value = operation.function(dtypes.graph_constant(backend, left), dtypes.graph_constant(backend, right))
+    return integers.own(backend, value, [left, right], facts)
+
+
+def unary(symbol: str, value: Any) -> Any:
+    """``-value``, ``+value``, ``~value`` or ``abs(value)``"""
+    function, backend, facts = _UNARY[symbol], array_backend(value), facts_of(value)
+    if backend is None:
+        return function(value)
+    if integer_part(value):
+        return integers.split(backend, value, lambda each: unary(symbol, each))
+    if symbol == "~":
+        refuse_lost_mask(value)
+    value = as_integer(value)
+    types = _result_types(facts.python_types, symbol, frozenset([int]))
+    new = Facts(
+        types, is_static=facts.is_static, broadcast_at=facts.broadcast_at, is_zero=facts.is_zero and symbol != "~"
+    )
+    if facts.range and backend.is_traced(value):
+        flipped = intervals.negative(facts.range)
+        spans = {"-": flipped, "+": facts.range, "~": intervals.add(flipped, Interval(-1, -1))}
+        new = new._replace(range=spans.get(symbol) or intervals.absolute(facts.range))
+        return integers.exactly(backend, function, function if symbol in ("-", "abs") else None, [value], new, symbol)
+    result = function(value)
+    if result is value:  # In NumPy even `+x` is a new array.
+        result = backend.apply("copy", result) if backend.is_immutable(value) else result
+    return result if result is value else described(result, new._replace(python_types=types - {complex}))
+
+
+class _Operand:
+    """The left operand of some arithmetic, and then each of its results in turn."""
+
+    __slots__ = ("is_negated", "value")
+
+    def __init__(self, value: Any) -> None:
+        self.value, self.is_negated = value, False
+
+
+def operand(value: Any) -> Any:
+    return _Operand(value) if tracing() else value
+
+
+def result(value: Any) -> Any:
+    return value.value if type(value) is _Operand else value
+
+
+def update(value: Any, symbol: str, other: Any) -> Any:
+    """What ``value <symbol>= other`` assigns."""
+    if not tracing():
+        return _IN_PLACE[symbol](value, other)
+    new = binary(value, symbol, other, in_place=True)
+    if state.merged:
+        merged_containers.verify(value)
+    return new
+
+
+def _binary_method(symbol: str) -> Callable[[_Operand, Any], _Operand]:
+    def method(self: _Operand, other: Any) -> _Operand:
+        is_negated = type(other) is _Operand and other.is_negated
+        return _Operand(binary(self.value, symbol, result(other), is_negated=is_negated))
+
+    return method
+
+
+def _unary_method(symbol: str) -> Callable[[_Operand], _Operand]:
+    def method(self: _Operand) -> _Operand:
+        new = _Operand(unary(symbol, self.value))
+        new.is_negated = symbol == "-"
+        return new
+
+    return method
+
+
+def _update_method(symbol: str) -> Callable[[_Operand, Any], Any]:
+    return lambda self, other: update(self.value, symbol, other)
+
+
+for _symbol, _operation in OPERATIONS.items():
+    setattr(_Operand, f"__{_operation.name}__", _binary_method(_symbol))
+    setattr(_Operand, f"__i{_operation.name}__", _update_method(_symbol))
+for _symbol in "-+~":
+    setattr(_Operand, f"__{_UNARY[_symbol].__name__}__", _unary_method(_symbol))
+
+
+def updating(owner: Any) -> Any:
+    """What stands for `owner` in ``owner[i] += v`` and ``owner.name += v``."""
+    return _Updating(owner) if tracing() else owner
+
+
+class _Updating:
+    __slots__ = ("owner",)
+
+    def __init__(self, owner: Any) -> None:
+        object.__setattr__(self, "owner", owner)
+
+    def __getattribute__(self, name: str) -> _Operand:
+        return _Operand(getattr(object.__getattribute__(self, "owner"), name))
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        setattr(object.__getattribute__(self, "owner"), name, value)
+
+    def __getitem__(self, index: Any) -> _Operand:
+        return _Operand(object.__getattribute__(self, "owner")[index])
+
+    def __setitem__(self, index: Any, value: Any) -> None:
+        object.__getattribute__(self, "owner")[index] = value

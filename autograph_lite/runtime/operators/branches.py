@@ -12,7 +12,7 @@ from autograph_lite.runtime.operators.iterators import TracedRange
 from autograph_lite.runtime.operators.special_methods import class_attribute, length_method, special_method
 from autograph_lite.runtime.staging.branch import Arm, stage_if
 from autograph_lite.runtime.values import facts
-from autograph_lite.runtime.values.mismatches import describe_type, may_be_one_element
+from autograph_lite.runtime.values.dtypes import describe_type, may_be_one_element
 
 Thunk = Callable[[], Any]
 _NESTED_OPERANDS = 8  # Each operand of `and` is a conditional inside the last, so a long row is staged in groups.
@@ -43,7 +43,7 @@ def truth(value: Any) -> Any:
     if of.shape:
         value = backend.apply("reshape", value, ())
     if of.kind != "bool":
-        value = backend.apply("not_equal", value, 0)
+        value = facts.described(backend.apply("not_equal", value, 0), facts.Facts(is_static=facts.are_static(value)))
     return value if backend.is_traced(value) else bool(value)
 
 
@@ -79,14 +79,14 @@ def not_(value: Any) -> Any:
     value = truth(value)
     if type(value) is bool:
         return not value
-    return facts.as_python(backend_of(value).apply("logical_not", value), bool)
+    return facts.as_bool(backend_of(value).apply("logical_not", value), value)
 
 
 def bool_(*arguments: Any, **keywords: Any) -> Any:
     if len(arguments) != 1 or keywords:
         return bool(*arguments, **keywords)
     value = truth(arguments[0])
-    return value if type(value) is bool else facts.as_python(backend_of(value).apply("copy", value), bool)
+    return value if type(value) is bool else facts.as_bool(backend_of(value).apply("copy", value), value)
 
 
 def _short_circuit(value: Any, rest: Sequence[Thunk], stop_on: bool, in_test: bool) -> Any:

@@ -11,12 +11,16 @@ from typing import Any
 from autograph_lite.conversion.frames import refusal
 from autograph_lite.frameworks.active import array_backend, tracer_backend, tracing
 from autograph_lite.frameworks.backend import Backend
-from autograph_lite.runtime.operators.arithmetic import is_python_number
+from autograph_lite.runtime.context import state
+from autograph_lite.runtime.heap import merged_containers
+from autograph_lite.runtime.operators import integers
+from autograph_lite.runtime.operators.arithmetic import elementwise
 from autograph_lite.runtime.operators.branches import Thunk, all_of, and_, backend_of, not_, truth
 from autograph_lite.runtime.operators.iterators import TracedRange, is_traced_range
 from autograph_lite.runtime.operators.special_methods import class_attribute, is_builtin, special_method
-from autograph_lite.runtime.values import aliases, facts
+from autograph_lite.runtime.values import aliases, dtypes, facts
 from autograph_lite.runtime.values.aliases import is_numpy
+from autograph_lite.runtime.values.forms import integer_part
 from autograph_lite.runtime.values.trees import Tree, backend_within, is_numeric
 
 _OPERATORS: dict[str, Callable[[Any, Any], Any]] = {
@@ -41,11 +45,32 @@ def compare(left: Any, symbol: str, right: Any) -> Any:
     if _compares_by_element(left, right, symbol) and backend_within(left, right):
         return _python_bool(_compare_trees(Tree(left), symbol, Tree(right)))
     result = _converted_comparison(left, symbol, right)
-    if result is NotImplemented:
-        result = _OPERATORS[symbol](left, right)
-    if tracer_backend(result) and is_python_number(left) and is_python_number(right):
-        facts.as_python(result, bool)
-    return result
+    return _of_leaves(left, symbol, right) if result is NotImplemented else result
+
+
+def _of_leaves(left: Any, symbol: str, right: Any) -> Any:
+    function, backend = _OPERATORS[symbol], tracer_backend(left) or tracer_backend(right)
+    if backend is None:
+        if state.merged and class_attribute(type(left), "__eq__") is object.__eq__:
+            merged_containers.refuse_identity_test(left, right)
+        return function(left, right)
+    if integer_part(left):
+        return integers.split(backend, left, lambda each: _of_leaves(each, symbol, right))
+    if integer_part(right):
+        return integers.split(backend, right, lambda each: _of_leaves(left, symbol, each))
+    is_python = bool(facts.python_kind(left) and facts.python_kind(right))
+    if is_python:
+        for position, constant in enumerate((left, right)):
+            if type(constant) is int and not integers.fits(backend, constant):
+                if facts.python_kind((right, left)[position]) is not float:  # No integer of the graph is as large.
+                    return function(*((constant, 0) if position == 0 else (0, constant)))
+                left, right = (float(left), right) if position == 0 else (left, float(right))
+    result = function(dtypes.graph_constant(backend, left), dtypes.graph_constant(backend, right))
+    if not backend.is_traced(result):
+        return result
+    if is_python:
+        return facts.as_bool(result, left, right)
+    return facts.described(result, elementwise(result, [left, right], False)._replace(mask_at=None))
 
 
 def _converted_comparison(left: Any, symbol: str, right: Any) -> Any:
@@ -80,12 +105,14 @@ def chain_holds(symbols: Sequence[str], left: Any, right: Any, *rest: Thunk) -> 
 
 
 def _python_bool(value: Any) -> Any:
-    return value if type(value) is bool else facts.as_python(backend_of(value).apply("copy", value), bool)
+    return value if type(value) is bool else facts.as_bool(backend_of(value).apply("copy", value), value)
 
 
 def _is(left: Any, right: Any) -> Any:
     traced, other = (left, right) if tracer_backend(left) else (right, left)
     if left is right or not tracer_backend(traced):
+        if state.merged:
+            merged_containers.refuse_identity_test(left, right)
         return left is right
     kinds = facts.python_types(traced)
     if isinstance(other, enum.Enum) and kinds == {type(other)}:
@@ -95,7 +122,9 @@ def _is(left: Any, right: Any) -> Any:
         members = kinds & facts.python_types(other) - {bool, int, float, complex, object}
         if members or (arrays and aliases.overlap(aliases.origins(left), aliases.origins(right))):
             if members or aliases.root_of(left) is not aliases.root_of(right):
-                raise refusal("These two are the same object on some paths only", "Compare their values.")
+                raise refusal(
+                    "These two may or may not be the same object, depending on a traced value", "Compare their values."
+                )
         return False
     if kinds == {bool}:
         return traced if other else not_(traced)
@@ -115,7 +144,7 @@ def _compares_by_element(left: Any, right: Any, symbol: str) -> bool:
 
 def _compare_trees(left: Tree, symbol: str, right: Tree) -> Any:
     if not _compares_by_element(left.value, right.value, symbol):
-        return truth(_OPERATORS[symbol](left.value, right.value))
+        return truth(_of_leaves(left.value, symbol, right.value))
     if symbol == "!=":
         return not_(_compare_trees(left, "==", right))
     if isinstance(left.value, dict):
@@ -155,6 +184,9 @@ def _contains(container: Any, item: Any) -> Any:
     base = next((base for base in _COLLECTIONS if issubclass(type(container), base)), None)
     searched = (item, list(container)) if base in (tuple, list, _COLLECTIONS[-1]) and type(container) is base else item
     if base is None or not (backend := backend_within(searched)):
+        if base and id(item) in state.merged and class_attribute(type(item), "__eq__") is object.__eq__:
+            for member in container:
+                merged_containers.refuse_identity_test(member, item)
         return item in container
     matches = [match for member in container if (match := _equal(Tree(member), Tree(item))) is not False]
     if not matches or any(match is True for match in matches):

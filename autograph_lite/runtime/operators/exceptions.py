@@ -3,25 +3,25 @@
 from __future__ import annotations
 
 import contextlib
+import dis
+import itertools
 import sys
-from collections.abc import Callable
-from types import TracebackType
+from collections.abc import Callable, Iterator
+from types import CodeType, TracebackType
 from typing import Any
 
+from autograph_lite.conversion.marks import original_code
 from autograph_lite.errors import AutoGraphError, StagingError
 from autograph_lite.frameworks.active import active_backends, tracing
-from autograph_lite.runtime.context import prefer_unrolling, state
+from autograph_lite.runtime.context import Retry, state
 from autograph_lite.runtime.heap import merged_containers
 from autograph_lite.runtime.operators.special_methods import special_method
 from autograph_lite.runtime.staging import diagnosis
-from autograph_lite.runtime.staging.checks import Catching
-
-# Plain numbers raise these, and traced ones do not.
-_PLAIN_ONLY = (ZeroDivisionError, OverflowError, IndexError)
+from autograph_lite.runtime.staging.handlers import Catching, ExceptionTypes, in_frames, types_in
 
 
 def _refusal_in(error: BaseException | None) -> BaseException | None:
-    if isinstance(error, (StagingError, diagnosis.AlwaysFails)):
+    if isinstance(error, (StagingError, Retry, diagnosis.AlwaysFails)):
         return error
     if isinstance(error, AutoGraphError):
         return error if getattr(error, "of_callee", False) else None
@@ -49,10 +49,21 @@ def unless_refusal(types: Any) -> Any:
     return types
 
 
-def catching(types: Callable[[], Any]) -> Catching:
-    if state.optional_loops and any(issubclass(error, kind or ()) for kind in types() for error in _PLAIN_ONLY):
-        prefer_unrolling()
-    return Catching(types)
+handling = Catching
+
+
+@contextlib.contextmanager
+def _registered(marker: Catching) -> Iterator[None]:
+    in_frames.add(marker)
+    try:
+        yield
+    finally:
+        in_frames.discard(marker)
+
+
+def handling_in_frame() -> contextlib.AbstractContextManager[None]:
+    """Around the body of a `try` in a function that reads its own frame. It counts as catching everything."""
+    return _registered(Catching(lambda: (None,), sys._getframe(1)))
 
 
 class _Suppressing(Catching):
@@ -61,7 +72,8 @@ class _Suppressing(Catching):
     __slots__ = ("_entered", "_refusal")
 
     def __init__(self) -> None:
-        self.types, self._entered = tuple, 0
+        super().__init__()
+        self._entered = 0
         self._refusal: BaseException | None = None
 
     def __enter__(self) -> Catching:
@@ -99,10 +111,32 @@ def _converted_manager(manager: Any) -> Any:
 
 
 def entering(marker: Catching, manager: Any) -> Any:
+    if not tracing():
+        return manager
+    earlier, types = marker.types, _suppressed_by(manager)
+    marker.types = lambda: (*earlier(), *types())
+    return _converted_manager(manager) if state.depth else manager
+
+
+def _suppressed_by(manager: Any) -> ExceptionTypes:
+    """The exceptions that a context manager may swallow, as far as that can be seen."""
     if type(manager) is contextlib.suppress:
-        earlier, types = marker.types, vars(manager)["_exceptions"]
-        marker.types = lambda: (*earlier(), *types)
-    return _converted_manager(manager) if state.depth and tracing() else manager
+        return lambda: vars(manager)["_exceptions"]
+    if type(manager) is contextlib._GeneratorContextManager:
+        return lambda: types_in(frame) if (frame := vars(manager)["gen"].gi_frame) else ()
+    if leave := special_method(manager, "__exit__"):
+        return lambda: (None,) if _may_return_true(original_code(leave.__code__)) else ()
+    return tuple
+
+
+def _may_return_true(code: CodeType) -> bool:
+    for before, instruction in itertools.pairwise(dis.get_instructions(code)):
+        if instruction.opname == "RETURN_CONST" and instruction.argval:
+            return True
+        if instruction.opname == "RETURN_VALUE":
+            if before.opname != "LOAD_CONST" or before.argval or instruction.is_jump_target:
+                return True
+    return False
 
 
 class Scope:
@@ -120,7 +154,7 @@ class Scope:
     def __exit__(self, kind: Any, error: BaseException | None, traceback: TracebackType | None) -> None:
         try:
             if error is None:
-                if state.twins:
+                if state.merged and state.depth == 1:
                     merged_containers.verify()
             elif explanation := diagnosis.explained(error):
                 raise explanation from error

@@ -11,7 +11,12 @@ from autograph_lite.runtime.context import state
 from autograph_lite.runtime.heap import views
 from autograph_lite.runtime.heap.reachability import Reachable
 from autograph_lite.runtime.staging import checks
-from autograph_lite.runtime.values import facts
+from autograph_lite.runtime.values import aliases, dtypes, facts, intervals
+from autograph_lite.runtime.values.aliases import is_numpy
+from autograph_lite.runtime.values.facts import Facts, facts_of
+from autograph_lite.runtime.values.intervals import Interval
+
+_INDEX_ROOM = 1 << 16
 
 
 def _unknown_length() -> Exception:
@@ -19,6 +24,19 @@ def _unknown_length() -> Exception:
         "The number of items here is traced, so they cannot be listed",
         "Use a `for` statement, or a generator inside sum(), any() or all().",
     )
+
+
+def item_of(backend: Backend, array: Any, index: Any) -> Any:
+    """``array[index]``, where `array` may be NumPy's."""
+    if not is_numpy(array):
+        return views.item_of(backend, array, index)
+    item = views.item_of(backend, dtypes.graph_constant(backend, array), index)
+    if aliases.has_axes(item):
+        if view := aliases.view_of(item):
+            aliases.set_view(item, view._replace(base=array))
+        return facts.described(item, Facts(is_numpy=True))
+    static = facts.are_static(*(index if isinstance(index, tuple) else (index,)))
+    return facts.described(item, Facts(range=dtypes.numpy_range(array), is_static=static))
 
 
 class Rows(Reachable):
@@ -54,7 +72,7 @@ class PlainRows(Reachable):
 
     def at(self, position: Any, backend: Backend | None = None) -> Any:
         backend = backend or array_backend(self.source)
-        return views.item_of(backend, self.source, position) if backend else self.source[position]
+        return item_of(backend, self.source, position) if backend else self.source[position]
 
     def __iter__(self) -> PlainRows:
         return self
@@ -83,6 +101,9 @@ class TracedRange(Reachable):
             return self.stop if type(self.start) is int and self.start == 0 else self.stop - self.start
         return -((self.start - self.stop) // self.step)
 
+    def item(self, position: Any) -> Any:
+        return range_item(self.backend, self.start, self.stop, self.step, position)
+
     def __iter__(self) -> TracedRange:
         if self.is_iterator:
             return self
@@ -91,7 +112,7 @@ class TracedRange(Reachable):
     def __next__(self) -> Any:
         if self.stop is not None:
             raise _unknown_length()
-        item, self.start = self.start, self.start + self.step
+        item, self.start = self.start, self.item(1)
         return item
 
     def __reversed__(self) -> TracedRange:
@@ -103,7 +124,7 @@ class TracedRange(Reachable):
         if type(index) is not slice:
             checks.fail_if(self.backend, (index < -length) | (index >= length), IndexError("range index out of range"))
             position = self.backend.apply("where", index < 0, index + length, index)
-            return facts.as_python(self.start + position * self.step, int)
+            return self.item(position)
         if index.start is not None or index.stop is not None or type(index.step) is not int or index.step != -1:
             self._refuse()
         return TracedRange(self.backend, self.start + (length - 1) * self.step, self.start - self.step, -self.step)
@@ -113,6 +134,23 @@ class TracedRange(Reachable):
 
     __bool__ = __eq__ = __ne__ = _refuse
     __hash__ = object.__hash__
+
+
+def range_item(backend: Backend, start: Any, stop: Any, step: Any, position: Any) -> Any:
+    """``range(start, stop, step)[position]``, for a position that it has. So the item is between the bounds."""
+    item = position if type(step) is int and step == 1 else position * step
+    item = item if type(start) is int and start == 0 else item + start
+    if not backend.is_traced(item):
+        return item
+    # A bound that is an array is taken for an index too, with room to add a small number.
+    limits = dtypes.integer_limits(backend)
+    limits = Interval(limits.low + _INDEX_ROOM, limits.high - _INDEX_ROOM)
+    first, last, stride, steps = (facts_of(each).range or limits for each in (start, stop, step, position))
+    span = intervals.add(first, intervals.multiply(steps, stride))
+    if stop is not None:
+        span = span.clipped(first.hull(last))
+    known = Facts(frozenset([int]), span.clipped(limits), is_static=facts.are_static(start, step, position))
+    return facts.described(item, known)
 
 
 def is_traced_range(value: Any) -> bool:

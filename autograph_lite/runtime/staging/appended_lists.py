@@ -2,16 +2,24 @@
 
 from __future__ import annotations
 
+import contextlib
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from autograph_lite.frameworks.backend import Backend
-from autograph_lite.runtime.heap.holders import Contents, Holder
-from autograph_lite.runtime.heap.reachability import Reachable
+from autograph_lite.runtime.heap import merged_containers
+from autograph_lite.runtime.heap.holders import Contents, Holder, spell
+from autograph_lite.runtime.heap.reachability import Reachable, live_heap
+from autograph_lite.runtime.heap.snapshot import Snapshot
+from autograph_lite.runtime.staging.blocks import Block
+from autograph_lite.runtime.values import mismatches
+from autograph_lite.runtime.values.facts import Facts, described, facts_of
+from autograph_lite.runtime.values.mismatches import ITERATIONS, Place
 from autograph_lite.runtime.values.trees import Tree
 from autograph_lite.runtime.values.unusable import Unusable
 
 
-class Collector(Unusable, Reachable):
+class AppendOnly(Unusable, Reachable):
     """Takes the list's place while the loop is traced, so that anything but growing it is noticed."""
 
     def __init__(self, name: str) -> None:
@@ -21,15 +29,16 @@ class Collector(Unusable, Reachable):
         )
         self.appended: list[Any] = []
         self.prepended: list[Any] = []
+        self.stays_stacked = False  # Whether all that the program does with the list afterwards is to stack it.
 
     def append(self, item: Any) -> None:
         self.appended.append(item)
 
-    def extend(self, items: Any) -> None:
+    def extend(self, items: Iterable[Any]) -> None:
         for item in items:
             self.append(item)
 
-    def __iadd__(self, items: Any) -> Collector:
+    def __iadd__(self, items: Iterable[Any]) -> AppendOnly:
         self.extend(items)
         return self
 
@@ -40,26 +49,93 @@ class Collector(Unusable, Reachable):
 
 
 class StackedRows(Reachable):
-    """One item of a list that stands for all the rows of `array`."""
+    """One item of a list that stands for all the rows of `array`, each of which has `facts`."""
 
-    def __init__(self, backend: Backend, array: Any) -> None:
-        self.backend, self.array = backend, array
+    def __init__(self, backend: Backend, array: Any, facts: Facts) -> None:
+        self.backend, self.array, self.facts = backend, array, facts
 
-
-def has_grown(holder: Holder, then: Contents, now: Contents) -> bool:
-    """Whether the holder is a list that has gained items at one end, and is otherwise the same."""
-    size = len(then.values)
-    if type(holder.owner) is not list or len(now.values) <= size:
-        return False
-    ends = now.values[:size], now.values[len(now.values) - size :]
-    return any(Contents(then.keys, kept).is_same(then) for kept in ends)
+    def rows(self) -> list[Any]:
+        return [described(row, self.facts) for row in self.backend.apply("unstack", self.array)]
 
 
-def rows_of(backend: Backend, trees: list[Tree], columns: dict[int, Any], length: int) -> list[Any]:
-    """The items that the iterations added, in order. `columns` has the stack of each leaf that varies."""
-    rows = {key: backend.apply("unstack", column) for key, column in columns.items()}
-    return [
-        tree.rebuilt(rows[id(leaf)][iteration] if id(leaf) in rows else leaf for leaf in tree.leaves())
-        for iteration in range(length)
-        for tree in trees
-    ]
+class AppendedLists:
+    """Those of one loop. What an iteration adds to them is the second part of its block's value."""
+
+    def __init__(self, backend: Backend, snapshot: Snapshot) -> None:
+        self._backend, self._snapshot = backend, snapshot
+        self._lists: dict[Holder, AppendOnly] = {}
+
+    def __bool__(self) -> bool:
+        return bool(self._lists)
+
+    def adopt(self, holder: Holder, then: Contents, now: Contents) -> bool:
+        """Take the holder in if it is a list that has gained items at one end, and is otherwise the same."""
+        size = len(then.values)
+        if type(holder.owner) is not list or len(now.values) <= size or holder in self._lists:
+            return False
+        ends = now.values[:size], now.values[len(now.values) - size :]
+        if any(Contents(then.keys, kept).is_same(then) for kept in ends):
+            self._lists[holder] = AppendOnly("")
+        return holder in self._lists
+
+    def refuse_any(self) -> None:
+        for holder in self._lists:
+            remedy = "A loop that may stop early cannot fill a list: write into an array of the largest size."
+            raise mismatches.structure_change(f"`{spell(holder.route)}` grows", remedy)
+
+    @contextlib.contextmanager
+    def collected(self, previous: Block, choice: object) -> Iterator[list[tuple[list[Any], list[Any]]]]:
+        """Around the trace of an iteration. In later ones, the lists hold the containers that `previous` added."""
+        if not self._lists:
+            yield []
+            return
+        with contextlib.ExitStack() as held:
+            for container in self.containers(previous):
+                held.callback(merged_containers.hold(container, choice, 1))
+            self._lists = {holder: AppendOnly(spell(holder.route)) for holder in self._lists}
+            self._snapshot.replace({id(holder.owner): stand_in for holder, stand_in in self._lists.items()})
+            yield [(stand_in.prepended, stand_in.appended) for stand_in in self._lists.values()]
+            merged_containers.verify()
+        heap = live_heap(*(holder.owner for holder in self._snapshot.holders))
+        heap.replace({id(stand_in): holder.owner for holder, stand_in in self._lists.items()})
+
+    def added(self, block: Block) -> list[Tree]:
+        return [Tree(item) for ends in (block.value[1] if block.value else ()) for end in ends for item in end]
+
+    def containers(self, block: Block) -> list[object]:
+        trees = self.added(block)
+        for tree in trees:  # The list grows.
+            trees += tree.children
+        return [tree.value for tree in trees if tree.node]
+
+    def labelled_items(self, block: Block) -> Iterator[tuple[str, Any]]:
+        for holder, (front, back) in zip(self._lists, block.value[1], strict=False):
+            yield from ((f"{spell(holder.route)}[...]", item) for item in (*front, *back))
+
+    def extend(self, block: Block, columns: dict[int, Any], length: int, outside: Callable[[Facts], Facts]) -> None:
+        """Add the items of all iterations. `columns` has the stack of each leaf that varies."""
+        for (holder, stand_in), (front, back) in zip(self._lists.items(), block.value[1], strict=False):
+            for added, at_front in (front, True), (back, False):
+                trees = list(map(Tree, added))
+                leaves = {id(leaf): leaf for tree in trees for leaf in tree.leaves() if id(leaf) in columns}
+                stacks = {k: StackedRows(self._backend, columns[k], outside(facts_of(v))) for k, v in leaves.items()}
+                if stand_in.stays_stacked and len(added) == 1 and (stack := stacks.get(id(added[0]))):
+                    stack.array = self._backend.apply("flip", stack.array, 0) if at_front else stack.array
+                    items = [stack]
+                else:
+                    rows = {key: stack.rows() for key, stack in stacks.items()}
+                    place = Place.here(f"{spell(holder.route)}[...]", ITERATIONS)
+                    items = [self._item(tree, rows, at, length, place) for at in range(length) for tree in trees]
+                position = 0 if at_front else len(holder.owner)
+                holder.owner[position:position] = items[:: -1 if at_front else 1]
+
+    def _item(self, tree: Tree, rows: dict[int, list[Any]], index: int, length: int, place: Place) -> Any:
+        if tree.node is None:
+            return rows[id(tree.value)][index] if id(tree.value) in rows else tree.value
+        if self._snapshot.is_old(tree.value):
+            return tree.value
+        item = tree.node.rebuild([self._item(child, rows, index, length, place) for child in tree.children])
+        # The last one may still be in a variable. One that was carried may be any earlier one, or from before the loop.
+        if index == length - 1 or (merged_containers.is_copy(tree.value) and merged_containers.is_mutable(item)):
+            merged_containers.link(item, [tree.value], object(), place)
+        return item

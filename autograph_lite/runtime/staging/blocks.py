@@ -2,23 +2,38 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Container
+import contextlib
+from collections.abc import Callable, Container, Iterator
 from typing import Any
 
 from autograph_lite.conversion.frames import refusal
+from autograph_lite.errors import AutoGraphError
 from autograph_lite.frameworks.backend import ArrayType, Backend, Graph
-from autograph_lite.runtime.context import Region, current_region, entered, prefer_unrolling, state
+from autograph_lite.runtime.context import (
+    Cure,
+    Failure,
+    Region,
+    Retry,
+    cure_for,
+    current_region,
+    entered,
+    request_unrolling,
+    state,
+)
 from autograph_lite.runtime.heap import merged_containers, rollback
 from autograph_lite.runtime.heap.holders import Contents, Holder, Slot
 from autograph_lite.runtime.heap.reachability import Heap
 from autograph_lite.runtime.heap.snapshot import Snapshot
 from autograph_lite.runtime.staging import checks, diagnosis
+from autograph_lite.runtime.staging.handlers import refuse_if_caught
+from autograph_lite.runtime.values.forms import integer_part
+from autograph_lite.runtime.values.trees import Tree
 from autograph_lite.runtime.values.unusable import UNBOUND
 
 _DEEPEST = 40
 
 
-class Outcome:
+class Block:
     """What one trace of a branch or an iteration did."""
 
     def __init__(self) -> None:
@@ -28,16 +43,24 @@ class Outcome:
         self.overwritten: dict[int, Any] = {}  # Every array that a write superseded, old or new.
         self.has_effects = False  # Whether its graph does more than compute results, as a print does.
         self.uses_condition = False  # Whether its graph reads the condition under which it runs.
-        self.failure: Any = 0
-        self.shown: dict[int, list[Any]] = {}
+        self.failure = Failure()
         self.error: BaseException | None = None  # Set if it always raises, so that nothing else here matters.
         self.graph: Graph = lambda inputs: []
         self.successors: dict[int, Any] = {}  # For each older array, what stood in its place at the end.
         self.outputs: dict[int, tuple[int, Any]] = {}  # The traced values that the graph returns, and their positions.
 
-    @property
-    def can_fail(self) -> bool:
-        return type(self.failure) is not int or bool(self.failure)
+    @contextlib.contextmanager
+    def applied(self, snapshot: Snapshot) -> Iterator[None]:
+        """For a while, put the program's state as this block left it."""
+        for holder, contents in self.changes.items():
+            holder.restore(contents)
+        try:
+            yield
+        finally:
+            snapshot.roll_back(self.changes)
+
+    def tree(self, value: object) -> Tree:
+        return Tree(value, self.successors)
 
     def current(self, value: Any) -> Any:
         return self.successors.get(id(value), value)
@@ -52,16 +75,16 @@ class Outcome:
         return value if output is None else results[output[0]]
 
 
-def capture(
+def trace_block(
     backend: Backend,
     snapshot: Snapshot,
     body: Callable[[list[Any]], Any],
     inputs: list[ArrayType],
     condition: Callable[[list[Any]], tuple[Any, bool]],
     ignored: Container[Holder] = (),
-) -> Outcome:
+) -> Block:
     """Trace `body`. It runs where `condition`, a function of its inputs, has the given truth."""
-    parent, outcome = current_region(backend), Outcome()
+    parent, block = current_region(backend), Block()
     if sum(not region.is_root for region in state.regions) >= _DEEPEST:
         raise refusal(
             f"Staged branches and loops nest more than {_DEEPEST} deep, as when a function recurses on a traced value",
@@ -75,49 +98,55 @@ def capture(
         value = None
         with entered(region), snapshot.watching():
             try:
-                value = _run(lambda: body(placeholders), region, outcome)
+                value = _run(lambda: body(placeholders), region, block)
                 merged_containers.verify()
             finally:
                 undone = rollback.undo(region, snapshot, value)
                 merged_containers.accept()
+                if undone.problem and cure_for(undone.problem) is Cure.NONE:
+                    raise undone.problem  # In place of any other exception, after which the planner would try again.
         if undone.problem:
             raise undone.problem
-        outcome.value, outcome.written = undone.value, undone.written
-        outcome.overwritten, outcome.successors = undone.overwritten, undone.successors
-        outcome.failure, outcome.shown, outcome.uses_condition = region.failure, region.shown, region.is_guard
-        outcome.changes = {holder: now for holder, now in undone.changes.items() if holder not in ignored}
-        return _outputs(backend, snapshot, outcome)
+        block.value, block.written = undone.value, undone.written
+        block.overwritten, block.successors = undone.overwritten, undone.successors
+        block.failure, block.uses_condition = region.failure, region.is_guard
+        block.changes = {holder: now for holder, now in undone.changes.items() if holder not in ignored}
+        return _outputs(backend, snapshot, block)
 
     merged_containers.verify()
-    outcome.graph = backend.trace(run, inputs)
-    outcome.has_effects = backend.has_effects(outcome.graph)
-    return outcome
+    block.graph = backend.trace(run, inputs)
+    block.has_effects = backend.has_effects(block.graph)
+    return block
 
 
-def _run(body: Callable[[], Any], region: Region, outcome: Outcome) -> Any:
+def _run(body: Callable[[], Any], region: Region, block: Block) -> Any:
     try:
         return body()
     except diagnosis.AlwaysFails as failure:
-        outcome.error = failure.__cause__
+        block.error = failure.__cause__
+    except (Retry, AutoGraphError):
+        raise
     except Exception as error:
         if explanation := diagnosis.explained(error):
             raise explanation from error
         if isinstance(error, OverflowError):  # The graph's integers may be at fault, and not Python's.
-            prefer_unrolling()
+            request_unrolling()
         if not diagnosis.can_become_check(error):
+            refuse_if_caught(error)  # The handler would run on every path.
             raise
-        checks.record(region, *checks.failure_of(region.backend, error))
-        outcome.error = error
+        checks.record(region, checks.failure_of(region.backend, error))
+        block.error = error
     return None
 
 
-def _outputs(backend: Backend, snapshot: Snapshot, outcome: Outcome) -> list[Any]:
-    roots: list[Any] = [outcome.failure, list(outcome.shown.values())]
-    if outcome.error is None:
-        roots += [outcome.value, list(outcome.successors.values()), *(now.values for now in outcome.changes.values())]
+def _outputs(backend: Backend, snapshot: Snapshot, block: Block) -> list[Any]:
+    roots: list[Any] = [block.failure.code, list(block.failure.shown.values())]
+    if block.error is None:
+        roots += [block.value, list(block.successors.values()), *(now.values for now in block.changes.values())]
     made = Heap(((root, "") for root in roots), snapshot.seen)
     traced = [array for array, _ in made.arrays if backend.is_traced(array)]
-    outcome.outputs = {id(array): (position, array) for position, array in enumerate(traced)}
+    traced += [array for part in filter(None, map(integer_part, traced)) for array in part]
+    block.outputs = {id(array): (position, array) for position, array in enumerate(traced)}
     return traced
 
 

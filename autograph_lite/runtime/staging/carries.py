@@ -2,179 +2,186 @@
 
 from __future__ import annotations
 
-import itertools
 from collections.abc import Iterator
 from typing import Any
 
-from autograph_lite.frameworks.backend import ArrayType, Backend
+from autograph_lite.frameworks.backend import Backend
 from autograph_lite.runtime.heap import merged_containers
-from autograph_lite.runtime.staging.blocks import Outcome
-from autograph_lite.runtime.staging.merging import inherit, is_same_constant
-from autograph_lite.runtime.values import aliases, mismatches
+from autograph_lite.runtime.staging import ranges
+from autograph_lite.runtime.staging.ranges import CarriedRange
+from autograph_lite.runtime.values import dtypes, forms
 from autograph_lite.runtime.values.aliases import Origin
-from autograph_lite.runtime.values.mismatches import ITERATIONS
-from autograph_lite.runtime.values.trees import Tree, is_equal, is_numeric
-from autograph_lite.runtime.values.unusable import UNBOUND, Invalidated
+from autograph_lite.runtime.values.facts import Facts, facts_of
+from autograph_lite.runtime.values.forms import UNUSED, Array, Constant, Form, Path, Record
+from autograph_lite.runtime.values.join import join, join_arrays
+from autograph_lite.runtime.values.mismatches import ITERATIONS, Place
+from autograph_lite.runtime.values.trees import Tree
+from autograph_lite.runtime.values.unusable import UNBOUND
 
 
 class Leaf:
-    """One number, array or static object of a carried value."""
+    """One number or array of a carry, which the graph holds."""
 
-    def __init__(self, first: Any, is_known: bool) -> None:
-        self.first = first  # Its value before the loop, or as static its value throughout.
-        self.is_known = is_known  # False if it has no value before the first iteration.
-        self.type: ArrayType | None = None  # None while it has not been seen to change.
-        self.given: Any = first  # What the last trace received.
-        self.last: Any = first  # What the last trace left.
+    def __init__(self, form: Array, first: Any) -> None:
+        self.form = form
+        self.first = first  # Its value before the loop, or UNUSED.
+        self.given: Any = UNUSED  # What the last trace received.
+        self.last: Any = UNUSED  # What the last trace left, or UNUSED if that deleted it.
+        self.range: CarriedRange | None = None
         self.identity = object()
-        self.older: frozenset[Origin] = frozenset()  # The arrays from outside the loop that it may be.
-        self.shared: set[Origin] = set()  # One identity for each other leaf that may be the same array.
+        self.older: frozenset[Origin] = frozenset()  # The arrays from before the loop that it may alias.
+        self.shared: set[Origin] = set()  # One identity for each other leaf that it may alias.
 
-    def origins(self, loop: object, position: int) -> set[Origin]:
-        # Two leaves may each be one older array on different iterations, and yet never be each other.
-        return {(self.identity, frozenset()), *self.shared, *aliases.chosen(self.older, loop, position)}
+    def form_inside(self, can_unroll: bool) -> Array:
+        """Its form at the start of any iteration."""
+        facts, integer = self.form.facts, self.form.integer
+        facts = facts._replace(range=None, offsets={}, is_static=facts.is_static and can_unroll)
+        facts = facts._replace(is_zero=facts.is_zero and bool(facts.broadcast_at))
+        if integer:
+            span = integer.facts.range and dtypes.exact_integers(integer.type)
+            integer = Array(integer.type, Facts(integer.facts.python_types, span))
+        elif facts.python_types == {bool}:
+            facts = facts._replace(range=dtypes.exact_integers(self.form.type))
+        return Array(self.form.type, self.range.inside(facts) if self.range else facts, integer)
+
+    def form_after(self, backend: Backend, carried: list[CarriedRange], surely_runs: bool) -> Array:
+        form = self.form_inside(False)
+        facts = ranges.outside(form.facts, carried)
+        if (
+            surely_runs
+            and self.last is not UNUSED
+            and dtypes.type_of(backend, self.last, "it").shape == form.type.shape
+        ):
+            last = facts_of(self.last)
+            facts = last._replace(range=facts.range, offsets=facts.offsets, is_static=facts.is_static)
+        return form._replace(facts=facts)
 
 
 class Carry:
     """One variable, attribute, item or written array."""
 
-    def __init__(self, backend: Backend, label: str, first: Any) -> None:
-        self._backend, self.label = backend, label
-        self._adopt(Tree(first), is_known=True)
-        self._last: Tree | None = None
+    def __init__(self, backend: Backend, label: str, first: Any, may_be_unbound: bool = False) -> None:
+        self._backend, self.place, self._may_be_unbound = backend, Place.here(label, ITERATIONS), may_be_unbound
+        self.first = self._tree(Tree(first))
+        self.last = Tree(UNUSED)
+        self.form: Form = forms.form_of(self.first)
+        self.given: Any = UNUSED
+        self._leaves: dict[Path, Leaf] = {}
 
-    def _adopt(self, tree: Tree, is_known: bool) -> None:
-        self.tree = tree
-        self.leaves = [Leaf(value, is_known) for value in tree.leaves()]
+    def _tree(self, tree: Tree) -> Tree:
+        """A read of a variable that may be unbound checks a flag of its own, so any value will do there."""
+        return Tree(UNUSED) if tree.value is UNBOUND and self._may_be_unbound else tree
 
-    def moving(self) -> list[Leaf]:
-        return [leaf for leaf in self.leaves if leaf.type]
+    def leaves(self) -> list[Leaf]:
+        return list(self._leaves.values())
 
-    def expect_change(self, types: list[ArrayType | None] | None = None) -> None:
-        """Carry the numbers from the start, which saves the trace that would find that they change."""
-        if types is not None and len(types) != len(self.leaves):
-            return
-        for index, leaf in enumerate(self.leaves):
-            expected = types[index] if types else None
-            if types is None and leaf.first is True and leaf.is_known:
-                continue  # Often the flag of a variable that stays bound. Carried, it would need a check.
-            if is_numeric(leaf.first) and (types is None or expected):
-                leaf.type = mismatches.type_of(self._backend, leaf.first, self.label)
-                if expected and leaf.type.shape in ((), expected.shape):
-                    leaf.type = mismatches.common_type(self._backend, leaf.type, expected, self.label, ITERATIONS)
+    def _adopt(self, form: Form, guesses: dict[Path, Leaf] | None = None) -> None:
+        self.form, known, self._leaves = form, self._leaves, {}
+        for path, array, (first, last) in forms.positions(form, [self.first, self.last]):
+            leaf = self._leaves[path] = known.get(path) or Leaf(array, first)
+            leaf.form, leaf.last = array, last
+            if array.facts.range is None or array.type.kind != "int":
+                leaf.range = None
+            elif leaf.range is None:
+                earlier = guesses[path].range if guesses and path in guesses else None
+                limits = dtypes.exact_integers(array.type)
+                leaf.range = CarriedRange(
+                    None if first is UNUSED else facts_of(first), limits, earlier.guess if earlier else None
+                )
+            elif last is not UNUSED:
+                leaf.range.last = facts_of(last)
 
-    def value(self, moved: Iterator[Any]) -> Any:
-        """The value, with the next of `moved` for each leaf that moves."""
-        for leaf in self.leaves:
-            leaf.given = next(moved) if leaf.type else leaf.first
-            if leaf.type and leaf.given is not leaf.first:
-                sources = [leaf.first] if leaf.is_known else []
-                inherit(self._backend, leaf.given, leaf.type, sources + [leaf.last] * (leaf.last is not leaf.first))
-        return self.tree.rebuilt(leaf.given for leaf in self.leaves)
+    def expect_change(self, like: Carry | None = None) -> None:
+        """Carry its numbers from the start, or those that `like` did. That saves the trace that would find them."""
+        if like or self.first.value is not True:  # Often the flag of a bound variable. Carried, it would need a check.
+            form = self._expected(self.form, like.form if like else None, self.place)
+            self._adopt(form, like._leaves if like else None)
 
-    def copies(self, value: Any, on_first_iteration: bool) -> list[tuple[Any, Any, str]]:
-        """The containers in `value`, each with the one that it stands for on the first iteration, or on a later one."""
-        found = []
-        source = self.tree if on_first_iteration else self._last
-        pairs = [(Tree(value), source)] if source else []
-        for new, old in pairs:
-            if new.node and new.value is not old.value and (children := new.aligned(old)) is not None:
-                pairs += zip(new.children, children, strict=True)
-                if merged_containers.is_mutable(new.value):
-                    found.append((new.value, old.value, self.label))
-        return found
+    def _expected(self, form: Form, like: Form | None, place: Place) -> Form:
+        if isinstance(like, (Constant, forms.Unset)):
+            return form
+        opened = forms.opened(self._backend, form, place.label)
+        if isinstance(opened, Record):
+            likes: tuple[Form | None, ...] = (None,) * len(opened.fields)
+            if like is not None:
+                if not isinstance(like, Record) or opened.example.order_of(like.example) != range(len(likes)):
+                    return form
+                likes = like.fields
+            pairs = enumerate(zip(opened.fields, likes, strict=True))
+            fields = (self._expected(field, other, place.inside(opened.example, i)) for i, (field, other) in pairs)
+            return Record(opened.example, tuple(fields))
+        if isinstance(opened, Array) and isinstance(like, Array) and opened.type.shape in ((), like.type.shape):
+            if opened.type.kind != "other" and like.type.kind != "other":
+                return join_arrays(self._backend, opened, _type_alone(like), place)
+        return opened
 
-    def join(self, last: Tree, outcome: Outcome) -> bool:
-        """Widen the types to hold what an iteration left. Returns whether they have changed."""
-        if self.tree.value is UNBOUND and last.value is not UNBOUND:
-            self._adopt(last, is_known=False)
-            self.expect_change()
-            return True
-        if last.value is UNBOUND:  # Deleted. Its flag says so, and any value will do.
-            for leaf in self.leaves:
-                leaf.last = leaf.given
-            return False
-        self._last = last
-        changes = self._join(self.tree, last, iter(self.leaves), self.label, outcome)
-        return any(list(changes))
+    def value(self, arrays: list[Any], choice: object) -> Any:
+        """The value that has these arrays for its leaves. `choice` tells the first iteration from later ones."""
 
-    def _join(self, first: Tree, last: Tree, leaves: Iterator[Leaf], label: str, outcome: Outcome) -> Iterator[bool]:
-        if (children := first.aligned(last)) is not None:
-            for index, pair in enumerate(zip(first.children, children, strict=True)):
-                yield from self._join(*pair, leaves, label + first.label(index), outcome)
-        elif first.node or last.node:
-            raise mismatches.mismatch(self._backend, first, last, label, ITERATIONS)
+        def adopt(copy: Any, sources: list[Any]) -> Any:
+            merged_containers.link(copy, sources, choice, self.place)
+            return copy
+
+        for leaf, array in zip(self.leaves(), arrays, strict=True):
+            leaf.given = array
+        is_passed_on = isinstance(self.form, Record) and self.last.value is self.given is not UNUSED
+        if is_passed_on and all(leaf.given is leaf.first for leaf in self.leaves()):
+            self.given = self.first.value  # It was carried in case it changed, and it did not.
         else:
-            yield self._join_leaf(next(leaves), first, last, label, outcome)
+            self.given = forms.assemble(self.form, [self.first, self.last], iter(arrays), adopt)
+        return UNBOUND if self.given is UNUSED else self.given
 
-    def _join_leaf(self, leaf: Leaf, first: Tree, last: Tree, label: str, outcome: Outcome) -> bool:
-        value = last.value
-        leaf.last = outcome.current(value)
-        if type(leaf.first) is Invalidated or (
-            not leaf.type and (value is leaf.first or is_same_constant(value, leaf.first))
-        ):
-            return False
-        if type(leaf.last) is Invalidated:
-            leaf.first, leaf.type = leaf.last, None
-            return True
-        if not (is_numeric(leaf.first) and is_numeric(value)):
-            raise mismatches.mismatch(self._backend, first, last, label, ITERATIONS)
-        before = leaf.type or mismatches.type_of(self._backend, leaf.first, label)
-        after = mismatches.type_of(self._backend, leaf.last, label)
-        previous, leaf.type = leaf.type, mismatches.common_type(self._backend, before, after, label, ITERATIONS)
-        return not is_equal(previous, leaf.type)
+    def join(self, last: Tree) -> bool:
+        """Widen the form to cover what an iteration left. Returns whether the body must be traced again."""
+        self.last, before = self._tree(last), self.form
+        after = before
+        if self.last.value is not UNUSED:
+            after = join(self._backend, before, forms.form_of(self.last), self.place)
+            after = self._without_guesses(before, after, self.first, self.place)
+        self._adopt(after)
+        return not _is_settled(before, after)
 
+    def _without_guesses(self, before: Form, after: Form, first: Tree, place: Place) -> Form:
+        """Where the type has changed, drop the facts that the trace derived from a placeholder of the old type."""
+        if isinstance(before, Record) and isinstance(after, Record):
+            firsts = after.example.aligned(first) or [first] * len(after.fields)
+            parts = zip(before.fields, after.fields, firsts, strict=True)
+            return Record(after.example, tuple(self._without_guesses(*part, place) for part in parts))
+        if not (isinstance(before, Array) and isinstance(after, Array)) or before.type == after.type:
+            return after
+        if first.value is UNUSED:
+            return _type_alone(after)
+        return join_arrays(
+            self._backend, forms.array_form(self._backend, first.contents, ""), _type_alone(after), place
+        )
 
-class Aliasing:
-    """Which carried arrays may be one another, or an array from outside. It matters only if one is written."""
-
-    def __init__(self, older: list[Any]) -> None:
-        self._older, self._loop = older, object()
-
-    def mark_inputs(self, leaves: list[Leaf]) -> None:
-        arrays = _arrays(leaves)
-        self._widen(arrays, [_origins(leaf.first) if leaf.is_known else frozenset() for leaf in arrays])
-        for position, leaf in enumerate(arrays):
-            aliases.set_origins(leaf.given, leaf.origins(self._loop, position))
-
-    def learn(self, leaves: list[Leaf]) -> bool:
-        """Take in what an iteration left. Returns whether that is news."""
-        arrays = _arrays(leaves)
-        return self._widen(arrays, [_origins(leaf.last) for leaf in arrays])
-
-    def mark_results(self, leaves: list[Leaf]) -> None:
-        arrays = _arrays(leaves)
-        own = {leaf.identity: {*leaf.origins(self._loop, at), *_origins(leaf.last)} for at, leaf in enumerate(arrays)}
-        for leaf in arrays:
-            # Over several iterations a value can pass from leaf to leaf.
-            passed_through, possible = [leaf.identity], set()
-            for identity in passed_through:
-                possible |= own[identity]
-                passed_through += {other for other, _ in own[identity] if other in own} - set(passed_through)
-            aliases.set_origins(leaf.given, possible)
-
-    def _widen(self, arrays: list[Leaf], possible: list[frozenset[Origin]]) -> bool:
-        older = {identity for a in self._older if aliases.has_origins(a) for identity, _ in aliases.origins(a)}
-        grew = False
-        users: dict[object, list[int]] = {}
-        for index, (leaf, origins) in enumerate(zip(arrays, possible, strict=True)):
-            outside = aliases.unconditional(origin for origin in origins if origin[0] in older)
-            grew |= not outside <= leaf.older
-            leaf.older |= outside
-            for identity in {identity for identity, _ in origins}:
-                users.setdefault(identity, []).append(index)
-        for a, b in {pair for indices in users.values() for pair in itertools.combinations(indices, 2)}:
-            if not arrays[a].shared & arrays[b].shared and aliases.overlap(possible[a], possible[b]):
-                both: Origin = (object(), frozenset())
-                arrays[a].shared.add(both)
-                arrays[b].shared.add(both)
-                grew = True
-        return grew
+    def containers(self, tree: Tree) -> Iterator[tuple[Path, Any]]:
+        """The containers of `tree`, which is `first` or `last`, that the loop rebuilds."""
+        todo: list[tuple[Path, Form, Tree]] = [((), self.form, tree)]
+        for path, form, part in todo:
+            if isinstance(form, Record) and (children := form.example.aligned(part)) is not None:
+                todo += (((*path, i), *pair) for i, pair in enumerate(zip(form.fields, children, strict=True)))
+                yield path, part.value
 
 
-def _arrays(leaves: list[Leaf]) -> list[Leaf]:
-    return [leaf for leaf in leaves if leaf.type and leaf.type.shape]
+def _type_alone(form: Array) -> Array:
+    """A form that adds only its type to a join."""
+    facts = form.facts
+    return Array(form.type, Facts(facts.python_types, facts.range, is_static=facts.is_static, is_zero=True))
 
 
-def _origins(value: Any) -> frozenset[Origin]:
-    return aliases.origins(value) if aliases.has_axes(value) else frozenset()
+def _is_settled(before: Form, after: Form) -> bool:
+    """Whether a body that was traced for one form is right for the other. Ranges are revised on their own."""
+    if isinstance(before, Record) and isinstance(after, Record):
+        return all(map(_is_settled, before.fields, after.fields))
+    if isinstance(before, Array) and isinstance(after, Array):
+        return _essentials(before) == _essentials(after)
+    if isinstance(before, Constant) and isinstance(after, Constant):
+        return before.tree.value is after.tree.value
+    return before is after
+
+
+def _essentials(form: Array) -> tuple[object, ...]:
+    facts = form.facts
+    flags = facts.broadcast_at and (True, facts.is_zero), bool(facts.mask_at), facts.is_numpy
+    return form.type, form.integer and form.integer.type, facts.python_types - {object}, flags

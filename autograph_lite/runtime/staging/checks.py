@@ -1,6 +1,6 @@
 """An exception on a traced path becomes a check.
 
-A failure is a code that is carried out of each branch and loop like any state, and tested once, outside them all.
+A `Failure` is carried out of each branch and loop like any other value, and tested once, outside them all.
 That works where both arms run, as under `vmap`, and where a framework deletes a branch whose results are unused.
 """
 
@@ -10,42 +10,36 @@ import contextlib
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
-from autograph_lite.conversion.frames import converted_frames, refusal, user_location
+from autograph_lite.conversion.frames import converted_frames, user_location
 from autograph_lite.conversion.marks import runtime_of
 from autograph_lite.errors import Location
-from autograph_lite.frameworks.backend import Backend, Check
-from autograph_lite.runtime.context import Region, current_region, entered, state
+from autograph_lite.frameworks.backend import Backend, Check, has_checks
+from autograph_lite.runtime.context import Condition, Failure, Region, current_region, entered, state
 from autograph_lite.runtime.staging.deferred_text import Deferred, Message
 from autograph_lite.runtime.staging.diagnosis import last_converted_entry
+from autograph_lite.runtime.staging.handlers import refuse_if_caught
+from autograph_lite.runtime.staging.merging import select
+from autograph_lite.runtime.values.forms import UNUSED
 from autograph_lite.runtime.values.trees import backend_within
 
 
-class Catching:
-    """Held in a variable of a converted function while it runs the body of a `try` or a `with`."""
-
-    __slots__ = ("types",)
-
-    def __init__(self, types: Callable[[], Any] = tuple) -> None:
-        self.types = types  # The handlers' exception types. None is a bare `except`.
-
-    def catches(self, error: BaseException) -> bool:
-        return any(kind is None or isinstance(error, kind) for kind in self.types())
-
-
-def failure_of(backend: Backend, error: BaseException) -> tuple[int, dict[int, list[Any]]]:
-    """The code for `error`, and the values that its message shows. The code is zero if checks are off."""
+def failure_of(backend: Backend, error: BaseException, *, is_pythons: bool = True) -> Failure:
+    """The pending exception for `error`, or none if checks are off. No handler applies unless Python would raise it."""
     entry = last_converted_entry(error)
     frame = entry.tb_frame if entry else next(converted_frames())
     location = Location(frame.f_code.co_filename, entry.tb_lineno if entry else frame.f_lineno)
-    _refuse_if_caught(error, location)
+    if is_pythons:
+        refuse_if_caught(error, location)
     runtime: Any = runtime_of(frame.f_code, frame.f_globals)
     if not runtime.options.checks:
-        return 0, {}
+        return Failure()
+    for cleanup in state.cleanups if is_pythons else ():
+        cleanup.note_raise()
     text = Message(_text(error))
     render = text.renderer()
     key = location, type(error), render(None), tuple(str(backend.type_of(value)) for value in text.values)
     code, _ = state.checks.setdefault(key, (len(state.checks) + 1, _maker(type(error), render, location)))
-    return code, {code: text.values}
+    return Failure(code, {code: tuple(text.values)})
 
 
 def _text(error: BaseException) -> str:
@@ -65,64 +59,78 @@ def _maker(kind: type, render: Callable[[Any], str], location: Location) -> Call
     return make
 
 
-def _refuse_if_caught(error: BaseException, location: Location) -> None:
-    for frame in converted_frames():
-        if any(issubclass(type(value), Catching) and value.catches(error) for value in frame.f_locals.values()):
-            raise refusal(
-                f"{type(error).__name__} is raised under a traced condition, and `{frame.f_code.co_qualname}` "
-                "would catch it, but a graph cannot jump to a handler",
-                "Test the condition with `if` in place of catching the exception.",
-                location,
-            ) from error
+def aligned(*failures: Failure) -> list[Failure]:
+    """The same failures with one structure, so that they can be joined."""
+    unused = {code: (UNUSED,) * len(values) for failure in failures for code, values in failure.shown.items()}
+    return [Failure(failure.code, {**unused, **failure.shown}) for failure in failures]
 
 
-def record(region: Region, code: Any, shown: dict[int, list[Any]]) -> None:
-    """Add a possible failure to the region. An earlier one comes first, as it would have in Python."""
-    if type(code) is int and not code:
+def earliest(backend: Backend, earlier: Failure, later: Failure) -> Failure:
+    """The one that Python would have raised."""
+    if type(earlier.code) is int:
+        return earlier if earlier.code else later
+    if not later.is_possible:
+        return earlier
+    first, second = aligned(earlier, later)
+    failure: Failure = select(backend, backend.apply("not_equal", earlier.code, 0), first, second, "")
+    return failure
+
+
+def record(region: Region, failure: Failure) -> None:
+    """Add a possible failure to the region."""
+    if not failure.is_possible:
         return
     backend = region.backend
-    if region.is_root or backend.stops_at_checks:
-        if (path := region.path()) is not True:
-            code = backend.apply("where", path, code, 0)
-        errors = dict(state.checks.values())
-        guard = backend.check(code, [Check(key, values, errors[key]) for key, values in shown.items()])
+    if (region.is_root and not region.outer_failures) or backend.stops_at_checks:
+        code, errors = _only_if(backend, region.path(), failure).code, dict(state.checks.values())
+        guard = backend.check(code, [Check(key, list(values), errors[key]) for key, values in failure.shown.items()])
         if backend.stops_at_checks:
             return
-        code, shown = code if guard is None else guard, {}
-    region.failure, region.shown = first_failure(backend, (region.failure, region.shown), (code, shown))
+        failure = Failure(code if guard is None else guard)
+    region.failure = earliest(backend, region.failure, failure)
 
 
-def first_failure(
-    backend: Backend, earlier: tuple[Any, dict[int, list[Any]]], later: tuple[Any, dict[int, list[Any]]]
-) -> tuple[Any, dict[int, list[Any]]]:
-    if type(earlier[0]) is int:
-        return earlier if earlier[0] else later
-    failed = backend.apply("not_equal", earlier[0], 0)
-    shown = {**earlier[1], **later[1]}
-    for code in earlier[1].keys() & later[1].keys():
-        pairs = zip(earlier[1][code], later[1][code], strict=True)
-        shown[code] = [backend.apply("where", failed, old, new) for old, new in pairs]
-    return backend.apply("where", failed, earlier[0], later[0]), shown
+def _only_if(backend: Backend, condition: Condition, failure: Failure) -> Failure:
+    if condition is True or not failure.is_possible:
+        return failure
+    return failure._replace(code=backend.apply("where", condition, failure.code, 0))
 
 
-def fail_if(backend: Backend, condition: Any, error: Exception) -> None:
-    """Stage ``if condition: raise error``, on the runtime's own account."""
-    if not backend.is_traced(condition):
-        if condition:
-            raise error
-    elif user_location():
-        code, shown = failure_of(backend, error)
-        if code:
-            record(current_region(backend), backend.apply("where", condition, code, 0), shown)
+def fail_if(backend: Backend, condition: Condition, error: Exception) -> None:
+    """Stage ``if condition: raise error``, where Python would raise it."""
+    fail_at_first(backend, [(condition, error, True)])
+
+
+def fail_past_limit(backend: Backend, condition: Condition, error: Exception) -> None:
+    """The same where Python would go on, but the graph cannot."""
+    fail_at_first(backend, [(condition, error, False)])
+
+
+def fail_at_first(backend: Backend, cases: Sequence[tuple[Condition, Exception, bool]]) -> None:
+    """Several of those as one check. The third part of a case says whether Python would raise."""
+    failure = Failure()
+    for condition, error, is_pythons in cases:
+        if not backend.is_traced(condition):
+            if condition:
+                raise error
+        elif user_location():
+            case = _only_if(backend, condition, failure_of(backend, error, is_pythons=is_pythons))
+            failure = earliest(backend, failure, case)
+    record(current_region(backend), failure)
+
+
+def guard_arithmetic(backend: Backend, cases: Sequence[tuple[Condition, Exception, bool]]) -> None:
+    """The same for the checks that keep an integer exact. A backend without `check` does arithmetic without them."""
+    if has_checks(backend):
+        fail_at_first(backend, cases)
 
 
 @contextlib.contextmanager
-def assuming(backend: Backend, condition: Any) -> Iterator[None]:
+def assuming(backend: Backend, condition: Condition) -> Iterator[None]:
     """For code that Python would run only if `condition` holds, but that has to be traced outside any branch."""
     parent = current_region(backend)
     region = Region(backend, parent, condition, True, is_root=False)
     region.is_old = parent.is_old
     with entered(region):
         yield
-    if type(region.failure) is not int:
-        record(parent, backend.apply("where", condition, region.failure, 0), region.shown)
+    record(parent, _only_if(backend, condition, region.failure))

@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import dis
+import sys
 import traceback
-from types import TracebackType
+from types import ModuleType, TracebackType
 
 from autograph_lite.conversion.frames import is_converted, is_ours
 from autograph_lite.conversion.policy import is_user_code
 from autograph_lite.errors import AutoGraphError, Location, StagingError, message
 from autograph_lite.frameworks.active import active_backends
+from autograph_lite.runtime.context import Retry
 
 # What plain values raise by their value, as 1 / 0 does, and not by a fault in the program's text.
 _DATA_ERRORS = (ArithmeticError, ValueError, LookupError, UnboundLocalError)
@@ -40,11 +42,25 @@ def is_tracing_error(error: BaseException) -> bool:
     return any(backend.is_tracing_error(error) and backend.tracing() for backend in active_backends())
 
 
+def _may_come_from_tracing(error: BaseException) -> bool:
+    """Whether a framework raised `error`, or a library that is built on one. Op by op, it might not have."""
+    frameworks = {backend.framework for backend in active_backends()} - sys.stdlib_module_names
+    for entry in reversed(_entries(error)):
+        namespace = entry.tb_frame.f_globals
+        name = str(namespace.get("__name__"))
+        if is_converted(entry.tb_frame) or is_user_code(name, entry.tb_frame.f_code.co_filename, ()):
+            return False
+        imported = [value.__name__ for value in namespace.values() if type(value) is ModuleType]
+        if not is_ours(namespace) and any(each.partition(".")[0] in frameworks for each in (name, *imported)):
+            return True
+    return False
+
+
 def can_become_check(error: BaseException) -> bool:
     """Whether the Python program would raise `error` on this path, and on others need not."""
-    if not isinstance(error, Exception) or isinstance(error, (AutoGraphError, RecursionError)):
+    if not isinstance(error, Exception) or isinstance(error, (AutoGraphError, RecursionError, Retry)):
         return False
-    if is_tracing_error(error):
+    if is_tracing_error(error) or _may_come_from_tracing(error):
         return False
     if isinstance(error, _DATA_ERRORS):
         return True

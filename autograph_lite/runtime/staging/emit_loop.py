@@ -1,145 +1,159 @@
-"""Handing a traced iteration to the backend, with the state that the runtime itself needs around it."""
+"""Handing a traced body to the backend, with the state that the runtime itself needs around it."""
 
 from __future__ import annotations
 
 import itertools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from autograph_lite.frameworks.backend import ArrayType, Backend, Extended
-from autograph_lite.runtime.context import conjunction, current_region
+from autograph_lite.runtime.context import Condition, Failure, conjunction, current_region
 from autograph_lite.runtime.staging import checks
-from autograph_lite.runtime.staging.blocks import Outcome
-from autograph_lite.runtime.staging.carries import Leaf
-from autograph_lite.runtime.values import facts, mismatches
-from autograph_lite.runtime.values.unusable import UNBOUND
+from autograph_lite.runtime.staging.blocks import Block
+from autograph_lite.runtime.staging.merging import distinct
+from autograph_lite.runtime.staging.ranges import COUNTER
+from autograph_lite.runtime.values import forms
+from autograph_lite.runtime.values.facts import NO_FACTS, Facts, described
+from autograph_lite.runtime.values.forms import UNUSED, Array
+from autograph_lite.runtime.values.intervals import Interval
+from autograph_lite.runtime.values.join import join
+from autograph_lite.runtime.values.mismatches import ITERATIONS, Place
+from autograph_lite.runtime.values.trees import Tree
 
 
 class Schedule(NamedTuple):
     """When a loop's iterations are made, and what each is given."""
 
-    go: Any  # Whether to make the first iteration: True, or a traced boolean.
+    go: Condition  # Whether to make the first iteration: True, or a traced boolean.
     length: int | None = None  # The most iterations that are made.
     first_index: int | None = None  # None if the iterations are not counted.
     sequences: tuple[Any, ...] = ()  # Arrays with one row for each iteration.
     # For a backend with a `while_loop`, a loop that has no `length` may have one of these. The body does not test it.
-    test: Callable[[], Any] | None = None  # The only thing that ends the loop. `go` is its answer now.
+    test: Callable[[], Condition] | None = None  # The only thing that ends the loop. `go` is its value now.
     end: Any = None  # The traced index at which the loop ends. It is at most `first_index` unless `go` holds.
+    can_unroll: bool = False  # Whether the planner would unroll it on request.
 
     def input_types(self, backend: Backend) -> list[ArrayType]:
         rows = [backend.row_type(backend.type_of(sequence)) for sequence in self.sequences]
         return rows if self.first_index is None else [backend.type_of(self.first_index), *rows]
 
     def index_and_rows(self, inputs: list[Any]) -> tuple[Any, list[Any]]:
-        return (None, inputs) if self.first_index is None else (facts.as_python(inputs[0], int), inputs[1:])
+        if self.first_index is None:
+            return None, inputs
+        span = Interval(self.first_index, COUNTER.high if self.length is None else self.first_index + self.length - 1)
+        return described(inputs[0], Facts(frozenset([int]), span, is_static=self.can_unroll)), inputs[1:]
+
+
+class Carried(NamedTuple):
+    """A number or an array of the loop's state."""
+
+    form: Array
+    first: Any  # UNUSED if it has no value before the first iteration.
+    last: Any = UNUSED  # What the traced body leaves. UNUSED if that leaves it as it was.
 
 
 class Emitted(NamedTuple):
-    go: Any
-    carried: list[Any]
+    go: Condition
+    carried: list[Any]  # The arrays of each, packed.
     kept: list[Any]
     stacked: list[Any]
-    record_failure: Callable[[], None]
+    failure: Failure
 
 
 def emit_loop(
     backend: Backend,
-    outcome: Outcome,
+    block: Block,
     schedule: Schedule,
     go_type: ArrayType,
-    leaves: list[Leaf],
-    kept: list[Any],
+    carried: list[Carried],
+    kept: list[Carried],
     stacked: list[Any],
-    test: Outcome | None,
+    test: Block | None,
 ) -> Emitted:
-    """Emit the loop. Of the iteration's values, the last of each of `kept` comes out, and all of each of `stacked`.
+    """Emit the loop. The body reads what is `carried`, and only sets what is `kept`. Each of `stacked` gives a stack.
 
-    `test` is the schedule's test, traced on its own, unless the iteration has had to make it.
+    `test` is the schedule's test, traced on its own, unless the body has had to make it.
     """
-    region, apply, wants_more = current_region(backend), backend.apply, outcome.value[0]
+    region, apply, wants_more = current_region(backend), backend.apply, block.value[0]
     stops = schedule.go is not True or wants_more is not True or schedule.length is None
-    can_fail, go, end = outcome.can_fail, schedule.go, schedule.end
+    can_fail, go, end = block.failure.is_possible, schedule.go, schedule.end
     path = region.path() if schedule.length is None else True  # Off its path, the loop might never end.
     if end is not None:
         go, end, path = True, end if path is True else apply("where", path, end, 0), True
-    # A carried answer is slow: under `vmap` it doubles the time of a small loop. But where the body needs
-    # the answer too, it saves making the user's test twice.
-    tests_state = end is not None or (test is not None and not outcome.uses_condition)
+    # Keeping the loop condition in the state doubles the time of a small loop under `vmap`. So that is done only if
+    # the body needs the condition too, which would otherwise be computed twice.
+    tests_state = end is not None or (test is not None and not block.uses_condition)
     carries_go = wants_more is not True or (stops and not tests_state)
 
-    shown = [value for values in outcome.shown.values() for value in values]
-    code_type = backend.promote(backend.type_of(0), backend.type_of(outcome.failure))
-    # The state, in groups, each value with its type. UNBOUND has no value before the first iteration.
-    groups: list[list[tuple[Any, Any]]] = [
-        [(conjunction(backend, go, path), go_type)] if carries_go else [],
-        [] if schedule.first_index is None else [(schedule.first_index, backend.type_of(schedule.first_index))],
-        [(leaf.first if leaf.is_known else UNBOUND, leaf.type) for leaf in leaves],
-        [(UNBOUND, backend.type_of(value)) for value in kept],
-        [(0, code_type)] if can_fail else [],
-        [(UNBOUND, backend.type_of(value)) for value in shown],
+    failures = list(map(Tree, checks.aligned(Failure(), block.failure)))
+    place = Place("the failure", ITERATIONS, None)
+    failure_form = join(backend, forms.form_of(failures[0]), forms.form_of(failures[1]), place)
+    index = schedule.first_index
+    groups = [
+        [Carried(Array(go_type, NO_FACTS), conjunction(backend, go, path))] if carries_go else [],
+        [] if index is None else [Carried(Array(backend.type_of(index), NO_FACTS), index)],
+        carried,
+        kept,
+        [Carried(form, first) for _, form, (first, _) in forms.positions(failure_form, failures)],
     ]
-    first = list(itertools.chain(*groups))
+    sizes = [sum(len(each.form.types(backend)) for each in group) for group in groups]
 
-    def split(values: list[Any]) -> list[list[Any]]:
-        remaining = iter(values)
-        return [[next(remaining) for _ in group] for group in groups] + [list(remaining)]
+    def split(arrays: list[Any]) -> list[list[Any]]:
+        remaining = iter(arrays)
+        return [list(itertools.islice(remaining, size)) for size in sizes] + [list(remaining)]
 
-    def by_code(values: list[Any]) -> dict[int, list[Any]]:
-        remaining = iter(values)
-        return {code: [next(remaining) for _ in group] for code, group in outcome.shown.items()}
+    def pack(group: list[Carried], values: Sequence[Any], resolve: Callable[[Any], Any] = lambda v: v) -> list[Any]:
+        pairs = zip(group, values, strict=True)
+        return [array for each, value in pairs for array in each.form.pack(backend, value, resolve)]
 
-    def answer(carried: list[Any]) -> Any:
+    def failure_in(arrays: list[Any]) -> Failure:
+        remaining = iter(arrays)
+        values = (each.form.unpack(remaining) for each in groups[4])
+        failure: Failure = forms.assemble(failure_form, failures, values, lambda copy, _: copy)
+        return failure
+
+    def condition(state: list[Any]) -> Condition:
         assert test
-        return test.resolve(test.value, test.graph(carried))
+        return test.resolve(test.value, test.graph(state))
 
-    def tested(values: list[Any]) -> list[Any]:
-        going, index, carried, _, code, *_ = split(values)
-        holds = conjunction(backend, answer(carried), path) if test else index[0] < end
-        others = going or [apply("equal", each, 0) for each in code]
+    def tested(arrays: list[Any]) -> list[Any]:
+        going, index, state, _, failure, *_ = split(arrays)
+        holds = conjunction(backend, condition(state), path) if test else index[0] < end
+        others = going or [apply("equal", code, 0) for code in failure[:1]]
         return [backend.cast(conjunction(backend, holds, *others), go_type)]
 
-    def body(values: list[Any]) -> list[Any]:
-        going, index, carried, _, code, old_shown, rows = split(values)
+    def body(arrays: list[Any]) -> list[Any]:
+        going, index, state, _, failure, rows = split(arrays)
         alive = True
-        if outcome.uses_condition and (stops or can_fail):
-            alive = tested(values)[0] if tests_state else going[0] if stops else apply("equal", code[0], 0)
-        results = outcome.graph([backend.cast(alive, go_type), *index, *rows, *carried])
+        if block.uses_condition and (stops or can_fail):
+            alive = tested(arrays)[0] if tests_state else going[0] if stops else apply("equal", failure[0], 0)
+        results = block.graph([backend.cast(alive, go_type), *index, *rows, *state])
 
-        def known(value: Any) -> Any:
-            return outcome.resolve(value, results)
+        def resolve(value: Any) -> Any:
+            return block.resolve(value, results)
 
-        moved = [old if leaf.last is UNBOUND else known(leaf.last) for leaf, old in zip(leaves, carried, strict=True)]
-        more, failure = known(wants_more), []
-        if test and carries_go:
-            moved = [mismatches.cast(backend, value, of) for value, (_, of) in zip(moved, groups[2], strict=True)]
-            more = answer(moved)
+        given = iter(state)
+        olds = [list(itertools.islice(given, len(each.form.types(backend)))) for each in carried]
+        news = [
+            old if c.last is UNUSED else c.form.pack(backend, c.last, resolve)
+            for c, old in zip(carried, olds, strict=True)
+        ]
+        state = list(itertools.chain(*news))
+        more = condition(state) if test and carries_go else resolve(wants_more)
         if can_fail:
-            now = known(outcome.failure), by_code(list(map(known, shown)))
-            new_code, new_shown = checks.first_failure(backend, (code[0], by_code(old_shown)), now)
-            failure = [new_code, *(value for key in outcome.shown for value in new_shown[key])]
-            more = conjunction(backend, more, apply("equal", new_code, 0)) if carries_go else more
-        state = [*[more] * len(groups[0]), *(position + 1 for position in index), *moved, *map(known, kept), *failure]
-        return [mismatches.cast(backend, value, of) for value, (_, of) in zip(state, first, strict=True)] + list(
-            map(known, stacked)
-        )
+            now = failures[1].rebuilt(map(resolve, failures[1].leaves()))
+            earliest = checks.earliest(backend, failure_in(failure), now)
+            failure = pack(groups[4], [each.values[0] for each in forms.positions(failure_form, [Tree(earliest)])])
+            more = conjunction(backend, more, apply("equal", earliest.code, 0)) if carries_go else more
+        counters = pack(groups[0], [more] * carries_go) + pack(groups[1], [position + 1 for position in index])
+        return [*counters, *state, *pack(kept, [each.last for each in kept], resolve), *failure, *map(resolve, stacked)]
 
-    start = [backend.filler(of) if value is UNBOUND else mismatches.cast(backend, value, of) for value, of in first]
-    iteration = Extended(body, outcome.graph)
+    start = [array for group in groups for array in pack(group, [each.first for each in group])]
+    iteration = Extended(body, block.graph)
     outputs: list[Any] = []
     if tests_state:
         last = backend.while_loop(Extended(tested, test.graph) if test else tested, iteration, start)
     else:
         last, outputs = backend.loop(iteration, start, list(schedule.sequences), schedule.length, stops=stops)
-    taken = set(map(id, start))
-    for position, value in enumerate(last):
-        if id(value) in taken:  # A framework may hand back an object that is in use, or one object twice.
-            last[position] = apply("copy", value)
-        taken.add(id(value))
-    going, _, carried, finals, code, final_shown, _ = split(last)
-    return Emitted(
-        going[0] if going else not stops,
-        carried,
-        finals,
-        outputs,
-        lambda: checks.record(region, code[0] if can_fail else 0, by_code(final_shown)),
-    )
+    going, _, state, finals, failure, _ = split(distinct(backend, last, start))
+    return Emitted(going[0] if going else not stops, state, finals, outputs, failure_in(failure))

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple
 
 from autograph_lite.frameworks.backend import ArrayType
-from autograph_lite.runtime.values.mismatches import describe_type
+from autograph_lite.runtime.values.dtypes import describe_type
 
 
 class Site(NamedTuple):

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+from autograph_lite.errors import StagingError
 from autograph_lite.runtime.context import state
 from autograph_lite.runtime.heap.holders import Contents, Holder, spell
-from autograph_lite.runtime.values.mismatches import StructureChange, structure_change
+from autograph_lite.runtime.values.mismatches import Sides, structure_change
 
 
-def resized(holder: Holder, then: Contents, now: Contents, when: tuple[str, str]) -> StructureChange:
+def resized(holder: Holder, then: Contents, now: Contents, when: Sides) -> StagingError:
     """The error for a container whose keys differ."""
     name, line = spell(holder.route), state.blame.get(id(holder.owner))
     if isinstance(then.keys, range):

@@ -7,11 +7,14 @@ from typing import Any
 
 from autograph_lite.conversion.frames import refusal
 from autograph_lite.frameworks.backend import Backend
-from autograph_lite.runtime.staging.merging import inherit, select
-from autograph_lite.runtime.values import aliases, mismatches
-from autograph_lite.runtime.values.trees import is_numeric
+from autograph_lite.runtime.staging.merging import Merge
+from autograph_lite.runtime.values import facts, forms
+from autograph_lite.runtime.values.join import join_arrays
+from autograph_lite.runtime.values.mismatches import INDICES, Place
+from autograph_lite.runtime.values.trees import Tree
 
-_LONGEST = 4096  # Each element costs the graph an operation, unless all are plain numbers.
+_LONGEST = 4096  # Each element costs the graph an operation, unless all are concrete numbers.
+_LABEL = "the item at a traced index"
 
 
 def limited(size: int) -> int:
@@ -25,33 +28,25 @@ def element(backend: Backend, items: list[Any], position: Any) -> Any:
     first = items[0]
     if all(item is first for item in items):
         return first
-    if all(map(is_numeric, items)):
-        return _number(backend, items, position)
     if type(first) is tuple and all(type(item) is tuple and len(item) == len(first) for item in items):
         return tuple(element(backend, list(column), position) for column in zip(*items, strict=True))
-    limited(len(items))
-    value = items[-1]
-    for key in reversed(range(len(items) - 1)):
-        value = select(backend, position == key, items[key], value, "the item at a traced index")
-    return value
+    if {*map(type, items)} <= {bool, int, float} and not (form := _table_form(backend, items)).integer:
+        value = backend.get_item(backend.apply("asarray", items), position)
+        value = backend.cast(value, form.type._replace(extra=backend.type_of(value).extra))
+        return facts.described(value, form.facts._replace(is_static=facts.are_static(position)))
+    merge = Merge(backend, position, INDICES)
+    merged = merge.add(list(map(Tree, items[: limited(len(items))])), _LABEL)
+    results = []
+    for column in zip(*map(merge.operands, range(len(items))), strict=True):
+        value = backend.get_item(backend.apply("stack", list(column)), position)
+        results.append(backend.cast(value, backend.type_of(column[0])._replace(extra=backend.type_of(value).extra)))
+    merge.finish(results)
+    return merge.value(merged)
 
 
-def _number(backend: Backend, items: list[Any], position: Any) -> Any:
-    kinds = {type(item): item for item in items}
-    is_plain = kinds.keys() <= {bool, int, float}
-    samples = list(kinds.values()) if is_plain else items[: limited(len(items))]
-    types = [mismatches.type_of(backend, item, "an item") for item in samples]
-    when = ("at one index", "at another")
-    of = functools.reduce(lambda a, b: mismatches.common_type(backend, a, b, "the item", when), types)
-    table = (
-        backend.apply("asarray", items)
-        if is_plain
-        else backend.apply("stack", [mismatches.cast(backend, i, of) for i in items])
-    )
-    value = backend.get_item(table, position)
-    value = backend.cast(value, of._replace(extra=backend.type_of(value).extra))
-    inherit(backend, value, of, samples)
-    if of.shape:
-        arrays = [item for item in items if aliases.has_axes(item)]
-        aliases.set_origins(value, frozenset().union(*map(aliases.origins, arrays)))
-    return value
+def _table_form(backend: Backend, numbers: list[Any]) -> forms.Array:
+    """The extremes of each type have the same join as all the numbers."""
+    by_type = [[number for number in numbers if type(number) is kind] for kind in (bool, int, float)]
+    extremes = [forms.array_form(backend, end(group), _LABEL) for group in by_type if group for end in (min, max)]
+    place = Place.here(_LABEL, INDICES)
+    return functools.reduce(lambda a, b: join_arrays(backend, a, b, place), extremes)

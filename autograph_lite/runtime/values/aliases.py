@@ -63,11 +63,13 @@ def has_origins(array: object) -> bool:
 
 
 def set_origins(array: Any, possible: Iterable[Origin]) -> None:
-    possible = frozenset(possible)
-    if len(possible) > _MOST_ORIGINS:
-        possible = unconditional(possible)
-    if possible:
+    if possible := bounded(frozenset(possible)):
         _origins.set(array, possible)
+
+
+def bounded(possible: frozenset[Origin]) -> frozenset[Origin]:
+    """Many origins lose their choices, which would grow with every merge."""
+    return unconditional(possible) if len(possible) > _MOST_ORIGINS else possible
 
 
 def unconditional(possible: Iterable[Origin]) -> frozenset[Origin]:

@@ -6,8 +6,8 @@ import collections
 import copy
 import enum
 import sys
-from collections.abc import Iterator
-from types import SimpleNamespace
+from collections.abc import Iterator, Mapping, Sequence
+from types import MappingProxyType, SimpleNamespace
 from typing import Any
 
 from autograph_lite.frameworks.active import PLAIN_TYPES, active_backends, array_backend, tracer_backend
@@ -19,17 +19,20 @@ from autograph_lite.runtime.values.type_specs import TypeSpec, attributes_of, sp
 
 _NUMBERS = (bool, int, float, complex)
 _DEEPEST = 64
+_NONE: Mapping[int, Any] = MappingProxyType({})
 
 
 class Tree:
     """A value, taken apart as it is now. A leaf has no `node`."""
 
-    __slots__ = ("children", "node", "value")
+    __slots__ = ("children", "contents", "node", "value")
 
-    def __init__(self, value: Any, ancestors: tuple[int, ...] = ()) -> None:
-        self.value = value
+    def __init__(self, value: Any, successors: Mapping[int, Any] = _NONE, ancestors: tuple[int, ...] = ()) -> None:
+        """`successors` has the contents of each array that has been written, by its identity."""
+        self.value, self.contents = value, successors.get(id(value), value)
         self.node = None if id(value) in ancestors or len(ancestors) > _DEEPEST else take_apart(value)
-        self.children = [Tree(child, (*ancestors, id(value))) for child in self.node.children] if self.node else []
+        parts = self.node.children if self.node else ()
+        self.children = [Tree(part, successors, (*ancestors, id(value))) for part in parts]
 
     def leaves(self) -> Iterator[Any]:
         if self.node is None:
@@ -52,14 +55,18 @@ class Tree:
         unchanged = all(part is child.value for part, child in zip(parts, self.children, strict=True))
         return self.value if unchanged else self.node.rebuild(parts)
 
-    def aligned(self, other: Tree) -> list[Tree] | None:
-        """The children of `other` in the order of this tree's, or None if the two differ at the top."""
+    def order_of(self, other: Tree) -> Sequence[int] | None:
+        """Where `other` has each of this tree's children, or None if the two differ at the top."""
         if self.node is None or other.node is None or not is_equal(self.node.key, other.node.key):
             return None
         if self.node.labels == other.node.labels or not (self.node.labels and other.node.labels):
-            return other.children
-        by_label = dict(zip(other.node.labels, other.children, strict=True))
-        return [by_label[label] for label in self.node.labels]
+            return range(len(self.children))
+        return list(map(other.node.labels.index, self.node.labels))
+
+    def aligned(self, other: Tree) -> list[Tree] | None:
+        """The children of `other` in that order."""
+        order = self.order_of(other)
+        return None if order is None else [other.children[index] for index in order]
 
     @property
     def spec(self) -> TypeSpec | None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import operator
 from collections.abc import Sequence
 from typing import Any
@@ -9,14 +10,18 @@ from typing import Any
 from autograph_lite.conversion.frames import refusal
 from autograph_lite.frameworks.active import array_backend, tracer_backend
 from autograph_lite.frameworks.backend import Backend
-from autograph_lite.runtime.context import state
-from autograph_lite.runtime.heap import array_writes, views
+from autograph_lite.runtime.context import note_range_check, state
+from autograph_lite.runtime.heap import array_writes
 from autograph_lite.runtime.heap.reachability import Reachable
+from autograph_lite.runtime.operators.arithmetic import refuse_lost_mask
 from autograph_lite.runtime.operators.branches import Thunk
 from autograph_lite.runtime.operators.indexing import masks
+from autograph_lite.runtime.operators.iterators import item_of
 from autograph_lite.runtime.staging import checks
-from autograph_lite.runtime.values import aliases
+from autograph_lite.runtime.values import aliases, dtypes
 from autograph_lite.runtime.values.aliases import View
+from autograph_lite.runtime.values.facts import Facts, described, facts_of
+from autograph_lite.runtime.values.intervals import Interval
 from autograph_lite.runtime.values.trees import backend_within
 
 
@@ -34,33 +39,56 @@ class ArrayItems(Reachable):
         return backend_within(parts) or next((part.backend for part in parts if type(part) is masks.Masked), None)
 
     def __getitem__(self, index: Any) -> Any:
-        backend, parts = self._backend(index), _parts(index)
+        backend = self._backend(index)
         if backend is None:
             return self.array[index]
-        if backend.dynamic_shapes:
-            return views.item_of(backend, self.array, _checked(index))
-        if (position := masks.find_mask(backend, parts)) is not None:
-            return masks.read(backend, self.array, parts, position)
-        if not _has_window(parts):
-            return views.item_of(backend, self.array, _checked(index))
+        index = self._checked(backend, index)
+        parts = _parts(index)
+        if not backend.dynamic_shapes and (position := masks.find_mask(backend, parts)) is not None:
+            return masks.read(backend, dtypes.graph_constant(backend, self.array), parts, position)
+        if backend.dynamic_shapes or not _has_window(parts):
+            return item_of(backend, self.array, index)
         take, put = self._window(backend, parts)
-        window = take(self.array)
+        window = take(dtypes.graph_constant(backend, self.array))
         if backend.immutable_arrays:
             aliases.set_view(window, View(self.array, take, put))
         return window
 
     def __setitem__(self, index: Any, value: Any) -> None:
-        backend, parts = self._backend(index, value), _parts(index)
+        backend = self._backend(index, value)
         if backend is None:
             self.array[index] = value
-        elif backend.dynamic_shapes:
-            array_writes.write(self.array, backend.set_item(self.array, _checked(index), value))
+            return
+        index, value = self._checked(backend, index), dtypes.frozen(backend, value)
+        array, parts = dtypes.graph_constant(backend, self.array), _parts(index)
+        if backend.dynamic_shapes:
+            contents = backend.set_item(array, index, value)
         elif (position := masks.find_mask(backend, parts)) is not None:
-            array_writes.write(self.array, masks.written(backend, self.array, parts, position, value))
+            contents = masks.written(backend, array, parts, position, value)
         elif _has_window(parts):
-            array_writes.write(self.array, self._window(backend, parts)[1](self.array, value))
+            contents = self._window(backend, parts)[1](array, value)
         else:
-            array_writes.write(self.array, backend.set_item(self.array, _checked(index), value))
+            contents = backend.set_item(array, index, value)
+        if facts_of(self.array).is_numpy:
+            described(contents, Facts(is_numpy=True))
+        array_writes.write(self.array, contents)
+
+    def _checked(self, backend: Backend, index: Any) -> Any:
+        """`index` for the backend. NumPy raises where it is out of range, and a graph would clamp it."""
+        parts, is_numpys = _parts(index), facts_of(self.array).is_numpy
+        for part, axis in zip(parts, _axes(parts, len(self.array.shape)) if is_numpys else parts, strict=True):
+            if not backend.is_traced(part):
+                if is_numpys and type(part) is int and not -self.array.shape[axis] <= part < self.array.shape[axis]:
+                    raise _out_of_bounds(axis, self.array.shape[axis])
+                continue
+            refuse_lost_mask(part)
+            of = backend.type_of(part)
+            if of.kind == "bool" and not of.shape:
+                raise refusal("An array is indexed by a traced boolean scalar", "Use int() of it, or an `if`.")
+            if is_numpys and of.kind == "int":
+                _check_bounds(backend, part, axis, self.array.shape[axis])
+        frozen = tuple(dtypes.frozen(backend, part) for part in parts)
+        return frozen if isinstance(index, tuple) else frozen[0]
 
     def __delitem__(self, index: Any) -> None:
         del self.array[index]
@@ -77,7 +105,7 @@ class ArrayItems(Reachable):
                 part = slice(None, None, part.step)
             rest.append(part)
             axis += len(shape) - used if part is Ellipsis else part is not None
-        inner = _checked(tuple(rest))
+        inner = tuple(rest)
 
         def take(array: Any) -> Any:
             return backend.get_item(backend.get_window(array, windows), inner)
@@ -98,10 +126,17 @@ class ArrayItems(Reachable):
                 "Write a window as x[i : i + k] with a plain k, or keep the whole axis and mask it with where().",
             )
         width = max(operator.index(width), 0)
+        known = facts_of(part.start)
+        if known.range and Interval(0, size - width).covers(known.range):
+            return part.start, width
+        if known.range:
+            note_range_check(known.is_static)
         start = backend.apply("where", part.start < 0, part.start + size, part.start)
         # Python would cut such a window short, or leave it empty.
         sticks_out = (start < 0) | (start + width > size) | ((part.start < 0) & (part.stop >= 0))
-        checks.fail_if(backend, sticks_out, IndexError(f"A window of {width} does not fit in an axis of {size}"))
+        checks.fail_past_limit(
+            backend, sticks_out, IndexError(f"A window of {width} does not fit in an axis of {size}")
+        )
         return start, min(width, size)
 
 
@@ -117,8 +152,28 @@ def _has_window(parts: tuple[Any, ...]) -> bool:
     return any(isinstance(part, slice) and backend_within(_bounds(part)) for part in parts)
 
 
-def _checked(index: Any) -> Any:
-    for part in _parts(index):
-        if (backend := tracer_backend(part)) and (of := backend.type_of(part)).kind == "bool" and not of.shape:
-            raise refusal("An array is indexed by a traced boolean scalar", "Use int() of it, or an `if`.")
-    return index
+def _axes(parts: tuple[Any, ...], rank: int) -> list[int]:
+    """The first axis that each part of an index applies to."""
+
+    def count(part: Any) -> int:
+        is_mask = "bool" in str(getattr(part, "dtype", ""))
+        return 0 if part is None or part is Ellipsis else len(part.shape) if is_mask else 1
+
+    spare = rank - sum(map(count, parts))
+    if spare < 0:
+        raise IndexError(f"too many indices for an array of {rank} axes")
+    return list(itertools.accumulate((spare if part is Ellipsis else count(part) for part in parts), initial=0))[:-1]
+
+
+def _out_of_bounds(axis: int, size: int) -> IndexError:
+    return IndexError(f"index is out of bounds for axis {axis} with size {size}")
+
+
+def _check_bounds(backend: Backend, index: Any, axis: int, size: int) -> None:
+    span = facts_of(index).range
+    if not (span and Interval(-size, size - 1).covers(span)):
+        outside = backend.apply("logical_or", index < -size, index >= size)
+        if span:
+            note_range_check(False)
+        outside = backend.apply("any", outside) if aliases.has_axes(index) else outside
+        checks.fail_if(backend, outside, _out_of_bounds(axis, size))

@@ -9,13 +9,15 @@ from autograph_lite.conversion.frames import refusal, user_location
 from autograph_lite.frameworks.active import tracer_backend
 from autograph_lite.frameworks.backend import Backend
 from autograph_lite.runtime.context import state
-from autograph_lite.runtime.operators.arithmetic import number
+from autograph_lite.runtime.heap import merged_containers
+from autograph_lite.runtime.operators.arithmetic import as_integer
 from autograph_lite.runtime.operators.branches import truth
 from autograph_lite.runtime.operators.comparisons import compare
 from autograph_lite.runtime.staging import checks
 from autograph_lite.runtime.staging.merging import select
 from autograph_lite.runtime.staging.traced_index import element, limited
-from autograph_lite.runtime.values import mismatches
+from autograph_lite.runtime.values import dtypes, facts
+from autograph_lite.runtime.values.intervals import Interval
 from autograph_lite.runtime.values.trees import backend_within
 
 
@@ -40,6 +42,7 @@ class ContainerItems:
         if not (backend := _tracing(index)) or not isinstance(container, (list, dict)):
             _note_change(container)
             container[index] = value
+            _note_changed(container)
             return
         if isinstance(container, dict):
             matches = _matches(container, index)
@@ -50,17 +53,24 @@ class ContainerItems:
         updates = {key: select(backend, hit, value, container[key], "the item") for key, hit in matches.items()}
         for key, new in updates.items():
             container[key] = new
+        _note_changed(container)
 
     def __delitem__(self, index: Any) -> None:
         if _tracing(index):
             raise refusal("An item is deleted at a traced position", "Keep an array of flags that marks it as gone.")
         _note_change(self._container)
         del self._container[index]
+        _note_changed(self._container)
 
 
 def _note_change(container: Any) -> None:
     if state.regions:
         state.blame[id(container)] = user_location()
+
+
+def _note_changed(container: object) -> None:
+    if state.merged:
+        merged_containers.verify(container)
 
 
 def _tracing(index: Any) -> Backend | None:
@@ -77,20 +87,26 @@ def _position(backend: Backend, container: Any, index: Any) -> Any:
     name, size = type(container).__name__, len(container)
     of = backend.type_of(index) if backend.is_traced(index) else None
     if of is None or of.shape or of.kind not in ("int", "bool"):
-        raise TypeError(
-            f"{name} indices must be integers or slices, not {mismatches.describe_type(of) if of else 'tuple'}"
-        )
+        raise TypeError(f"{name} indices must be integers or slices, not {dtypes.describe_type(of) if of else 'tuple'}")
     if not size:
         raise IndexError(f"{name} index out of range")
+    known = facts.facts_of(index)
     if of.kind == "bool":
-        index = backend.apply("where", index, 1, 0)
-    checks.fail_if(backend, (index < -size) | (index >= size), IndexError(f"{name} index out of range"))
-    return backend.apply("where", index < 0, index + size, index)
+        index, span = backend.apply("where", index, 1, 0), Interval(0, 1)
+    else:
+        span = known.range or dtypes.exact_integers(of)
+    if not Interval(-size, size - 1).covers(span):
+        checks.fail_if(backend, (index < -size) | (index >= size), IndexError(f"{name} index out of range"))
+    if span.low >= 0:
+        return index
+    return facts.described(
+        backend.apply("where", index < 0, index + size, index), facts.Facts(is_static=known.is_static)
+    )
 
 
 def _matches(table: dict[Any, Any], key: Any) -> dict[Any, Any]:
     limited(len(table))
-    hits = {known: truth(compare(number(key), "in", (known,))) for known in table}
+    hits = {known: truth(compare(as_integer(key), "in", (known,))) for known in table}
     return {known: hit for known, hit in hits.items() if hit is not False}
 
 

@@ -9,7 +9,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from autograph_lite.frameworks.active import array_backend, tracing
-from autograph_lite.runtime.heap import caches, views
+from autograph_lite.runtime.context import state
+from autograph_lite.runtime.heap import caches, merged_containers, views
 from autograph_lite.runtime.operators.branches import Thunk
 from autograph_lite.runtime.operators.indexing.arrays import ArrayItems
 from autograph_lite.runtime.operators.indexing.containers import ContainerItems
@@ -65,7 +66,8 @@ def attributes(owner: Any) -> Any:
     """What to take an attribute of in place of `owner`."""
     if array_backend(owner):
         return _ArrayAttributes(owner)
-    return owner if is_builtin(type(owner)) or not tracing() else _Properties(owner)
+    is_passive = is_builtin(type(owner)) and not (state.merged and id(owner) in state.merged)
+    return owner if is_passive or not tracing() else _Properties(owner)
 
 
 def _owner(stand_in: Any) -> Any:
@@ -126,3 +128,5 @@ class _Properties(_Attributes):
             converted(found.fset)(owner, value)
         else:
             setattr(owner, name, value)
+        if state.merged:
+            merged_containers.verify(owner)

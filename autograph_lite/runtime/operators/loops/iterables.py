@@ -12,13 +12,13 @@ from autograph_lite.conversion.frames import refusal
 from autograph_lite.frameworks.active import active_backends, array_backend, tracer_backend, tracing
 from autograph_lite.frameworks.backend import Backend
 from autograph_lite.runtime.heap import views
-from autograph_lite.runtime.operators.iterators import PlainRows, Rows, Streamed, TracedRange
+from autograph_lite.runtime.operators.iterators import PlainRows, Rows, Streamed, TracedRange, range_item
 from autograph_lite.runtime.operators.special_methods import is_builtin
 from autograph_lite.runtime.staging import checks
 from autograph_lite.runtime.staging.traced_index import element
-from autograph_lite.runtime.values import facts
+from autograph_lite.runtime.values import dtypes, facts
 from autograph_lite.runtime.values.aliases import is_numpy
-from autograph_lite.runtime.values.mismatches import describe_type
+from autograph_lite.runtime.values.dtypes import describe_type
 from autograph_lite.runtime.values.trees import backend_within
 
 
@@ -46,7 +46,8 @@ def _integer(backend: Backend, value: Any) -> Any:
     of = backend.type_of(value)
     if of.kind not in ("int", "bool") or of.shape:
         raise TypeError(f"a traced {describe_type(of)} cannot be interpreted as an integer")
-    return backend.cast(value, backend.type_of(0)._replace(extra=of.extra))
+    integer = backend.cast(value, backend.type_of(0)._replace(extra=of.extra))
+    return integer if integer is value else facts.described(integer, facts.facts_of(value))
 
 
 def iterable(value: Any) -> Any:
@@ -147,46 +148,42 @@ def parts_of(iterator: Any) -> list[Any]:
     return [iterator, *(part for each in inner if type(each) is not int for part in parts_of(each))]
 
 
-def describe(iterator: Any, backend: Backend | None) -> Sequence | None:
+def describe(iterator: Any, backend: Backend) -> Sequence | None:
     """What is left of the iterator, without advancing it. None if only Python can run it."""
     kind = type(iterator)
     if kind is Rows:
         return _rows(iterator)
     if kind is TracedRange:
-        return _arithmetic(iterator.start, iterator.step, iterator.length())._replace(backend=iterator.backend)
+        return _arithmetic(iterator.backend, iterator.start, iterator.stop, iterator.step, iterator.length())._replace(
+            backend=iterator.backend
+        )
     if kind is _RANGE_ITERATOR:
         _, (span,), taken = iterator.__reduce__()
         span = span[taken:]
-        return None if _is_too_wide(span, backend) else _arithmetic(span.start, span.step, len(span))
+        return (
+            None if _is_too_wide(span, backend) else _arithmetic(backend, span.start, span.stop, span.step, len(span))
+        )
     if kind is itertools.count:
         start, _, step = repr(iterator)[len("count(") : -1].partition(", ")  # Its only public record of them.
         is_whole = all(text.lstrip("-").isdigit() for text in (start, step or "1"))
-        return _arithmetic(int(start), int(step or 1), None) if is_whole else None
+        return _arithmetic(backend, int(start), None, int(step or 1), None) if is_whole else None
     if kind in _WRAPPERS:
         return _combined(iterator, backend)
     if kind in _INDEXING or kind.__name__ == "iterator":
         _, (source,), *position = iterator.__reduce__()
         if position and (is_numpy(source) or type(source) in (list, tuple)):
             iterator = PlainRows(source, range(len(source))[position[0] :: -1 if kind in _BACKWARDS else 1])
-    return _numbers(iterator, backend) if backend and type(iterator) is PlainRows else None
+    return _numbers(iterator, backend) if type(iterator) is PlainRows else None
 
 
-def _is_too_wide(span: range, backend: Backend | None) -> bool:
-    """Whether the graph's integers cannot hold the items or, where unrolling is cheap, the product of two."""
-    largest = max(abs(span.start), abs(span.stop))
-    try:
-        if backend:
-            backend.type_of(largest**2 if len(span) <= MOST_UNROLLED else largest)
-    except OverflowError:
-        return True
-    return False
+def _is_too_wide(span: range, backend: Backend) -> bool:
+    """Whether the graph's integers cannot hold the items, or the distance between two."""
+    return not dtypes.integer_limits(backend).has(abs(span.start) + abs(span.stop))
 
 
-def _arithmetic(start: Any, step: Any, length: Any) -> Sequence:
+def _arithmetic(backend: Backend, start: Any, stop: Any, step: Any, length: Any) -> Sequence:
     def item(index: Any, _: Any) -> Any:
-        value = index if type(step) is int and step == 1 else index * step
-        value = value if type(start) is int and start == 0 else value + start
-        return facts.as_python(value, int)
+        return range_item(backend, start, stop, step, index)
 
     return Sequence(length, item)
 
@@ -223,15 +220,15 @@ def _numbers(reader: PlainRows, backend: Backend) -> Sequence | None:
             return reader.at(positions[index])
         if type(source) in (list, tuple):
             return element(backend, [reader.source[position] for position in positions], index)
-        return reader.at(positions.start + index * positions.step, backend)
+        return reader.at(range_item(backend, positions.start, positions.stop, positions.step, index), backend)
 
     return Sequence(len(positions), item, (reader,))
 
 
-def _combined(iterator: Any, backend: Backend | None) -> Sequence | None:
+def _combined(iterator: Any, backend: Backend) -> Sequence | None:
     _, inner, *strict = iterator.__reduce__()
     if type(iterator) is enumerate:
-        found = [_arithmetic(inner[1], 1, None), describe(inner[0], backend)]
+        found = [_arithmetic(backend, inner[1], None, 1, None), describe(inner[0], backend)]
     elif len(set(map(id, inner))) == len(inner):
         found = [describe(each, backend) for each in inner]
     else:

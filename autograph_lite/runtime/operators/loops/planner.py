@@ -4,14 +4,16 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import gc
 from collections.abc import Callable, Iterator
+from types import FunctionType
 from typing import Any
 
 from autograph_lite.conversion.frames import converted_frames, refusal, user_location
 from autograph_lite.errors import StagingError
 from autograph_lite.frameworks.active import tracer_backend
 from autograph_lite.frameworks.backend import Backend, has_while_loop
-from autograph_lite.runtime.context import staged_region, state
+from autograph_lite.runtime.context import Condition, Cure, advising, cure_for, staged_region, state
 from autograph_lite.runtime.heap import holders
 from autograph_lite.runtime.heap.reachability import Heap, live_heap
 from autograph_lite.runtime.heap.snapshot import Snapshot
@@ -26,15 +28,12 @@ from autograph_lite.runtime.staging.emit_loop import Schedule
 from autograph_lite.runtime.staging.loop import stage_loop
 from autograph_lite.runtime.staging.loop_type_cache import call_site
 from autograph_lite.runtime.staging.loop_variables import Variables
-from autograph_lite.runtime.values.mismatches import StructureChange
 from autograph_lite.runtime.values.unusable import Invalidated
 
 SHORT = 16  # A loop of up to this many iterations is unrolled...
 SHORT_NEST = 64  # ...unless with the unrolled loops around it, that makes more than this many copies of its body.
 _MOST_UNROLLED_WHILE = 128
-_MOST_APART = (
-    3  # How many iterations may run apart, as for `previous = None`, before the state must keep its structure.
-)
+_MOST_PEELED = 3  # As for `previous = None`, a few iterations may be peeled before the state must keep its structure.
 _END = object()
 
 
@@ -52,7 +51,7 @@ class _StagedLoop:
         self._backend, self._variables, self._options, self._stop = backend, variables, options, stop
 
     def _if_going(self, go: Any, iteration: Thunk, *, in_test: bool = False, only_stop: bool = False) -> Any:
-        """``go and iteration()``, where `iteration` says whether to go on. With `only_stop`, only a jump clears `go`."""
+        """``go and iteration()``, which says whether to go on. With `only_stop`, only a jump clears `go`."""
         if type(go) is bool:
             return go and iteration()
         variables = self._variables
@@ -78,7 +77,7 @@ class _StagedLoop:
 
     def _check_bound(self, wants_more: Any) -> None:
         text = f"The loop needs more than maximum_iterations={self._options.maximum_iterations} iterations"
-        checks.fail_if(self._backend, wants_more, RuntimeError(text))
+        checks.fail_past_limit(self._backend, wants_more, RuntimeError(text))
 
     def _note_hand_over(self) -> None:
         if staged_region():
@@ -88,27 +87,47 @@ class _StagedLoop:
 def _is_outer_variable(holder: holders.Holder, iterator: Any) -> bool:
     """Whether this is a global, or a variable that a generator shares with the function around it."""
     if isinstance(holder, holders.Variable):
-        codes = [part.gi_code for part in iterables.parts_of(iterator) if hasattr(part, "gi_code")]
-        return any(holder.route in code.co_freevars for code in codes)
+        functions = [part for part in gc.get_referents(*iterables.parts_of(iterator)) if type(part) is FunctionType]
+        return any(cell is holder.owner for function in functions for cell in function.__closure__ or ())
     return isinstance(holder, holders.Globals)
 
 
-@contextlib.contextmanager
-def _reporting(in_loop: Exception) -> Iterator[None]:
-    """If running an iteration apart does not cure a change of structure, the error to show is the loop's."""
-    try:
-        yield
-    except StructureChange:
-        raise in_loop from None
+def _plan(
+    go: Condition,
+    as_graph: Callable[[Condition, int], Condition],
+    peel: Callable[[Condition, int], Condition],
+    unroll: Callable[[Condition, int, Exception], Condition] | None,
+    errors: type[Exception],
+) -> Condition:
+    """Make a graph loop. Where `errors` stop that, peel an iteration if that may help, or else unroll if possible.
+
+    Each way is given the loop's condition and the number of peeled iterations, and returns the condition after it.
+    """
+    peeled = 0
+    while True:
+        try:
+            return as_graph(go, peeled)
+        except errors as error:
+            cure, problem = cure_for(error), error
+        if cure is Cure.PEEL and peeled < _MOST_PEELED:
+            try:
+                go, peeled = peel(go, peeled), peeled + 1
+            except StagingError as error:
+                raise problem if cure_for(error) is Cure.PEEL else error from None  # The loop's says more.
+        elif cure is Cure.NONE or unroll is None:
+            raise problem
+        else:
+            return unroll(go, peeled, problem)
 
 
 @contextlib.contextmanager
-def _optional(can_unroll: bool) -> Iterator[None]:
-    state.optional_loops += can_unroll
+def _unrolling(length: int) -> Iterator[None]:
+    outer = state.unrolled
+    state.unrolled *= max(length, 1)
     try:
         yield
     finally:
-        state.optional_loops -= can_unroll
+        state.unrolled = outer
 
 
 def _false() -> bool:
@@ -155,30 +174,31 @@ class StagedWhile(_StagedLoop):
             too_long = refusal("This `while` loop has no end that is known now", "Give maximum_iterations too.")
             self._unroll(go, iterations, too_long)
             return
-        for apart in range(_MOST_APART + 1):
-            bound = self._bound(iterations + apart)
-            if go is False or bound == 0:
-                break
-            state.irreversible = False
-            try:
-                go = self._graph_loop(go, bound, is_first=not apart)
-                break
-            except StagingError as error:
-                if state.irreversible:
-                    raise
-                if not isinstance(error, StructureChange) or apart == _MOST_APART:
-                    if not test_is_plain:
-                        raise
-                    self._unroll(go, iterations + apart, error)
-                    return
-                with _reporting(error):
-                    go = self._if_going(go, self._iteration)
-        if bound is not None:
-            self._check_bound(go)
-        if test_is_plain and self._is_endless:
+        is_unrolled = False
+
+        def as_graph(go: Condition, peeled: int) -> Condition:
+            bound = self._bound(iterations + peeled)
+            go = go if go is False or bound == 0 else self._graph_loop(go, bound, is_first=not peeled)
+            if bound is not None:
+                self._check_bound(go)
+            return go
+
+        def unroll(go: Condition, peeled: int, error: Exception) -> None:
+            nonlocal is_unrolled
+            self._unroll(go, iterations + peeled, error)
+            is_unrolled = True
+
+        _plan(
+            go,
+            as_graph,
+            lambda go, _: self._if_going(go, self._iteration),
+            unroll if test_is_plain else None,
+            StagingError,
+        )
+        if test_is_plain and self._is_endless and not is_unrolled:
             self._set_stop(True)  # Only a jump can have ended it.
 
-    def _unroll(self, go: Any, iterations: int, too_long: StagingError) -> None:
+    def _unroll(self, go: Any, iterations: int, too_long: Exception) -> None:
         bound = self._bound(iterations)
         for _ in range(_MOST_UNROLLED_WHILE if bound is None else bound):
             go = self._if_going(go, self._iteration)
@@ -238,13 +258,11 @@ class StagedFor(_StagedLoop):
         if self._options.unroll is not None:
             return not self._options.unroll and length > 0
         is_long = length > SHORT or (length > 3 and length * state.unrolled > SHORT_NEST)
-        return is_long and (length > MOST_UNROLLED or call_site() not in state.needs_python)
+        return is_long and (length > MOST_UNROLLED or call_site() not in state.unrolled_sites)
 
     def _unroll_iterator(self, iterator: Any, go: Any, sequence: Sequence | None, bound: int | None) -> bool:
         """Returns whether the iterator has been left where Python would have left it."""
-        outer = state.unrolled
-        state.unrolled *= max(sequence.length, 1) if sequence else 1
-        try:
+        with _unrolling(sequence.length if sequence else 1):
             guarded = made = 0
             while go is not False:
                 item = next(iterator, _END) if go is True or sequence else self._draw(iterator, go)
@@ -262,8 +280,6 @@ class StagedFor(_StagedLoop):
                     )
                 go = self._if_going(go, functools.partial(self._iteration, item), only_stop=True)
             return not guarded
-        finally:
-            state.unrolled = outer
 
     def _draw(self, iterator: Any, go: Any) -> Any:
         """The next item, which Python might not have asked for. So making it must change nothing else."""
@@ -278,11 +294,8 @@ class StagedFor(_StagedLoop):
             own = set(map(id, iterables.parts_of(iterator)))
             others = Heap(((root, "") for root in (*converted_frames(), *self._variables.closures)), own)
             if outer or any(id(owner) in others.seen for owner in changed):
-                state.irreversible = True
-                raise refusal(
-                    "This loop has a traced exit, and drawing its next item changes other state",
-                    "Make the items beforehand, in a list or an array.",
-                )
+                cause = "This loop has a traced exit, and drawing its next item changes other state"
+                raise advising(Cure.NONE, refusal(cause, "Make the items beforehand, in a list or an array."))
         return item
 
     def _over_sequence(self, sequence: Sequence, go: Any, iterations: int) -> None:
@@ -305,22 +318,18 @@ class StagedFor(_StagedLoop):
     def _as_graph_if_possible(self, sequence: Sequence, go: Any, end: Any) -> Any:
         """Make the iterations up to `end`, which is None if only the graph knows it. Returns whether it wants more."""
         can_unroll = type(sequence.length) is int and end <= MOST_UNROLLED and self._options.unroll is not False
-        for apart in range(_MOST_APART + 1):
-            state.irreversible = False
-            try:
-                with _optional(can_unroll):
-                    return self._graph_loop(sequence, go, apart, None if end is None else end - apart)
-            except Exception as error:
-                if state.irreversible:
-                    raise
-                if not isinstance(error, StructureChange) or apart == _MOST_APART:
-                    if not can_unroll:
-                        raise
-                    break
-                with _reporting(error):
-                    go = self._unroll_sequence(sequence, go, apart, apart + 1)
-        state.needs_python.add(call_site())
-        return self._unroll_sequence(sequence, go, apart, end)
+
+        def as_graph(go: Condition, peeled: int) -> Condition:
+            return self._graph_loop(sequence, go, peeled, None if end is None else end - peeled, can_unroll)
+
+        def peel(go: Condition, peeled: int) -> Condition:
+            return self._unroll_sequence(sequence, go, peeled, peeled + 1)
+
+        def unroll(go: Condition, peeled: int, _: Exception) -> Condition:
+            state.unrolled_sites.add(call_site())
+            return self._unroll_sequence(sequence, go, peeled, end)
+
+        return _plan(go, as_graph, peel, unroll if can_unroll else None, Exception)
 
     def _and_has_item(self, sequence: Sequence, go: Any, index: Any) -> Any:
         if sequence.length is None or go is False or (type(sequence.length) is int and type(index) is not int):
@@ -331,16 +340,17 @@ class StagedFor(_StagedLoop):
         return exists if go is True else self._backend.apply("logical_and", go, exists)
 
     def _unroll_sequence(self, sequence: Sequence, go: Any, start: int, end: int) -> Any:
-        for index in range(start, end):
-            iteration = functools.partial(self._iteration_at, sequence, index, {})
-            go = self._if_going(go, iteration, only_stop=sequence.length is None or type(sequence.length) is int)
+        with _unrolling(end - start):
+            for index in range(start, end):
+                iteration = functools.partial(self._iteration_at, sequence, index, {})
+                go = self._if_going(go, iteration, only_stop=sequence.length is None or type(sequence.length) is int)
         return go
 
     def _iteration_at(self, sequence: Sequence, index: Any, fetched: dict[Any, Any]) -> Any:
         go = self._iteration(sequence.item(index, fetched))
         return self._and_has_item(sequence, go, index + 1)
 
-    def _graph_loop(self, sequence: Sequence, go: Any, start: int, length: int | None) -> Any:
+    def _graph_loop(self, sequence: Sequence, go: Any, start: int, length: int | None, can_unroll: bool) -> Any:
         if go is False or length == 0:
             return go
         # A row of a mutable array must be a view of it, so the iteration takes that itself.
@@ -359,7 +369,7 @@ class StagedFor(_StagedLoop):
             return self._iteration_at(sequence, index, {reader: row for reader, a, row in fresh if reader.array is a})
 
         columns = tuple(self._remaining_rows(reader, start, length or 0) for reader in readers)
-        schedule = Schedule(go, length, start, columns, end=end)
+        schedule = Schedule(go, length, start, columns, end=end, can_unroll=can_unroll)
         return stage_loop(self._backend, iteration, self._variables, schedule, sequence.readers)
 
     def _remaining_rows(self, reader: Rows, start: int, length: int) -> Any:

@@ -5,17 +5,16 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from autograph_lite.runtime.context import state
 from autograph_lite.runtime.operators.special_methods import converted
-from autograph_lite.runtime.staging.appended_lists import Collector, StackedRows
+from autograph_lite.runtime.staging.appended_lists import AppendOnly, StackedRows
 
 _STACKERS = ("stack", "array", "asarray")
 
 
 def collecting(items: Any) -> Any:
     """The list, as the loop adds to it."""
-    if type(items) is Collector:
-        state.only_stacked[id(items)] = items
+    if type(items) is AppendOnly:
+        items.stays_stacked = True
     return items
 
 
@@ -23,11 +22,7 @@ def collected(items: list[Any]) -> list[Any]:
     """The list, with each of its rows."""
     if not any(type(item) is StackedRows for item in items):
         return items
-    return [
-        row
-        for item in items
-        for row in (item.backend.apply("unstack", item.array) if type(item) is StackedRows else [item])
-    ]
+    return [row for item in items for row in (item.rows() if type(item) is StackedRows else [item])]
 
 
 def stacking(function: Any, backwards: bool = False) -> Callable[..., Any]:

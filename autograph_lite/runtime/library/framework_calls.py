@@ -1,0 +1,67 @@
+"""A call of a framework's own function, which knows nothing of the facts of its arguments."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from autograph_lite.conversion.frames import refusal
+from autograph_lite.frameworks.backend import Backend
+from autograph_lite.runtime.operators.arithmetic import elementwise
+from autograph_lite.runtime.values import aliases, dtypes, mismatches
+from autograph_lite.runtime.values.facts import described, facts_of
+
+# The functions and methods whose result depends on how many elements an array has, unless they are all zero.
+COUNTING = frozenset("count_nonzero cumprod cumsum dot len norm prod size sum vdot".split())
+_KEEP_ZERO = frozenset(
+    "abs absolute array asarray astype cast clone copy negative relu sign sin sqrt square tan tanh".split()
+)
+
+
+def refuse_counting(name: str, value: object) -> None:
+    facts = facts_of(value)
+    if facts.broadcast_at and not facts.is_zero:
+        raise mismatches.structure_change(
+            f"{name}() is taken of a value that {facts.broadcast_at} leaves a scalar on one path and an array "
+            "on another",
+            "Give it one shape there, as with the framework's full_like().",
+        )
+
+
+def framework_call(backend: Backend, function: Callable[..., Any], name: str, receiver: object) -> Callable[..., Any]:
+    """A stand-in for a function of the framework, or for a method of one of its objects."""
+
+    def call(*arguments: Any, **keywords: Any) -> Any:
+        arrays = [value for value in (receiver, *arguments, *keywords.values()) if backend.is_traced(value)]
+        doubtful = [facts for facts in map(facts_of, arrays) if facts.broadcast_at or facts.mask_at]
+        if doubtful:
+            _refuse_doubtful(name, arrays)
+        result = function(*_frozen(backend, arguments), **_frozen(backend, keywords))
+        if not (doubtful and backend.is_traced(result) and aliases.has_axes(result)):
+            return result
+        if any(result is array for array in arrays):
+            return result
+        facts = elementwise(result, arrays, name in _KEEP_ZERO and facts_of(arrays[0]).is_zero)
+        keeps_mask = name in ("array", "asarray", "clone", "copy") and len(arguments) + len(keywords) <= 1
+        return described(result, facts if keeps_mask else facts._replace(mask_at=None))
+
+    return call
+
+
+def _refuse_doubtful(name: str, arrays: list[Any]) -> None:
+    if name in COUNTING:
+        refuse_counting(name, arrays[0])
+    if name in ("invert", "bitwise_not") and (location := facts_of(arrays[0]).mask_at):
+        raise refusal(f"{name}() is taken of what {location} leaves booleans on one path only", "Give it one dtype.")
+
+
+def _frozen(backend: Backend, value: Any, depth: int = 3) -> Any:
+    """`value` with its NumPy arrays as they are now. A container that holds none stays the object that it is."""
+    kind = type(value)
+    if not depth or not (kind is tuple or kind is list or kind is dict):
+        return dtypes.frozen(backend, value)
+    parts = list(value.values() if kind is dict else value)
+    new = [_frozen(backend, part, depth - 1) for part in parts]
+    if all(a is b for a, b in zip(parts, new, strict=True)):
+        return value
+    return dict(zip(value, new, strict=True)) if kind is dict else kind(new)

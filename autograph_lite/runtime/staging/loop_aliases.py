@@ -1,0 +1,98 @@
+"""Which carried values may alias one another, or a value from before the loop. It matters only if one is changed."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from typing import Any
+
+from autograph_lite.runtime.heap import merged_containers
+from autograph_lite.runtime.staging.carries import Leaf
+from autograph_lite.runtime.values import aliases
+from autograph_lite.runtime.values.aliases import Origin
+
+
+class ArrayAliases:
+    def __init__(self, older: list[Any]) -> None:
+        self._older, self._loop = older, object()
+
+    def mark_inputs(self, leaves: list[Leaf]) -> None:
+        arrays = _arrays(leaves)
+        self._widen(arrays, [_origins(leaf.first) for leaf in arrays])
+        for position, leaf in enumerate(arrays):
+            aliases.set_origins(leaf.given, self._possible(leaf, position))
+
+    def learn(self, leaves: list[Leaf]) -> bool:
+        """Take in what an iteration left. Returns whether it shows a new alias."""
+        arrays = _arrays(leaves)
+        return self._widen(arrays, [_origins(leaf.last) for leaf in arrays])
+
+    def mark_results(self, leaves: list[Leaf]) -> None:
+        arrays = _arrays(leaves)
+        own = {leaf.identity: {*self._possible(leaf, at), *_origins(leaf.last)} for at, leaf in enumerate(arrays)}
+        for leaf in arrays:
+            # Over several iterations a value can pass from leaf to leaf.
+            passed_through, possible = [leaf.identity], set()
+            for identity in passed_through:
+                possible |= own[identity]
+                passed_through += {other for other, _ in own[identity] if other in own} - set(passed_through)
+            aliases.set_origins(leaf.given, possible)
+
+    def _possible(self, leaf: Leaf, position: int) -> set[Origin]:
+        # `a` and `b` may each alias an outer array in different iterations without ever aliasing each other.
+        # Tagging each alias with the leaf's position keeps them apart.
+        return {(leaf.identity, frozenset()), *leaf.shared, *aliases.chosen(leaf.older, self._loop, position)}
+
+    def _widen(self, arrays: list[Leaf], possible: list[frozenset[Origin]]) -> bool:
+        older = {identity for a in self._older if aliases.has_origins(a) for identity, _ in aliases.origins(a)}
+        grew = False
+        for leaf, origins in zip(arrays, possible, strict=True):
+            outside = aliases.unconditional(origin for origin in origins if origin[0] in older)
+            grew |= not outside <= leaf.older
+            leaf.older |= outside
+        for a, b in _overlapping(possible):
+            if not arrays[a].shared & arrays[b].shared:
+                both: Origin = (object(), frozenset())
+                arrays[a].shared.add(both)
+                arrays[b].shared.add(both)
+                grew = True
+        return grew
+
+
+class ContainerAliases:
+    """A trace links its containers to those that the last one left, so each trace shows one iteration more."""
+
+    def __init__(self, is_old: Callable[[object], bool]) -> None:
+        self._is_old = is_old
+        self._known: set[Hashable] = set()
+
+    def learn(self, containers: Iterable[tuple[Hashable, object]]) -> bool:
+        """Take in the containers at these places. Returns whether they show a new alias."""
+        mutable = [(place, each) for place, each in containers if merged_containers.is_mutable(each)]
+        if not mutable:
+            return False
+        possible = [merged_containers.origins(each) for _, each in mutable]
+        older = merged_containers.older_identities(self._is_old)
+        found: set[Hashable] = {frozenset([mutable[a][0], mutable[b][0]]) for a, b in _overlapping(possible)}
+        for (place, _), origins in zip(mutable, possible, strict=True):
+            found.update((place, identity) for identity, _ in origins if identity in older)
+        is_new = not found <= self._known
+        self._known |= found
+        return is_new
+
+
+def _overlapping(possible: Sequence[frozenset[Origin]]) -> Iterator[tuple[int, int]]:
+    users: dict[object, list[int]] = {}
+    for index, origins in enumerate(possible):
+        for identity in {identity for identity, _ in origins}:
+            users.setdefault(identity, []).append(index)
+    pairs = {pair for indices in users.values() for pair in itertools.combinations(indices, 2)}
+    return ((a, b) for a, b in pairs if aliases.overlap(possible[a], possible[b]))
+
+
+def _arrays(leaves: list[Leaf]) -> list[Leaf]:
+    return [leaf for leaf in leaves if leaf.form.type.shape]
+
+
+def _origins(value: object) -> frozenset[Origin]:
+    return aliases.origins(value) if aliases.has_axes(value) else frozenset()

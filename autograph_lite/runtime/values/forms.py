@@ -1,0 +1,151 @@
+"""The description of a staged value: which parts a graph holds, and what is known about the rest.
+
+A form is immutable. Whatever makes one value out of several, be it a branch, a loop, a traced index or a pending
+exception, joins their forms, packs each value into the arrays of the joined form, and unpacks the arrays that the
+graph gives back.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+from autograph_lite.frameworks.backend import ArrayType, Backend
+from autograph_lite.runtime.values import dtypes
+from autograph_lite.runtime.values.facts import Facts, described, facts_of
+from autograph_lite.runtime.values.side_table import SideTable
+from autograph_lite.runtime.values.trees import Tree, is_numeric
+
+UNUSED: Any = object()  # Stands for a value on a path that never reads it.
+Path = tuple[int, ...]
+
+
+class Unset(NamedTuple):
+    """No value at all. Joined with another form, it gives that one."""
+
+
+class Constant(NamedTuple):
+    """This very value, whatever it is. The graph holds none of it."""
+
+    tree: Tree
+
+
+class Array(NamedTuple):
+    """A number or an array that the graph computes."""
+
+    type: ArrayType
+    facts: Facts
+    # Set for a float that on some paths is an integer too large for it. That integer travels beside it, with a flag.
+    integer: Array | None = None
+
+    def types(self, backend: Backend) -> list[ArrayType]:
+        """Those of the arrays that the graph holds for it."""
+        return [self.type, dtypes.flag_type(backend, self.type), self.integer.type] if self.integer else [self.type]
+
+    def pack(self, backend: Backend, value: Any, resolve: Callable[[Any], Any] = lambda value: value) -> list[Any]:
+        """The arrays for any value that this form covers. `resolve` finds those that were traced in an inner graph."""
+        if value is UNUSED:
+            return list(map(backend.filler, self.types(backend)))
+        parts = [value]
+        if self.integer:
+            is_integer = dtypes.type_of(backend, value, "it").kind == "int"
+            parts += integer_part(value) or ((True, value) if is_integer else (False, 0))
+        return [dtypes.cast(backend, resolve(part), of) for part, of in zip(parts, self.types(backend), strict=True)]
+
+    def unpack(self, arrays: Iterator[Any]) -> Any:
+        """The value of the next of `arrays`, which must be objects of their own."""
+        value = described(next(arrays), self.facts)
+        if self.integer:
+            _integer_parts.set(value, IntegerPart(next(arrays), self.integer.unpack(arrays)))
+        return value
+
+
+class Record(NamedTuple):
+    """A container with the structure of `example`, which is rebuilt from its fields."""
+
+    example: Tree
+    fields: tuple[Form, ...]
+
+
+Form = Unset | Constant | Array | Record
+
+
+class IntegerPart(NamedTuple):
+    is_integer: Any
+    value: Any
+
+
+_integer_parts: SideTable[IntegerPart] = SideTable()
+integer_part = _integer_parts.get
+
+
+def form_of(tree: Tree) -> Form:
+    return Unset() if tree.value is UNUSED else Constant(tree)
+
+
+def array_form(backend: Backend, value: object, label: str) -> Array:
+    part = integer_part(value)
+    return Array(
+        dtypes.type_of(backend, value, label), facts_of(value), part and array_form(backend, part.value, label)
+    )
+
+
+def opened(backend: Backend, form: Form, label: str) -> Form:
+    """A constant container as a record of constants, and a constant number as an array. Any other form as it is."""
+    if not isinstance(form, Constant):
+        return form
+    if form.tree.node:
+        return Record(form.tree, tuple(map(form_of, form.tree.children)))
+    return array_form(backend, form.tree.contents, label) if is_numeric(form.tree.contents) else form
+
+
+def generalised(backend: Backend, form: Form, label: str) -> Form:
+    """The form in which the graph holds every number."""
+    form = opened(backend, form, label)
+    if not isinstance(form, Record):
+        return form
+    fields = (generalised(backend, field, label + form.example.label(i)) for i, field in enumerate(form.fields))
+    return Record(form.example, tuple(fields))
+
+
+class Position(NamedTuple):
+    """One array of a form, with what each of some values has there."""
+
+    path: Path
+    form: Array
+    values: list[Any]
+
+
+def positions(form: Form, sources: Sequence[Tree], path: Path = ()) -> Iterator[Position]:
+    if isinstance(form, Array):
+        yield Position(path, form, [source.contents for source in sources])
+    elif isinstance(form, Record):
+        for index, (field, parts) in enumerate(_fields(form, sources)):
+            yield from positions(field, parts, (*path, index))
+
+
+def labelled_types(form: Form, label: str) -> Iterator[tuple[str, ArrayType]]:
+    if isinstance(form, Array):
+        yield label, form.type
+    elif isinstance(form, Record):
+        for index, field in enumerate(form.fields):
+            yield from labelled_types(field, label + form.example.label(index))
+
+
+def assemble(form: Form, sources: Sequence[Tree], arrays: Iterator[Any], adopt: Callable[[Any, list[Any]], Any]) -> Any:
+    """A value of this form, with the next of `arrays` at each position.
+
+    `adopt` is given each rebuilt container and those that `sources` have in its place, and returns the one to use.
+    """
+    if isinstance(form, Record):
+        assert form.example.node
+        parts = [assemble(field, parts, arrays, adopt) for field, parts in _fields(form, sources)]
+        return adopt(form.example.node.rebuild(parts), [source.value for source in sources])
+    if isinstance(form, Constant):
+        return form.tree.value
+    return next(arrays) if isinstance(form, Array) else UNUSED
+
+
+def _fields(form: Record, sources: Sequence[Tree]) -> Iterator[tuple[Form, list[Tree]]]:
+    columns = [form.example.aligned(source) or [source] * len(form.fields) for source in sources]  # Or it is unused.
+    return ((field, [column[index] for column in columns]) for index, field in enumerate(form.fields))

@@ -1,0 +1,90 @@
+"""The one form that covers two. It emits nothing, changes nothing, and is the only source of mismatch errors."""
+
+from __future__ import annotations
+
+from autograph_lite.frameworks.backend import ArrayType, Backend
+from autograph_lite.runtime.values import dtypes, mismatches
+from autograph_lite.runtime.values.facts import Facts, joined_offsets
+from autograph_lite.runtime.values.forms import Array, Constant, Form, Record, Unset, generalised, opened
+from autograph_lite.runtime.values.mismatches import Place
+from autograph_lite.runtime.values.trees import Tree, is_equal
+from autograph_lite.runtime.values.unusable import Invalidated
+
+
+def join(backend: Backend, a: Form, b: Form, place: Place) -> Form:
+    if isinstance(a, Unset) or isinstance(b, Unset):
+        return generalised(backend, b if isinstance(a, Unset) else a, place.label)
+    if isinstance(a, Constant) and isinstance(b, Constant) and _is_same(a.tree, b.tree):
+        return a
+    for side in a, b:
+        if isinstance(side, Constant) and type(side.tree.contents) is Invalidated:
+            return Constant(Tree(side.tree.contents))
+    a, b = opened(backend, a, place.label), opened(backend, b, place.label)
+    if isinstance(a, Array) and isinstance(b, Array):
+        return join_arrays(backend, a, b, place)
+    if isinstance(a, Record) and isinstance(b, Record) and (order := a.example.order_of(b.example)) is not None:
+        pairs = enumerate(zip(a.fields, order, strict=True))
+        fields = (join(backend, field, b.fields[other], place.inside(a.example, i)) for i, (field, other) in pairs)
+        return Record(a.example, tuple(fields))
+    raise mismatches.of_structure(a, b, place)
+
+
+def _is_same(a: Tree, b: Tree) -> bool:
+    """Equal, and not two mutable objects that happen to be equal for now."""
+    if a.value is b.value:
+        return True
+    can_change = type(a.value).__hash__ is None and not isinstance(a.value, slice)
+    return a.node is None and b.node is None and not can_change and is_equal(a.value, b.value)
+
+
+def join_arrays(backend: Backend, a: Array, b: Array, place: Place) -> Array:
+    of = _promoted(backend, a.type, b.type, place)
+    inexact = [side for side in (a, b) if side.type.kind == "int" and not _holds(of, side)]
+    if inexact and of.kind == "int" and any(side.type.weak for side in inexact):  # As for -1 and a uint8.
+        of = _promoted(backend, of, backend.type_of(0)._replace(weak=False), place)
+    integer = None
+    if of.kind == "float" and not of.shape and (inexact or a.integer or b.integer):
+        integers = [side.integer or side for side in (a, b) if side.integer or side.type.kind == "int"]
+        integer = join_arrays(backend, integers[0], integers[-1], place)
+    return Array(of, _joined_facts(a, b, of, place), integer)
+
+
+def _holds(of: ArrayType, integer: Array) -> bool:
+    span = integer.facts.range
+    if span is None and integer.type.weak and of.kind == "int":
+        return True  # A weak array takes the other's dtype, op by op too.
+    return dtypes.exact_integers(of).covers(span or dtypes.exact_integers(integer.type))
+
+
+def _promoted(backend: Backend, a: ArrayType, b: ArrayType, place: Place) -> ArrayType:
+    """Promote as the eager program would: `0` to a float, and a scalar to a vector."""
+    if a == b:
+        return a
+    if "other" in (a.kind, b.kind) and a.dtype != b.dtype:
+        raise mismatches.of_dtype(a, b, place)
+    if a.shape and b.shape and not backend.same_shape(a.shape, b.shape):
+        raise mismatches.of_shape(a, b, place)
+    shape = a.shape or b.shape
+    return backend.promote(a._replace(shape=shape), b._replace(shape=b.shape or shape))
+
+
+def _joined_facts(a: Array, b: Array, of: ArrayType, place: Place) -> Facts:
+    x, y = a.facts, b.facts
+    scalars = [side.facts for side in (a, b) if side.facts.broadcast_at or not side.type.shape]
+    is_zero = bool(scalars) and all(facts.is_zero for facts in scalars)
+    if of.shape:
+        loses_mask = of.kind != "bool" and any(side.type.kind == "bool" and side.type.shape for side in (a, b))
+        return Facts(
+            broadcast_at=x.broadcast_at or y.broadcast_at or (place.location if scalars else None),
+            is_zero=is_zero,
+            mask_at=x.mask_at or y.mask_at or (place.location if loses_mask else None),
+            is_numpy=x.is_numpy or y.is_numpy,
+        )
+    types = x.python_types | y.python_types
+    facts = Facts(types, is_static=x.is_static and y.is_static, is_zero=is_zero)
+    if types and not (x.python_types and y.python_types):
+        facts = facts._replace(python_types=types | {object})
+    if x.range and y.range:
+        facts = facts._replace(range=x.range.hull(y.range))
+        return facts._replace(offsets=joined_offsets(x.sums, y.sums)) if x.offsets or y.offsets else facts
+    return facts

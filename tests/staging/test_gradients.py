@@ -4,7 +4,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from staging_oracle import assert_close, staged
+import unneeded_values
+from staging_oracle import assert_close, primitives, staged
 
 import autograph_lite as ag
 
@@ -158,3 +159,138 @@ def test_gradient_of_a_loop_with_an_exit_that_prints(capsys):
     assert jax.jit(jax.grad(ag.convert(f)))(3.0) == 9
     jax.effects_barrier()
     assert capsys.readouterr().out == "iteration\n" * 2
+
+
+POINTS = np.array(unneeded_values.POINTS, np.float32)
+CLIP = unneeded_values.PROGRAMS["clip_by_sqrt"]
+UNNEEDED = unneeded_values.PROGRAMS | {
+    f"clip_by_{name}": unneeded_values.clipping(size)
+    for name, size in {
+        "norm": lambda xp, x: jnp.linalg.norm(x),
+        "a_finite_slope": lambda xp, x: jnp.sum(x**1.5),  # Only its second derivative is infinite.
+        "matrix_product": lambda xp, x: jnp.sum(jnp.outer(x, x + 1) @ jnp.log(jnp.outer(x, x))),
+        "convolution": lambda xp, x: jnp.sum(jnp.convolve(x + 1, jnp.log(x))),
+        "solve": lambda xp, x: jnp.sum(jnp.linalg.solve(jnp.diag(x), x * x)),
+    }.items()
+}
+
+
+def at_each_point(function):
+    return np.stack([function(jnp.asarray(x)) for x in POINTS])
+
+
+def unconverted(function, transform=jax.grad):
+    wanted = at_each_point(transform(lambda x: function(jnp, x)))
+    assert np.isfinite(wanted).all()
+    return wanted
+
+
+@pytest.mark.parametrize("function", UNNEEDED.values(), ids=UNNEEDED)
+def test_value_that_the_path_does_not_need_adds_no_nan(function):
+    assert_close(at_each_point(jax.jit(jax.grad(staged(function)))), unconverted(function))
+
+
+@pytest.mark.parametrize("name", ["clip_by_norm", "clip_by_matrix_product", "branch_in_a_loop", "before_a_break"])
+def test_unneeded_value_under_other_transformations(name):
+    function, wanted = staged(UNNEEDED[name]), unconverted(UNNEEDED[name])
+    assert_close(at_each_point(jax.grad(jax.jit(function))), wanted)
+    assert_close(at_each_point(jax.jit(jax.grad(jax.checkpoint(function)))), wanted)
+    assert_close(at_each_point(jax.jit(jax.jacfwd(function))), wanted)
+    assert_close(jax.jit(jax.vmap(jax.grad(function)))(POINTS), wanted)
+    assert_close(jax.jit(jax.grad(lambda xs: jax.vmap(function)(xs).sum()))(POINTS), wanted)
+
+
+@pytest.mark.parametrize("name", ["clip_by_sqrt", "clip_by_division", "clip_by_a_finite_slope", "last_of_a_list"])
+def test_unneeded_value_adds_no_nan_to_a_second_derivative(name):
+    function, wanted = staged(UNNEEDED[name]), unconverted(UNNEEDED[name], jax.hessian)
+    for second in jax.hessian(function), jax.jacrev(jax.grad(jax.jit(function))), jax.jacrev(jax.jacfwd(function)):
+        assert_close(at_each_point(jax.jit(second)), wanted)
+
+
+def test_second_derivative_where_the_first_is_zero():
+    def f(xp, x):
+        y = xp.sin(x)
+        return y * y if x < 1 else x
+
+    assert jax.jit(jax.grad(jax.grad(staged(f))))(0.0) == jax.jit(jax.hessian(staged(f)))(0.0) == 2
+
+
+def test_loop_under_a_bare_grad_keeps_the_gradient():
+    function = UNNEEDED["only_the_last_iteration"]
+    assert_close(at_each_point(jax.grad(staged(function))), unconverted(function))
+
+
+def test_unneeded_value_from_an_unconverted_caller():
+    clip = ag.convert(lambda x, norm: x / norm if norm > 1 else x)
+    assert_close(jax.jit(jax.grad(lambda x: clip(x, jnp.linalg.norm(x)).sum()))(jnp.zeros(2)), np.ones(2))
+
+
+def test_missing_data_adds_no_nan():
+    def loss(xp, weights, rows):
+        total = 0.0
+        for row in rows:
+            error = xp.tanh(weights @ row) * weights[0] - 1
+            if not xp.isnan(row).any():
+                total += error**2
+        return total
+
+    weights, rows = jnp.array([0.5, 0.25]), jnp.linspace(0, 1, 40).reshape(20, 2).at[3, 1].set(jnp.nan)
+    assert_close(jax.jit(jax.grad(staged(loss)))(weights, rows), jax.grad(loss, 1)(jnp, weights, rows))
+
+
+def infinite(xp, x):
+    root = xp.sqrt(x)
+    return root if x < 1 else x
+
+
+def undefined(xp, x):
+    size = xp.sqrt(x * x)
+    return size if x < 1 else x
+
+
+def needed_on_both_paths(xp, x):
+    y = xp.sqrt(x) ** 2
+    return y if x < 1 else -y
+
+
+def needed_by_each_iteration(xp, x):
+    total = 0.0
+    for shift in xp.linspace(0.0, 1.0, 17):
+        total += xp.sqrt(x + shift) ** 2
+    return total
+
+
+@pytest.mark.parametrize("function", [infinite, undefined, needed_on_both_paths, needed_by_each_iteration])
+def test_gradient_that_is_not_finite_op_by_op_stays_so(function):
+    wanted = jax.grad(function, 1)(jnp, 0.0)
+    assert not jnp.isfinite(wanted)
+    np.testing.assert_array_equal(jax.jit(jax.grad(staged(function)))(0.0), wanted)
+
+
+def test_a_cached_trace_is_not_guarded_for_its_other_callers():
+    jax.jit(jax.grad(staged(UNNEEDED["clip_by_norm"])))(POINTS[1])
+    assert jnp.isnan(jax.jit(jax.grad(lambda x: 0 * jnp.linalg.norm(x)))(POINTS[1])).all()
+
+
+def test_marks_compile_to_nothing():
+    def by_hand(x):
+        norm = jnp.sqrt(jnp.sum(x * x))
+        return jnp.sum(jax.lax.cond(norm > 1, lambda: x / norm, lambda: x))
+
+    ours, theirs = (jax.jit(f).lower(POINTS[0]).as_text().count("stablehlo.") for f in (staged(CLIP), by_hand))
+    assert ours == theirs
+    assert "guarded" not in primitives(jax.make_jaxpr(staged(CLIP))(POINTS[0]))
+
+
+@pytest.mark.parametrize("transform", [jax.grad, jax.hessian, lambda f: jax.grad(jax.grad(f))])
+def test_elements_outside_a_mask_add_no_nan(transform):
+    def masked(xp, a):
+        x = xp.array([3.0, 0.0, 2.0]) * a
+        x[x > 1] = (x[x > 1] - 1) ** -1 * a + a / (x[x > 1] - 1) ** 0.5
+        return xp.sum(x)
+
+    def selected(a):
+        x = jnp.array([3.0, 2.0]) * a
+        return jnp.sum((x - 1) ** -1 * a + a / (x - 1) ** 0.5)
+
+    assert_close(jax.jit(transform(staged(masked)))(2.0), transform(selected)(2.0))

@@ -16,6 +16,7 @@ from jax.extend import core
 
 from autograph_lite.frameworks.backend import ArrayType, Backend, Check, Graph, Node
 from autograph_lite.frameworks.jax import callbacks, conditionals, loops, models, types
+from autograph_lite.frameworks.jax.zero_cotangents import maybe_unused
 
 _TRANSFORMERS = ("jax", "equinox", "flax", "optax")
 _TRANSFORMATIONS = frozenset(
@@ -34,6 +35,8 @@ _TRACING_ERRORS = (
 _NEEDS_VALUE = re.compile(
     r"(.*unhashable type|Shapes must be 1D|.* for \*: '(list|tuple|str)'|can't multiply sequence).*Tracer"
 )
+# With these the runtime stands in for a choice between Python's own values, so some of the operands go unused.
+_CHOICES = frozenset({"stack", "unstack", "where"})
 _FUNCTIONS: dict[str, Callable[..., Any]] = {
     "erf": jax.scipy.special.erf,
     "erfc": jax.scipy.special.erfc,
@@ -50,6 +53,18 @@ def _method_names(kind: Any) -> dict[Any, str]:
     """A tracer's methods are closures that all have one name of their own."""
     members = [item for base in kind.__mro__ for item in vars(base).items()]
     return {member: name for name, member in members if isinstance(member, FunctionType)}
+
+
+def _with_arrays(index: Any) -> Any:
+    """`index` with an array in place of each list, which JAX refuses and NumPy reads as one."""
+    if isinstance(index, tuple):
+        return tuple(_with_arrays(part) if isinstance(part, list) else part for part in index)
+    if not isinstance(index, list):
+        return index
+    leaves = jax.tree.leaves(index)
+    if any(isinstance(leaf, jax.core.Tracer) for leaf in leaves):
+        return jnp.asarray(index)
+    return np.asarray(index, None if leaves else int)
 
 
 class _Traced:
@@ -134,6 +149,8 @@ class JaxBackend(Backend):
         callbacks.print_(enabled, values, show, file)
 
     def apply(self, name: str, *arguments: Any) -> Any:
+        if name in _CHOICES:
+            arguments = jax.tree.map(maybe_unused, arguments)
         return (_FUNCTIONS.get(name) or getattr(jnp, name))(*arguments)
 
     def length(self, array: Any) -> Any:
@@ -141,13 +158,13 @@ class JaxBackend(Backend):
         return size if isinstance(size, int) else jnp.asarray(size)  # A symbolic size, under `jax.export`.
 
     def get_item(self, array: Any, index: Any) -> Any:
-        return (array if self.is_array(array) else jnp.asarray(array))[index]
+        return (array if self.is_array(array) else jnp.asarray(array))[_with_arrays(index)]
 
     def set_item(self, array: Any, index: Any, value: Any) -> Any:
         array = array if self.is_array(array) else jnp.asarray(array)
         if types.type_of(array).kind != "other":
             value = jnp.asarray(value).astype(array.dtype)
-        return array.at[np.asarray(index) if isinstance(index, list) else index].set(value)
+        return array.at[_with_arrays(index)].set(value)
 
     def get_window(self, array: Any, windows: dict[int, tuple[Any, int]]) -> Any:
         for axis, (start, width) in windows.items():

@@ -11,6 +11,7 @@ from jax import lax
 from jax.extend import core
 
 from autograph_lite.frameworks.backend import Graph
+from autograph_lite.frameworks.jax import dependence
 
 # Primitives that cannot fail or run long, whatever they are given.
 _HARMLESS = frozenset(
@@ -47,7 +48,7 @@ def cond(predicate: Any, if_true: Graph, if_false: Graph, in_test: bool) -> list
         if all(_is_cheap(arm.jaxpr) and all(kind.dtype == bool for kind in arm.out_avals) for arm in arms):
             results = [jax.core.eval_jaxpr(arm.jaxpr, arm.consts) for arm in arms]
             return [jnp.where(predicate, a, b) for a, b in zip(*results, strict=True)]
-    return list(lax.cond(predicate, lambda: if_true([]), lambda: if_false([])))
+    return dependence.with_marked_operands(lambda: lax.cond(predicate, lambda: if_true([]), lambda: if_false([])))
 
 
 def _is_cheap(jaxpr: core.Jaxpr) -> bool:

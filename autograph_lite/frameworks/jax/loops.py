@@ -5,7 +5,6 @@ from __future__ import annotations
 from typing import Any
 
 import jax
-import jax.numpy as jnp
 from jax import lax
 from jax.extend import core
 from jax.interpreters import ad, batching, mlir
@@ -13,7 +12,9 @@ from jax.interpreters import ad, batching, mlir
 from autograph_lite.conversion.frames import user_location
 from autograph_lite.errors import StagingError, message
 from autograph_lite.frameworks.backend import Graph
-from autograph_lite.frameworks.jax import two_forms
+from autograph_lite.frameworks.jax import dependence, two_forms
+from autograph_lite.frameworks.jax.types import is_inexact
+from autograph_lite.frameworks.jax.zero_cotangents import maybe_unused
 
 
 def scan(body: Graph, state: list[Any], sequences: list[Any], length: int | None) -> tuple[list[Any], list[Any]]:
@@ -21,14 +22,17 @@ def scan(body: Graph, state: list[Any], sequences: list[Any], length: int | None
         results = body(state + rows)
         return results[: len(state)], results[len(state) :]
 
-    last, stacked = lax.scan(step, state, sequences, length=length)
-    return last, stacked
+    traced = jax.make_jaxpr(lambda state, rows: lax.scan(step, state, rows, length=length))(state, sequences)
+    results = jax.core.eval_jaxpr(traced.jaxpr, traced.consts, *state, *sequences)
+    if not all(dependence.needs_every_iteration(each) for each in traced.eqns if each.primitive is lax.scan_p):
+        results = list(map(maybe_unused, results))
+    return results[: len(state)], results[len(state) :]
 
 
 def unbounded(test: Graph, body: Graph, state: list[Any]) -> list[Any]:
     location = user_location()
     results = lax.while_loop(lambda state: test(state)[0], lambda state: body(state), state)
-    return [_forward_only.bind(value, loop=location) if _is_inexact(value) else value for value in results]
+    return [_forward_only.bind(value, loop=location) if is_inexact(value) else value for value in results]
 
 
 def bounded(body: Graph, state: list[Any], sequences: list[Any], length: int) -> list[Any]:
@@ -55,16 +59,13 @@ def bounded(body: Graph, state: list[Any], sequences: list[Any], length: int) ->
 
         return list(lax.scan(step, state, sequences, length=length)[0])
 
-    if not any(map(_is_inexact, state)):
+    if not any(map(is_inexact, state)):
         return stopping(list(traced.consts), state, sequences)
     arguments, structure = jax.tree.flatten((list(traced.consts), state, sequences))
-    return two_forms.call(
+    results = two_forms.call(
         lambda *flat: stopping(*structure.unflatten(flat)), lambda *flat: idling(*structure.unflatten(flat)), arguments
     )
-
-
-def _is_inexact(value: Any) -> bool:
-    return bool(jnp.issubdtype(value.dtype, jnp.inexact))
+    return list(map(maybe_unused, results))  # Nothing needs the iterations after the exit.
 
 
 def _refuse_reverse(cotangent: Any, value: Any, *, loop: Any) -> list[Any]:

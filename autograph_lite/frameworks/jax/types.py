@@ -25,6 +25,11 @@ def _kind(dtype: Any) -> str:
     return next((kind for kind, family in _KINDS.items() if jnp.issubdtype(dtype, family)), "other")
 
 
+def is_inexact(value: Any) -> bool:
+    """Whether an array, or an abstract value, can have a derivative."""
+    return hasattr(value, "dtype") and _kind(value.dtype) in ("float", "complex")
+
+
 def type_of(value: Any) -> ArrayType:
     abstract = jax.typeof(value)
     sharding = abstract.sharding if any(abstract.sharding.spec) else None

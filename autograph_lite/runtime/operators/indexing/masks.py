@@ -15,6 +15,8 @@ from autograph_lite.runtime.values.unusable import Unusable
 class Masked(Unusable, Reachable):
     """The elements of `values` where `mask` is true. `values` has all of them, selected or not."""
 
+    __jax_array__ = None  # JAX looks for this before it lets `array / masked` fall back on the reflected method.
+
     def __init__(self, backend: Backend, values: Any, mask: Any, selector: Any) -> None:
         super().__init__(
             "The elements under a traced mask have no fixed size, so they can only be updated and written back",
@@ -37,6 +39,16 @@ class Masked(Unusable, Reachable):
             self._refuse()
         return other
 
+    def gated(self, operand: Any) -> Any:
+        """`operand`, with a one for each element that is not selected, through which no gradient passes.
+
+        The update may have no finite slope at such an element, as ``(x[x > 1] - 1) ** -1`` has none at 1.
+        """
+        backend = self.backend
+        if not backend.is_traced(operand) or backend.type_of(operand).kind not in ("float", "complex"):
+            return operand
+        return backend.apply("where", self.mask, operand, backend.apply("ones_like", operand))
+
     def _with(self, values: Any) -> Masked:
         return Masked(self.backend, values, self.mask, self.selector)
 
@@ -49,7 +61,9 @@ class Masked(Unusable, Reachable):
 
 def _arithmetic(function: Callable[[Any, Any], Any], reflected: bool) -> Callable[[Masked, Any], Masked]:
     def method(self: Masked, other: Any) -> Masked:
-        operands = self.values, self.operand(other)
+        operands = [self.values, self.operand(other)]
+        if function not in (operator.add, operator.sub):
+            operands = list(map(self.gated, operands))
         return self._with(function(*reversed(operands)) if reflected else function(*operands))
 
     return method
@@ -65,20 +79,29 @@ def find_mask(backend: Backend, parts: tuple[Any, ...]) -> int | None:
     for position, part in enumerate(parts):
         if backend.is_traced(part) and backend.type_of(part).kind == "bool" and backend.type_of(part).shape:
             return position
+        if isinstance(part, list) and any(map(backend.is_traced, part)):
+            if all(type(item) is not list and backend.type_of(item).kind == "bool" for item in part):
+                return position
     return None
 
 
 def read(backend: Backend, array: Any, parts: tuple[Any, ...], position: int) -> Masked:
+    parts = _with_array_at(backend, parts, position)
     whole, mask, _ = _spread(backend, array, parts, position)
-    # An element that is not selected may be one that the update would divide by, and its gradient would be NaN.
-    safe = backend.apply("where", mask, whole, backend.apply("ones_like", whole))
-    return Masked(backend, safe, mask, parts[position])
+    return Masked(backend, whole, mask, parts[position])
 
 
 def written(backend: Backend, array: Any, parts: tuple[Any, ...], position: int, value: Any) -> Any:
+    parts = _with_array_at(backend, parts, position)
     whole, mask, index = _spread(backend, array, parts, position)
     value = Masked(backend, whole, mask, parts[position]).operand(value)
     return backend.set_item(array, index, backend.apply("where", mask, value, whole))
+
+
+def _with_array_at(backend: Backend, parts: tuple[Any, ...], position: int) -> tuple[Any, ...]:
+    if not isinstance(parts[position], list):
+        return parts
+    return (*parts[:position], backend.apply("asarray", parts[position]), *parts[position + 1 :])
 
 
 def _spread(backend: Backend, array: Any, parts: tuple[Any, ...], position: int) -> tuple[Any, Any, tuple[Any, ...]]:

@@ -151,10 +151,21 @@ def best_of(group: list[Implementation], device: str) -> Implementation:
     return next((record for record in group if record.info.device == device), group[0])
 
 
+def matched_parameters(
+    first: inspect.Signature, second: inspect.Signature
+) -> list[tuple[inspect.Parameter, inspect.Parameter]]:
+    """Pairs of parameters that take the same argument: keyword-only ones of one name, and the rest in order."""
+    ours, theirs = dict(first.parameters), dict(second.parameters)
+    keyword_only = inspect.Parameter.KEYWORD_ONLY
+    shared = [name for name in ours if name in theirs and ours[name].kind is theirs[name].kind is keyword_only]
+    by_name = [(ours.pop(name), theirs.pop(name)) for name in shared]
+    return [*by_name, *zip(ours.values(), theirs.values(), strict=False)]
+
+
 def difference(first: Implementation, other: Implementation) -> str | None:
     """Why `other` cannot be called in place of `first`, if there is a reason."""
     ours, theirs = (list(record.signature.parameters.values()) for record in (first, other))
-    annotations = [(a.annotation, b.annotation) for a, b in zip(ours, theirs, strict=False)]
+    annotations = [(a.annotation, b.annotation) for a, b in matched_parameters(first.signature, other.signature)]
     annotations.append((first.signature.return_annotation, other.signature.return_annotation))
     if len(ours) != len(theirs):
         what = "the number of parameters"

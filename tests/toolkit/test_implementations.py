@@ -160,10 +160,27 @@ def test_methods_wrappers_and_converted_functions():
     assert program() == ("fast", 4, 6, 8)
 
 
-def test_keyword_only_parameters_pass_by_position():
+def test_keyword_only_parameters_of_the_same_names_pass_by_name():
     first = ag.implements("keywords")(lambda a, *rest, b=1, c=2, **more: None)
-    ag.implements("keywords", "cpu")(lambda x, *others, c=0, b=0, **extra: (x, others, c, b, extra))
+    ag.implements("keywords", "cpu")(lambda x, *others, c=0, b=0, **extra: (x, others, b, c, extra))
     assert ag.convert(lambda: first(1, 2, c=5, d=6))() == (1, (2,), 1, 5, {"d": 6})
+
+
+def test_the_other_keyword_only_parameters_pass_by_position():
+    first = ag.implements("keywords")(lambda a, *, low, scale, high: None)
+    ag.implements("keywords", "cpu")(lambda scale_, *, scale, least, most: (scale_, least, scale, most))
+    assert ag.convert(lambda: first(0, high=3, scale=2, low=1))() == (0, 1, 2, 3)
+
+
+def test_annotations_of_keyword_only_parameters_are_compared_by_name():
+    def first(*, count: int, name: str): ...
+    def reordered(*, name: str, count: int): ...
+    def swapped(*, name: int, count: str): ...
+
+    ag.implements("keywords")(first)
+    ag.implements("keywords", "cpu")(reordered)
+    with pytest.raises(ValueError, match="an annotation"):
+        ag.implements("keywords", "gpu")(swapped)
 
 
 def annotated(x: int, y) -> float: ...

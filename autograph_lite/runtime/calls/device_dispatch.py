@@ -12,7 +12,7 @@ from autograph_lite.conversion.frames import refusal
 from autograph_lite.frameworks.active import active_backends
 from autograph_lite.frameworks.backend import Backend
 from autograph_lite.runtime.heap.reachability import Heap
-from autograph_lite.runtime.implementations import Implementation, best_of, difference, group_of
+from autograph_lite.runtime.implementations import Implementation, best_of, difference, group_of, matched_parameters
 from autograph_lite.runtime.staging.branch import stage_if
 
 
@@ -65,9 +65,9 @@ class _Choice:
 
 
 def _renamed(bound: inspect.BoundArguments, target: inspect.Signature) -> dict[str, Any]:
-    """The keyword arguments, with those that are keyword-only under the names that `target` has in their places."""
-    pairs = zip(bound.signature.parameters.values(), target.parameters, strict=True)
-    names = {parameter.name: name for parameter, name in pairs if parameter.kind is parameter.KEYWORD_ONLY}
+    """The keyword arguments, with those that are keyword-only under the names that `target` has for them."""
+    pairs = matched_parameters(bound.signature, target)
+    names = {ours.name: theirs.name for ours, theirs in pairs if ours.kind is ours.KEYWORD_ONLY}
     renamed = {names.get(name, name): value for name, value in bound.kwargs.items()}
     if clashes := sorted((bound.kwargs.keys() - names.keys()) & set(names.values())):
         raise TypeError(f"the implementation {target} got multiple values for the keyword argument '{clashes[0]}'")

@@ -117,9 +117,10 @@ def _stand_in(entity: Any, options: Options) -> Any:
 def _frameworks_copy(entity: Any, options: Options) -> Any:
     """A model must stay what its framework takes for one."""
     if callable(entity) and not isinstance(entity, FunctionType | type) and not is_exempt(entity):
-        callee = functools.partial(_as_callee, options)
+        # The pickle of a PyTorch module names these two functions.
+        convert, callee = functools.partial(_stand_in, options=options), functools.partial(_as_callee, options)
         for backend in active_backends():
-            if (copy := backend.converted_copy(entity, lambda part: _stand_in(part, options), callee)) is not None:
+            if (copy := backend.converted_copy(entity, convert, callee)) is not None:
                 return copy
     return None
 

@@ -1,4 +1,5 @@
 import copy
+import io
 import pickle
 
 import pytest
@@ -184,3 +185,57 @@ def test_callees_under_no_grad_are_converted():
 def test_to_graph_of_a_module_is_a_module():
     graph = torch.export.export(ag.to_graph(Frozen()), (torch.tensor(1.0),)).module()
     assert graph(torch.tensor(-2.0)) == 2
+
+
+class Scaled(torch.nn.Module):
+    scale = 2
+
+    def forward(self, x):
+        return x * self.scale if x.sum() > 0 else x
+
+
+def by_torch_save(model):
+    torch.save(model, file := io.BytesIO())
+    return torch.load(io.BytesIO(file.getvalue()), weights_only=False)
+
+
+COPIES = {
+    "shallow": copy.copy,
+    "deep": copy.deepcopy,
+    "pickle": lambda model: pickle.loads(pickle.dumps(model)),
+    "save": by_torch_save,
+    "replica": lambda model: model._replicate_for_data_parallel(),
+    "converted again": ag.convert,
+}
+
+
+@pytest.mark.parametrize("copied", COPIES.values(), ids=COPIES)
+def test_a_copy_of_a_converted_module_is_converted_and_has_its_own_attributes(copied):
+    converted, x = ag.convert(Scaled()), torch.ones(2)
+    first = copied(converted)
+    second = COPIES["pickle"](copied(first))
+    first.scale, second.scale = 3, 4
+    assert type(second) is Scaled
+    for model, scale in (converted, 2), (first, 3), (second, 4):
+        assert_same(model(x), x * scale)
+        assert_same(torch.export.export(model, (-x,)).module()(x), x * scale)
+
+
+@pytest.mark.parametrize("copied", COPIES.values(), ids=COPIES)
+def test_a_copy_of_a_converted_container_runs_its_own_layers(copied):
+    model, x = copied(ag.convert(torch.nn.Sequential(Scaled()))), torch.ones(2)
+    model._modules = {"0": Scaled(), "1": Scaled()}
+    assert_same(torch.export.export(model, (-x,)).module()(x), x * 4)
+
+
+def test_a_copy_keeps_a_forward_that_was_assigned_later():
+    model = ag.convert(Scaled())
+    model.forward = abs
+    assert copy.copy(model)(-3) == copy.deepcopy(model)(-3) == 3
+
+
+def test_a_deep_copy_of_a_parametrized_module():
+    model = ag.convert(torch.nn.utils.parametrizations.weight_norm(torch.nn.Linear(2, 2)))
+    twin = copy.deepcopy(model)
+    assert twin.forward.__self__ is twin
+    assert_same(twin(torch.ones(2)), model(torch.ones(2)))

@@ -10,10 +10,12 @@ from types import FunctionType, MethodType
 from typing import Any
 
 import torch
+from torch.nn.utils import parametrize
 
 from autograph_lite.frameworks.torch import private
 
 Convert = Callable[[Any], Any]
+_OURS = ("forward", "__reduce_ex__", "_replicate_for_data_parallel")
 
 
 def _converted_forward(module: Any, convert: Convert) -> Any:
@@ -52,15 +54,68 @@ def calling(model: Any, function: Any, convert: Convert) -> Any:
 
 def converted_copy(model: Any, convert: Convert, convert_callee: Convert) -> Any:
     """A module of the same class, with the very same parameters, buffers, submodules and hooks."""
-    new = copy.copy(model)
+    # A parametrized module forbids `copy.copy`.
+    new = _same_state(model, ("_compiled_call_impl",)) if parametrize.is_parametrized(model) else copy.copy(model)
     forward = vars(model).get("forward") or MethodType(type(model).forward, model)
     if type(forward) is not MethodType or forward.__self__ is not model:
         new.forward = convert(forward)
-    elif str(forward.__module__).partition(".")[0] != "torch":
-        new.forward = MethodType(convert(forward.__func__), new)
     else:
-        new.forward = MethodType(_converting_parts(forward.__func__, convert_callee), new)
+        _Conversion(_original_forward(model, forward.__func__), convert, convert_callee).attach(new)
     return new
+
+
+def _same_state(module: Any, without: tuple[str, ...]) -> Any:
+    new = object.__new__(type(module))
+    vars(new).update({name: value for name, value in vars(module).items() if name not in without})
+    return new
+
+
+def _original_forward(model: Any, forward: Any) -> Any:
+    """`forward`, or what it was converted from if `model` is a converted copy itself."""
+    earlier = getattr(getattr(vars(model).get("__reduce_ex__"), "__func__", None), "__self__", None)
+    return earlier.original if type(earlier) is _Conversion and earlier.is_attached(model) else forward
+
+
+class _Conversion:
+    """The converted `forward` of one module, and of its copies. Pickles name this class, and `_new_module`.
+
+    A method that is an instance's attribute stays bound to that instance, so each way of copying it must bind it anew.
+    """
+
+    def __init__(self, forward: Any, convert: Convert, convert_callee: Convert) -> None:
+        is_torchs = str(forward.__module__).partition(".")[0] == "torch"
+        self._forward = _converting_parts(forward, convert_callee) if is_torchs else convert(forward)
+        self.original, self._converters = forward, (convert, convert_callee)
+
+    def attach(self, module: Any) -> Any:
+        methods = self._forward, self._reduce, self._replicate
+        vars(module).update({name: MethodType(method, module) for name, method in zip(_OURS, methods, strict=True)})
+        return module
+
+    def is_attached(self, module: Any) -> bool:
+        return getattr(vars(module).get("forward"), "__func__", None) is self._forward
+
+    def _detached(self, module: Any) -> Any:
+        """A module with the same state, and none of our attributes."""
+        return _same_state(module, _OURS if self.is_attached(module) else _OURS[1:])
+
+    def _reduce(self, module: Any, protocol: int) -> Any:
+        make, arguments, *rest = reduced = self._detached(module).__reduce_ex__(protocol)
+        return (_new_module, (self, make, *arguments), *rest) if self.is_attached(module) else reduced
+
+    def _replicate(self, module: Any) -> Any:
+        replica = self._detached(module)._replicate_for_data_parallel()
+        return self.attach(replica) if self.is_attached(module) else replica
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> _Conversion:
+        return self
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _Conversion, (self.original, *self._converters)
+
+
+def _new_module(conversion: _Conversion, make: Callable[..., Any], *arguments: Any) -> Any:
+    return conversion.attach(make(*arguments))
 
 
 def _converting_parts(forward: Any, convert: Convert) -> Any:

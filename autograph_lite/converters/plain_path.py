@@ -88,8 +88,8 @@ class _NativeBodies(Rewriter):
         """Rewrite an operand that is used up at once, so that it does not matter whether it is a view."""
         if not (isinstance(node, gast.Subscript) and isinstance(node.ctx, gast.Load)):
             return self.visit(node)
-        if any(isinstance(part, gast.Call) for part in scopes.own_nodes([node.slice])):
-            return self.visit(node)  # The call may write into the array.
+        if any(isinstance(part, (gast.Call, gast.List, gast.ListComp)) for part in scopes.own_nodes([node.slice])):
+            return self.visit(node)  # A call may write into the array, and JAX takes no list as an index.
         node.value, node.slice = self._consumed(node.value), self._consumed(node.slice)
         return node
 

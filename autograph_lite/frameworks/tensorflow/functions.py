@@ -121,9 +121,11 @@ _OF_NUMBERS: dict[str, Callable[..., Any]] = {
     "argmin": tf.argmin,
     "gcd": _gcd,
     "lcm": _lcm,
+    "left_shift": tf.bitwise.left_shift,
     "maximum": tf.maximum,
     "minimum": tf.minimum,
     "prod": tf.reduce_prod,
+    "right_shift": tf.bitwise.right_shift,
     "round": tf.round,
 }
 FUNCTIONS: dict[str, Callable[..., Any]] = {

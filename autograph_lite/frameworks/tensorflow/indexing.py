@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
+from autograph_lite.conversion.frames import refusal
 from autograph_lite.frameworks.tensorflow import private
 from autograph_lite.frameworks.tensorflow.functions import FUNCTIONS
 from autograph_lite.frameworks.tensorflow.types import (
@@ -41,7 +42,15 @@ def _is_range_under_xla(array: Any) -> bool:
 
 def get_item(array: Any, index: Any) -> Any:
     if isinstance(array, np.ndarray) or type(array) is SymbolicNumber:
-        return wrapped(private.numpy_get_item(unwrapped(array), _plain(index)), type_of(array))
+        return wrapped(private.numpy_get_item(unwrapped(array), _plain(_with_arrays(index))), type_of(array))
+    if isinstance(array, tf.Tensor | tf.Variable) and any(map(_is_list_of_numbers, _parts(index))):
+        if not _is_read_as_tuple(array, index):
+            return private.numpy_get_item(unwrapped(array), _plain(_with_arrays(index)))
+        if not tf.executing_eagerly():
+            raise refusal(
+                "TensorFlow reads this list as one index for each axis, but NumPy as a list of rows",
+                "Write x[i, j] for the first, and x[[i, j], ...] for the second.",
+            )
     if tf.executing_eagerly():
         return array[index]
     if _is_integer(index) and _is_range_under_xla(array):
@@ -50,9 +59,40 @@ def get_item(array: Any, index: Any) -> Any:
     return array[_plain(index)]
 
 
+def _parts(index: Any) -> tuple[Any, ...]:
+    return index if isinstance(index, tuple) else (index,)
+
+
+def _is_list_of_numbers(part: Any) -> bool:
+    def is_number(item: Any) -> bool:
+        return (isinstance(item, int | np.generic) or tf.is_tensor(item)) and not type_of(item).shape
+
+    return isinstance(part, list) and all(is_number(item) or _is_list_of_numbers(item) for item in part)
+
+
+def _is_read_as_tuple(array: Any, index: Any) -> bool:
+    """Whether TensorFlow has a meaning of its own for this list, as it has for ``matrix[[1, 0]]``."""
+    if not isinstance(index, list) or not index or len(index) > (array.shape.rank or len(index)):
+        return False
+    if private.has_numpy_indexing():
+        return any(isinstance(item, list) for item in index)
+    return all(_is_integer(item) and type(item) is not bool for item in index)
+
+
+def _with_arrays(index: Any) -> Any:
+    def as_array(items: list[Any]) -> Any:
+        leaves = tf.nest.flatten(items)
+        if any(map(tf.is_tensor, leaves)):
+            return unwrapped(FUNCTIONS["asarray"](items))
+        return np.asarray(items, None if leaves else int)
+
+    parts = tuple(as_array(part) if _is_list_of_numbers(part) else part for part in _parts(index))
+    return parts if isinstance(index, tuple) else parts[0]
+
+
 def _plain(index: Any) -> Any:
     """`index`, with each traced Python integer in the dtype of the tensors beside it."""
-    parts = index if isinstance(index, tuple) else (index,)
+    parts = _parts(index)
     bounds = [b for part in parts for b in ((part.start, part.stop, part.step) if type(part) is slice else (part,))]
     if not any(type(bound) is SymbolicNumber for bound in bounds):
         return index
@@ -73,13 +113,13 @@ def set_item(array: Any, index: Any, value: Any) -> Any:
     if isinstance(value, list | tuple) and of.kind != "other":
         value = FUNCTIONS["asarray"](value)
     value = as_dtype(value, of.dtype) if of.kind != "other" else tf.convert_to_tensor(value, of.dtype)
-    parts = index if isinstance(index, tuple) else (index,)
+    parts = _parts(index)
     if parts and all(map(_is_integer, parts)) and of.shape != UNKNOWN_RANK:
         updated = _at_position(tensor, parts, value)
     elif _is_mask(index) and shape_of(index) == of.shape and value.shape.rank == 0:
         updated = tf.where(index, value, tensor)
     else:
-        updated = _anywhere(tensor, _plain(index), value)
+        updated = _anywhere(tensor, _plain(_with_arrays(index)), value)
     updated.set_shape(tensor.shape)
     return wrapped(updated, of)
 

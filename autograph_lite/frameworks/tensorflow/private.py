@@ -64,6 +64,11 @@ def under_xla() -> bool:
     return bool(GraphOrParentsInXlaContext(default_graph()))
 
 
+def has_numpy_indexing() -> bool:
+    """Whether NumPy behaviour has been enabled, which replaces the indexing of all tensors."""
+    return bool(_ops._numpy_style_slicing)
+
+
 def same_output(kind: type, tensor: Any) -> Any:
     """A new object of a subclass of `SymbolicTensor`, which graphs and gradient tapes take for `tensor`."""
     return _new_tensor(kind, tensor.op, tensor.value_index, tensor.dtype, tensor._id)

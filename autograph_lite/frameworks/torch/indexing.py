@@ -9,6 +9,8 @@ import torch
 from autograph_lite.frameworks.torch import nodes, session, types
 from autograph_lite.frameworks.torch.nodes import aten
 
+_LONGEST_AS_TUPLE = 31
+
 
 def _is_position(part: Any) -> bool:
     if isinstance(part, torch.Tensor):
@@ -19,9 +21,32 @@ def _is_position(part: Any) -> bool:
 def _symbolic(part: Any) -> Any:
     if isinstance(part, slice):
         return slice(*map(_symbolic, (part.start, part.stop, part.step)))
-    if isinstance(part, list) and any(map(_is_position, part)):
-        return aten.stack.default([_long(item) for item in part])
+    if isinstance(part, list) and _holds_scalars(part):
+        return _stacked(part)
     return types.symbol_of(part) if isinstance(part, torch.Tensor) and _is_position(part) else part
+
+
+def _holds_scalars(part: Any) -> bool:
+    """Whether a list, perhaps nested, holds an integer or a boolean that is traced."""
+    if isinstance(part, list):
+        return any(map(_holds_scalars, part))
+    return isinstance(part, (torch.Tensor, *nodes.SYMBOLS)) and not getattr(part, "shape", ())
+
+
+def _stacked(part: Any) -> Any:
+    if not isinstance(part, list):
+        return types.tensor_of(part)
+    rows = list(map(_stacked, part))
+    return aten.stack.default(rows if all(row.dtype is torch.bool for row in rows) else list(map(_long, rows)))
+
+
+def _as_read(index: Any) -> Any:
+    """PyTorch reads a short list as a tuple if it holds anything but numbers, as in ``x[[rows, columns]]``."""
+    if isinstance(index, list) and len(index) <= _LONGEST_AS_TUPLE:
+        others = (list, tuple, slice, type(None), type(Ellipsis))
+        if any(isinstance(part, others) or getattr(part, "shape", ()) for part in index):
+            return tuple(index)
+    return index
 
 
 def _long(position: Any) -> Any:
@@ -34,11 +59,37 @@ def _parts(index: Any) -> tuple[Any, ...]:
 
 
 def get_item(array: Any, index: Any) -> Any:
-    return types.tensor_of(array)[tuple(map(_symbolic, index)) if isinstance(index, tuple) else _symbolic(index)]
+    array, index = types.tensor_of(array), _as_read(index)
+    if not isinstance(index, tuple):
+        return array[_symbolic(index)]
+    if any(isinstance(part, list) for part in index) and any(map(_is_traced_basic, index)):
+        # Export takes no symbolic integer beside a list. Eager PyTorch too applies integers and slices first.
+        basic = [part if _is_basic(part) else slice(None) for part in index for _ in range(_axes_of(part))]
+        array = get_item(array, tuple(basic))
+        index = tuple(
+            part if part is Ellipsis or not _is_basic(part) else slice(None)
+            for part in index
+            if not (_is_position(part) or type(part) is int)
+        )
+    return array[tuple(map(_symbolic, index))]
+
+
+def _is_basic(part: Any) -> bool:
+    return part is None or part is Ellipsis or type(part) in (int, slice) or _is_position(part)
+
+
+def _is_traced_basic(part: Any) -> bool:
+    return any(map(_is_position, (part.start, part.stop) if isinstance(part, slice) else (part,)))
+
+
+def _axes_of(part: Any) -> int:
+    """How many axes a part of an index takes. Only a mask takes more than one."""
+    return int(part.ndim) if isinstance(part, torch.Tensor) and part.dtype is torch.bool and part.ndim else 1
 
 
 def set_item(array: Any, index: Any, value: Any) -> Any:
-    array, parts = types.tensor_of(array), _parts(index)
+    array, index = types.tensor_of(array), _as_read(index)
+    parts = _parts(index)
     has_arrays = any(isinstance(part, list) or getattr(part, "shape", ()) for part in parts)
     if isinstance(value, (list, tuple)):
         value = torch.tensor(value, dtype=array.dtype, device=array.device)

@@ -60,8 +60,8 @@ def origins(container: object) -> frozenset[Origin]:
 
 def link(copy: object, sources: Iterable[object], choice: object, place: Place) -> None:
     """Note that `copy` stands for whichever of `sources` is at the position that `choice` picks."""
-    sides = [aliases.chosen(origins(each), choice, side) for side, each in enumerate(sources) if each is not UNUSED]
-    state.merged[id(copy)] = _Tracked(copy, aliases.bounded(frozenset().union(*sides)), place)
+    sides = {side: origins(source) for side, source in enumerate(sources) if source is not UNUSED}
+    state.merged[id(copy)] = _Tracked(copy, aliases.either(sides, choice), place)
 
 
 def hold(container: object, choice: object, side: int) -> Callable[[], object]:

@@ -82,8 +82,13 @@ def trace_block(
     inputs: list[ArrayType],
     condition: Callable[[list[Any]], tuple[Any, bool]],
     ignored: Container[Holder] = (),
+    *,
+    implies_path: bool = False,
 ) -> Block:
-    """Trace `body`. It runs where `condition`, a function of its inputs, has the given truth."""
+    """Trace `body`. It runs where `condition`, a function of its inputs, has the given truth.
+
+    `implies_path` says that the condition holds only on the path that leads here, so that it is guard enough.
+    """
     parent, block = current_region(backend), Block()
     if sum(not region.is_root for region in state.regions) >= _DEEPEST:
         raise refusal(
@@ -93,7 +98,7 @@ def trace_block(
 
     def run(placeholders: list[Any]) -> list[Any]:
         guard = (True, True) if backend.stops_at_checks else condition(placeholders)
-        region = Region(backend, parent, *guard, is_root=False)
+        region = Region(backend, None if implies_path else parent, *guard, is_root=False)
         region.is_old = snapshot.is_old
         value = None
         with entered(region), snapshot.watching():

@@ -164,6 +164,7 @@ class _Loop:
                 types + self._types(),
                 lambda inputs: (inputs[0], True),
                 self._unread,
+                implies_path=schedule.length is None,
             )
         if block.error is not None:
             if schedule.go is True and schedule.length is not None:

@@ -88,9 +88,8 @@ class Merge:
                 form = form._replace(facts=form.facts._replace(is_static=False))
             result = self._arrays[key] = form.unpack(arrays)
             if form.type.shape:
-                sources = [(side, value) for side, value in enumerate(values) if aliases.has_axes(value)]
-                possible = [aliases.chosen(aliases.origins(value), self._choice, side) for side, value in sources]
-                aliases.set_origins(result, frozenset().union(*possible))
+                sides = {side: aliases.origins(value) for side, value in enumerate(values) if aliases.has_axes(value)}
+                aliases.set_origins(result, aliases.either(sides, self._choice))
 
     def results(self) -> list[Any]:
         return [self._arrays[key] for key in self.outputs]

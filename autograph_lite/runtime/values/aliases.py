@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NamedTuple
 
 from autograph_lite.runtime.values.side_table import SideTable
@@ -63,13 +63,15 @@ def has_origins(array: object) -> bool:
 
 
 def set_origins(array: Any, possible: Iterable[Origin]) -> None:
-    if possible := bounded(frozenset(possible)):
-        _origins.set(array, possible)
+    if possible := frozenset(possible):
+        _origins.set(array, unconditional(possible) if len(possible) > _MOST_ORIGINS else possible)
 
 
-def bounded(possible: frozenset[Origin]) -> frozenset[Origin]:
-    """Many origins lose their choices, which would grow with every merge."""
-    return unconditional(possible) if len(possible) > _MOST_ORIGINS else possible
+def either(sides: Mapping[int, frozenset[Origin]], merge: object) -> frozenset[Origin]:
+    """The origins of what `merge` picks among these sides. Many lose their choices, which grow with every merge."""
+    if sum(map(len, sides.values())) <= _MOST_ORIGINS:
+        return frozenset().union(*(chosen(possible, merge, side) for side, possible in sides.items()))
+    return frozenset().union(*(each if len(each) > _MOST_ORIGINS else unconditional(each) for each in sides.values()))
 
 
 def unconditional(possible: Iterable[Origin]) -> frozenset[Origin]:

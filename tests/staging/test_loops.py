@@ -293,3 +293,15 @@ def test_negative_power_of_an_integer_fails_at_run_time():
     assert graph(3) == 8
     with pytest.raises(jax.errors.JaxRuntimeError, match="Make the base a float"):
         graph(-1).block_until_ready()
+
+
+@agrees((0, 2), (2, 0), (2, 3))
+def test_nest_whose_innermost_loop_changes_types(xp, n, m):
+    total, whole, row = 0, 0, 0
+    for _ in range(n):
+        for _ in range(m):
+            k = 0
+            while k < m:
+                total, row, k = total + 0.5, row + xp.ones(2), k + 1
+            whole += int(total)
+    return total, whole, row * xp.ones(2)

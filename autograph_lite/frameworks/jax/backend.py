@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import functools
+import os
 import re
 from collections.abc import Callable, Sequence
+from pathlib import Path
 from types import FunctionType
 from typing import Any
 
@@ -12,7 +14,7 @@ import jax
 import jax.numpy as jnp
 import jax.scipy.special
 import numpy as np
-from jax.extend import core
+from jax.extend import core, source_info_util
 
 from autograph_lite.frameworks.backend import ArrayType, Backend, Check, Graph, Node
 from autograph_lite.frameworks.jax import callbacks, conditionals, loops, models, types
@@ -37,12 +39,17 @@ _NEEDS_VALUE = re.compile(
 )
 # With these the runtime stands in for a choice between Python's own values, so some of the operands go unused.
 _CHOICES = frozenset({"stack", "unstack", "where"})
+# Flax refuses to change an object from outside the trace, with errors of several classes.
+_OTHER_TRACE = re.compile(r"different trace level|Jax transforms and Flax models cannot be mixed")
 _FUNCTIONS: dict[str, Callable[..., Any]] = {
     "erf": jax.scipy.special.erf,
     "erfc": jax.scipy.special.erfc,
     "gamma": jax.scipy.special.gamma,
     "lgamma": jax.scipy.special.gammaln,
 }
+
+# JAX then names the user's line as the source of an operation, and not the operator that ran it.
+source_info_util.register_exclusion(str(Path(__file__).parents[2]) + os.sep)
 
 with core.take_current_trace():  # Inside, the current trace is the one that evaluates at once.
     _NO_TRACE = core.find_top_trace(())
@@ -65,6 +72,11 @@ def _with_arrays(index: Any) -> Any:
     if any(isinstance(leaf, jax.core.Tracer) for leaf in leaves):
         return jnp.asarray(index)
     return np.asarray(index, None if leaves else int)
+
+
+def _is_flaxs_trace_error(error: BaseException) -> bool:
+    is_candidate = type(error) is ValueError or type(error).__module__ == "flax.errors"
+    return is_candidate and isinstance(text := (*error.args, None)[0], str) and bool(_OTHER_TRACE.search(text))
 
 
 class _Traced:
@@ -92,6 +104,8 @@ class JaxBackend(Backend):
         return core.get_opaque_trace_state()
 
     def is_tracing_error(self, error: BaseException) -> bool:
+        if isinstance(error, jax.errors.UnexpectedTracerError) or _is_flaxs_trace_error(error):
+            return True
         # A tracer in a set, as a size or as a count raises a bare TypeError.
         return isinstance(error, _TRACING_ERRORS) or (type(error) is TypeError and bool(_NEEDS_VALUE.match(str(error))))
 

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from typing import Any
 
 from autograph_lite.conversion.frames import refusal
 from autograph_lite.frameworks.backend import Backend
 from autograph_lite.runtime.operators.arithmetic import elementwise
-from autograph_lite.runtime.values import aliases, dtypes, mismatches
+from autograph_lite.runtime.values import aliases, dtypes, intervals, mismatches
 from autograph_lite.runtime.values.facts import described, facts_of
+from autograph_lite.runtime.values.intervals import Interval
 
 # The functions and methods whose result depends on how many elements an array has, unless they are all zero.
 COUNTING = frozenset("count_nonzero cumprod cumsum dot len norm prod size sum vdot".split())
@@ -37,6 +39,8 @@ def framework_call(backend: Backend, function: Callable[..., Any], name: str, re
         if doubtful:
             _refuse_doubtful(name, arrays)
         result = function(*_frozen(backend, arguments), **_frozen(backend, keywords))
+        if arrays and (bounds := _bounds(backend, name, arrays[0], arguments, result)):
+            return described(result, facts_of(result)._replace(bounds=bounds))
         if not (doubtful and backend.is_traced(result) and aliases.has_axes(result)):
             return result
         if any(result is array for array in arrays):
@@ -46,6 +50,17 @@ def framework_call(backend: Backend, function: Callable[..., Any], name: str, re
         return described(result, facts if keeps_mask else facts._replace(mask_at=None))
 
     return call
+
+
+def _bounds(backend: Backend, name: str, array: Any, arguments: tuple[Any, ...], result: Any) -> Interval | None:
+    """What the functions that make an index are sure to give, so that using it needs no check."""
+    if name not in ("argmax", "argmin", "clip", "clamp") or not backend.is_traced(result) or result is array:
+        return None
+    if name.startswith("arg"):
+        shape = backend.type_of(array).shape
+        return Interval(0, math.prod(shape) - 1) if all(type(size) is int for size in shape) else None
+    are_integers = backend.type_of(result).kind == "int" and [*map(type, arguments[-2:])] == [int, int]
+    return intervals.spanning(arguments[-2:]) if are_integers else None
 
 
 def _refuse_doubtful(name: str, arrays: list[Any]) -> None:

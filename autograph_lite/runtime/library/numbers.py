@@ -80,7 +80,7 @@ def as_number(backend: Backend, value: Any, kind: type, span: Interval | None = 
     result = backend.cast(scalar, backend.type_of(kind())._replace(extra=of.extra))
     if not backend.is_traced(result):
         return kind(result)
-    facts = Facts(frozenset([kind]), span, known.offsets if kind is int else {}, known.is_static)
+    facts = Facts(frozenset([kind]), span, known.offsets if kind is int else {}, is_static=known.is_static)
     return integers.own(backend, result, [value], facts)
 
 
@@ -217,7 +217,8 @@ def _exact_log(base: int, backend: Backend, value: Any) -> Any:
     exact = as_number(backend, value, int) if is_integer else x
     # Adding a step leaves the gradient as it is.
     step = whole * 2.0 / dtypes.exact_integers(backend.type_of(0.0)).high
-    result = result - apply("where", (exact < power) & (result >= whole), step, 0.0)
+    is_over = ((exact < power) & (result >= whole)) | ((result >= most + 1) & is_integer)
+    result = result - apply("where", is_over, step, 0.0)
     return as_number(backend, result + apply("where", (exact > power) & (result <= whole), step, 0.0), float)
 
 

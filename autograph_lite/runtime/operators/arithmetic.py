@@ -90,6 +90,8 @@ def binary(left: Any, symbol: str, right: Any, *, in_place: bool = False, is_neg
         return described(value, Facts(_result_types(a.python_types, symbol, b.python_types)))
     keeps_zero = {"*": a.is_zero or b.is_zero, "/": a.is_zero, "**": a.is_zero and type(right) is int and right > 0}
     derived = elementwise(value, [left, right], keeps_zero.get(symbol, a.is_zero and b.is_zero))
+    if symbol in ("%", "&") and type(right) is int and right > 0 and backend.type_of(value).kind == "int":
+        derived = derived._replace(bounds=Interval(0, right - (symbol == "%")))
     return described(value, derived if symbol in _BITWISE else derived._replace(mask_at=None))
 
 

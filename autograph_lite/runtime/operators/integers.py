@@ -102,7 +102,7 @@ def narrowed(backend: Backend, scalar: Any) -> Interval:
             ]
             checks.guard_arithmetic(backend, cases)
         return intervals.spanning((-limits.high, limits.high))
-    span = facts_of(scalar).range or dtypes.exact_integers(of)
+    span = facts_of(scalar).span or dtypes.exact_integers(of)
     if not limits.covers(span):
         checks.guard_arithmetic(backend, [(scalar > limits.high, overflow(backend), False)])
     return span.clipped(limits)

@@ -44,8 +44,9 @@ class Leaf:
             facts = facts._replace(range=dtypes.exact_integers(self.form.type))
         return Array(self.form.type, self.range.inside(facts) if self.range else facts, integer)
 
-    def form_after(self, backend: Backend, carried: list[CarriedRange], surely_runs: bool) -> Array:
-        form = self.form_inside(False)
+    def form_after(self, backend: Backend, carried: list[CarriedRange], surely_runs: bool, is_static: bool) -> Array:
+        """Its form after the loop. `is_static` says that the loop would be unrolled once those around it are."""
+        form = self.form_inside(is_static)
         facts = ranges.outside(form.facts, carried)
         if (
             surely_runs

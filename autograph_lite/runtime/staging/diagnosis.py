@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dis
+import re
 import sys
 import traceback
 from types import ModuleType, TracebackType
@@ -15,6 +16,7 @@ from autograph_lite.runtime.context import Retry
 
 # What plain values raise by their value, as 1 / 0 does, and not by a fault in the program's text.
 _DATA_ERRORS = (ArithmeticError, ValueError, LookupError, UnboundLocalError)
+_ESCAPE = re.compile("trace level|UnexpectedTracer|JaxTransformError")  # The tracing errors that need no value.
 _RAISES = (dis.opmap["RAISE_VARARGS"], dis.opmap["RERAISE"])
 
 
@@ -75,6 +77,9 @@ def explained(error: BaseException) -> StagingError | None:
     summary = "".join(traceback.format_exception_only(error)).splitlines()[0].rstrip(".")
     for entry in reversed(_entries(error)):
         frame = entry.tb_frame
+        if is_converted(frame) and _ESCAPE.search(summary):
+            cause = f"A library's state is changed under a traced condition, where a graph cannot keep it ({summary})"
+            return StagingError(message(_location(entry), cause, "Carry the state in variables, as plain arrays."))
         if is_converted(frame):
             cause = f"This needs the value of a traced array, which is known only when the graph runs ({summary})"
             remedy = "Use the framework's own function, keep shapes plain, or name a library to convert in `include`."

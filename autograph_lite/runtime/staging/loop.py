@@ -343,14 +343,17 @@ class _Loop:
             slot.holder.put(slot.key, value)
         columns = dict(zip(map(id, stacked), emitted.stacked, strict=True))
         self._lists.extend(block, columns, schedule.length or 0, lambda facts: ranges.outside(facts, carried_ranges))
-        arrays = iter(emitted.carried)
-        finals = [
-            leaf.form_after(backend, carried_ranges, schedule.go is True).unpack(arrays) for leaf in self._leaves()
-        ]
-        finals = [leaf.first if self._is_unchanged(leaf) else v for leaf, v in zip(self._leaves(), finals, strict=True)]
-        self._install(finals, self._array_aliases.mark_results, object())
+        self._install(self._finals(emitted), self._array_aliases.mark_results, object())
         checks.record(current_region(backend), emitted.failure)
         return emitted.go
+
+    def _finals(self, emitted: Emitted) -> list[Any]:
+        arrays, finals, schedule = iter(emitted.carried), [], self._schedule
+        is_static = schedule.can_unroll and self._trace.has_static_check
+        for leaf in self._leaves():
+            value = leaf.form_after(self._backend, self._ranges(), schedule.go is True, is_static).unpack(arrays)
+            finals.append(leaf.first if self._is_unchanged(leaf) else value)
+        return finals
 
     def _draft(self, carried: list[Carried], kept: list[Carried]) -> Emitted:
         """Traced values of the right types, for a trace that will never be emitted."""

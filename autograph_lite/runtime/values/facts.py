@@ -32,6 +32,7 @@ class Facts(NamedTuple):
     # Set for an integer that must keep its exact value: Python's own, or one of NumPy's 64 bits.
     range: Interval | None = None
     offsets: Offsets = MappingProxyType({})  # Empty unless it is a carried integer plus something.
+    bounds: Interval | None = None  # What is known of an array's own integers, which may wrap as the framework's do.
     is_static: bool = False  # Whether it would be concrete if the loops around it were unrolled.
     broadcast_at: Location | None = None  # Where it became an array, although it is a scalar on some path.
     is_zero: bool = False  # Whether it is zero on all the paths where it is a scalar.
@@ -42,6 +43,10 @@ class Facts(NamedTuple):
     def is_python(self) -> bool:
         """Whether it is a Python number on every path."""
         return bool(self.python_types) and object not in self.python_types
+
+    @property
+    def span(self) -> Interval | None:
+        return self.range or self.bounds
 
     @property
     def sums(self) -> Offsets:

@@ -127,7 +127,7 @@ class ArrayItems(Reachable):
             )
         width = max(operator.index(width), 0)
         known = facts_of(part.start)
-        if known.range and Interval(0, size - width).covers(known.range):
+        if known.span and Interval(0, size - width).covers(known.span):
             return part.start, width
         if known.range:
             note_range_check(known.is_static)
@@ -170,10 +170,10 @@ def _out_of_bounds(axis: int, size: int) -> IndexError:
 
 
 def _check_bounds(backend: Backend, index: Any, axis: int, size: int) -> None:
-    span = facts_of(index).range
+    span = facts_of(index).span
     if not (span and Interval(-size, size - 1).covers(span)):
         outside = backend.apply("logical_or", index < -size, index >= size)
-        if span:
+        if facts_of(index).range:
             note_range_check(False)
         outside = backend.apply("any", outside) if aliases.has_axes(index) else outside
         checks.fail_if(backend, outside, _out_of_bounds(axis, size))

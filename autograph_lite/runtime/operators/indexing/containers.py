@@ -94,7 +94,7 @@ def _position(backend: Backend, container: Any, index: Any) -> Any:
     if of.kind == "bool":
         index, span = backend.apply("where", index, 1, 0), Interval(0, 1)
     else:
-        span = known.range or dtypes.exact_integers(of)
+        span = known.span or dtypes.exact_integers(of)
     if not Interval(-size, size - 1).covers(span):
         checks.fail_if(backend, (index < -size) | (index >= size), IndexError(f"{name} index out of range"))
     if span.low >= 0:

@@ -1,5 +1,9 @@
+import functools
+import math
+
 import pytest
-from torch_oracle import assert_same, check_gradient, count, export, torch
+import unneeded_values
+from torch_oracle import assert_same, check_gradient, count, export, reloaded, torch
 
 import autograph_lite as ag
 
@@ -149,3 +153,69 @@ def test_nested_loops_of_zero_iterations_need_no_conditional():
 
     check_gradient(f, [[0.01, 0.02], 2], [[0.0, -1.0], 0], [[4.0, 0.0], 1])
     assert count(export(f, [0.01, 0.02], 2), "cond") == 0
+
+
+@pytest.mark.parametrize("name", sorted(unneeded_values.PROGRAMS.keys() - {"clip_by_unit_vector"}))
+def test_value_that_the_path_does_not_need_adds_no_nan(name):
+    function = functools.partial(unneeded_values.PROGRAMS[name], torch)
+    check_gradient(function, *([point] for point in unneeded_values.POINTS[:2]))
+
+
+SPECIAL = [0.0, -0.0, 1.0, -1.0, 0.5, -2.0, 200.0, math.inf, -math.inf, math.nan]
+FORMULAS = {
+    **{name: getattr(torch, name) for name in "acos acosh asin atanh exp expm1 log log1p log2 rsqrt sqrt".split()},
+    "inverse": lambda x: 1 / x,
+    "quotient": lambda x: x / x.t().clone(),
+    "powers": lambda x: x**-2 + x**1.5,
+    "traced power": lambda x: x ** x.t().detach().nan_to_num(3, 1.5, 0.5),
+    "product": lambda x: x.log() * x.t().nan_to_num(1, 2, 3),
+    "square": lambda x: x.log().square() + x.log() ** 2,
+    "bounded": lambda x: x.sqrt().tanh().sin(),
+}
+
+
+@pytest.mark.parametrize("formula", FORMULAS.values(), ids=FORMULAS)
+def test_guarded_operator_keeps_its_values_and_its_slopes(formula):
+    def f(x, needed):
+        y = formula(x)
+        return y if needed else x * 2
+
+    x = torch.tensor(SPECIAL).repeat(len(SPECIAL), 1).requires_grad_()
+    graph = export(f, x, torch.tensor(True), as_given=True).module()
+    for needed in torch.tensor(True), torch.tensor(False):
+        got, wanted = (run(x, needed) for run in (graph, f))
+        torch.testing.assert_close(got, wanted, rtol=0, atol=0, equal_nan=True)
+        assert torch.equal(got[got == 0].signbit(), wanted[got == 0].signbit())
+        got, wanted = (torch.autograd.grad(y.sum(), x)[0] for y in (got, wanted))
+        finite = wanted.isfinite()
+        assert_same(got[finite], wanted[finite])
+        assert_same(got[wanted.isinf()], wanted[wanted.isinf()])
+        assert not got[~finite].isfinite().any()
+
+
+def test_needed_value_keeps_its_nan_and_gets_no_guard():
+    def f(x):
+        y = torch.sqrt(x) ** 2
+        return torch.sin(y) if x < 1 else torch.cos(y)
+
+    check_gradient(f, [0.0], [2.0])
+    assert "isfinite" not in str(export(f, torch.ones((), requires_grad=True), as_given=True))
+
+
+def test_no_guard_without_a_gradient_or_for_a_positive_operand():
+    def normalised(x):
+        y = x * torch.rsqrt(x.pow(2).mean() + 1e-6)
+        return y if x[0] > 0 else x
+
+    clip = functools.partial(unneeded_values.PROGRAMS["clip_by_sqrt"], torch)
+    assert "isfinite" not in str(export(clip, [3.0, 4.0]))
+    assert "isfinite" not in str(export(normalised, torch.ones(2, requires_grad=True), as_given=True))
+
+
+def test_guards_survive_saving_and_compiling():
+    clip = functools.partial(unneeded_values.PROGRAMS["clip_by_sqrt"], torch)
+    x = torch.zeros(2, requires_grad=True)
+    program = export(clip, x, as_given=True)
+    for graph in reloaded(program).module(), torch.compile(program.module(), backend="aot_eager"):
+        assert_same(torch.autograd.grad(graph(x), x)[0], torch.ones(2))
+    assert_same(program.run_decompositions().module()(x + 1), clip(x + 1))

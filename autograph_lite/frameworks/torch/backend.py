@@ -110,7 +110,10 @@ class TorchBackend(Backend):
         effects.print_(enabled, values, show, file)
 
     def apply(self, name: str, *arguments: Any) -> Any:
-        return functions.apply(name, *arguments)
+        result = functions.apply(name, *arguments)
+        if name in ("stack", "unstack", "where") and self.tracing():  # The runtime's choices among Python's values.
+            session.current().note_choice(result)
+        return result
 
     def length(self, array: Any) -> Any:
         size = array.shape[0] if array.shape else len(array)

@@ -36,6 +36,7 @@ def cond(predicate: Any, if_true: Graph, if_false: Graph) -> list[Any]:
     with trace.construct() as event:
         if _are_cheap(arms):
             results = [_select(predicate, a, b) for a, b in zip(arms[0]([]), arms[1]([]), strict=True)]
+            trace.note_choice(results)
         else:
             written = Written(arms)
             runs: Any = [functools.partial(written.run, arm, [], written.before) for arm in arms]

@@ -23,6 +23,7 @@ HAS_EFFECTS = PREFIX + "has_effects"
 HAS_NO_GRADIENT = PREFIX + "has_no_gradient"
 KEEPS_OPERANDS = PREFIX + "keeps_operands"  # For its backward pass.
 HAS_NEW_OFFSET = PREFIX + "has_new_offset"
+IS_CHOICE = PREFIX + "is_choice"  # It picks among values, of which Python would have used only some.
 IS_RANDOM = PREFIX + "is_random"
 IS_TOTAL = PREFIX + "is_total"  # Part of a construct that cannot fail.
 

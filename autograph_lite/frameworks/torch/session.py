@@ -10,7 +10,7 @@ from typing import Any
 import torch
 
 from autograph_lite.conversion.frames import refusal, user_location
-from autograph_lite.frameworks.torch import aliasing, nodes, private
+from autograph_lite.frameworks.torch import aliasing, nodes, private, zero_cotangents
 from autograph_lite.frameworks.torch.nodes import Node, aten
 
 _ATTRIBUTE = "_autograph_lite_session"
@@ -133,6 +133,8 @@ class Session:
             audit = aliasing.Audit(aliasing.events_of(self.graph.nodes), self.same_memory)
             audit.require_current(map(nodes.memory_of, kept))
         self._erase_leftovers({*returned, *self.assigned_buffers.values()})
+        if self.trainable:
+            outputs = self._guard_gradients(outputs, returned)
         if self.assigned_buffers:
             outputs = self._store_buffers(outputs)
         nodes.finish(self.graph)
@@ -140,6 +142,16 @@ class Session:
             for node in graph.nodes:
                 node.meta = {key: value for key, value in node.meta.items() if not key.startswith(nodes.PREFIX)}
         return outputs
+
+    def _guard_gradients(self, outputs: Any, returned: list[Node]) -> Any:
+        replaced = zero_cotangents.guard(self.tracer.root, self.graph, returned)
+        return torch.fx.node.map_arg(outputs, lambda node: replaced.get(node, node))
+
+    def note_choice(self, results: Any) -> None:
+        """Note that in Python, some of what these tensors were picked from may go unused."""
+        for result in results if isinstance(results, (list, tuple)) else [results]:
+            if isinstance(result, torch.Tensor):
+                self.node_of(result).meta[nodes.IS_CHOICE] = True
 
     def _erase_leftovers(self, needed: set[Node]) -> None:
         """Export keeps every node, even one that only an abandoned trace of some branch or loop used."""

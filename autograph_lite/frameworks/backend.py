@@ -44,6 +44,12 @@ class Check(NamedTuple):
     error: Callable[[Sequence[Any] | None], BaseException]
 
 
+class Guard(Check):
+    """A check that the runtime has added to keep an integer or an index exact."""
+
+    __slots__ = ()
+
+
 class Node(NamedTuple):
     """A container of the framework's own, taken apart."""
 

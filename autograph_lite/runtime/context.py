@@ -13,7 +13,7 @@ from typing import Any, NamedTuple, TypeVar
 
 from autograph_lite.conversion.frames import refusal
 from autograph_lite.errors import Location
-from autograph_lite.frameworks.backend import Backend
+from autograph_lite.frameworks.backend import Backend, Check
 
 E = TypeVar("E", bound=BaseException)
 Condition = Any  # True, False or a traced boolean.
@@ -96,7 +96,7 @@ class _State(threading.local):
         self.regions: list[Region] = []
         self.loops: list[LoopTrace] = []
         self.cleanups: list[Any] = []
-        self.checks: dict[object, Any] = {}
+        self.checks: dict[object, Check] = {}
         self.deferred: dict[int, Any] = {}
         self.merged: dict[int, Any] = {}
         self.frozen_arrays: dict[int, Any] = {}

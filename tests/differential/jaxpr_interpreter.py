@@ -60,6 +60,7 @@ CALLS = {
     "custom_jvp_call": "call_jaxpr",
     "custom_vjp_call": "call_jaxpr",
     "custom_vmap_call": "call",
+    "guard": "test",
     "remat2": "jaxpr",
     "two_forms": "running",
 }

@@ -356,3 +356,36 @@ def test_an_operation_is_attributed_to_the_users_line():
     jaxpr = jax.make_jaxpr(ag.convert(lambda x: jnp.sin(x + 1)))(1.0)
     frames = [jax.extend.source_info_util.summarize(equation.source_info) for equation in jaxpr.eqns]
     assert frames and all("test_python_numbers.py" in frame for frame in frames)
+
+
+def binned(x):
+    total = 0.0
+    for _ in range(20):
+        total += x * int(x * 2)
+    return total if x > 0 else -total
+
+
+@pytest.mark.parametrize(
+    "transform",
+    [
+        lambda f: f,
+        jax.grad,
+        jax.checkpoint,
+        lambda f: jax.grad(jax.checkpoint(f)),
+        lambda f: lambda x: jax.vmap(jax.vmap(f))(x * jnp.ones((2, 2)))[0, 0],
+        lambda f: lambda x: jax.vmap(jax.jit(jax.grad(f)))(x * jnp.ones(2))[0],
+        lambda f: lambda x: jax.lax.map(f, x * jnp.ones(2))[0],
+        lambda f: jax.shard_map(f, mesh=jax.sharding.Mesh(jax.devices()[:1], "i"), in_specs=jax.P(), out_specs=jax.P()),
+    ],
+)
+def test_the_check_of_an_integer_survives_transformations(transform):
+    graph = jax.jit(transform(ag.convert(binned)))
+    assert graph(jnp.float32(1)) == 40
+    with pytest.raises(jax.errors.JaxRuntimeError, match="OverflowError"):
+        jax.block_until_ready(graph(jnp.float32(2e9)))
+
+
+def test_export_leaves_that_check_out_and_says_so():
+    with pytest.warns(UserWarning, match="checks=False"):
+        exported = jax.export.export(jax.jit(ag.convert(binned)))(jnp.float32(1))
+    assert jax.export.deserialize(exported.serialize()).call(jnp.float32(1)) == 40

@@ -11,7 +11,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
-from autograph_lite.frameworks.backend import Check
+from autograph_lite.frameworks.backend import Check, Guard
+from autograph_lite.frameworks.jax import guards
 
 
 def check(code: Any, checks: list[Check]) -> Any:
@@ -26,7 +27,15 @@ def check(code: Any, checks: list[Check]) -> Any:
             raise error(_on_host(values[index]))
 
     code, values = _first_failure(jnp.asarray(code), lax.stop_gradient([check.values for check in checks]))
-    lax.cond(code != 0, lambda: jax.debug.callback(fail, code, values), lambda: None)
+
+    def test(code: Any) -> list[Any]:
+        lax.cond(code != 0, lambda: jax.debug.callback(fail, code, values), lambda: None)
+        return []
+
+    if all(type(check) is Guard for check in checks):
+        guards.unless_exported(test, code)
+    else:
+        test(code)
     return code.astype(int)
 
 

@@ -239,7 +239,7 @@ def _isclose(backend: Backend, a: Any, b: Any, *, rel_tol: Any = 1e-9, abs_tol: 
 
 def _require_natural(backend: Backend, name: str, *values: Any) -> None:
     error = ValueError(f"{name}() is not defined for negative values")
-    checks.guard_arithmetic(backend, [(value < 0, error, True) for value in values if _range(value).low < 0])
+    checks.guard(backend, [(value < 0, error, True) for value in values if _range(value).low < 0])
 
 
 @_traced_form(math.isqrt)
@@ -269,7 +269,7 @@ def _counted(backend: Backend, count: Any, estimate: Any) -> Any:
     limits = dtypes.integer_limits(backend)
     if limits != intervals.UNLIMITED:
         has_wrapped = abs(estimate - as_number(backend, count, float)) > float(limits.high)
-        checks.guard_arithmetic(backend, [(has_wrapped, integers.overflow(backend), False)])
+        checks.guard(backend, [(has_wrapped, integers.overflow(backend), False)])
     return as_number(backend, count, int, Interval(0, limits.high))
 
 

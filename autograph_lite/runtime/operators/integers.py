@@ -6,15 +6,14 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from autograph_lite.frameworks.backend import Backend
-from autograph_lite.runtime.context import Condition, note_range_check, request_unrolling, state
+from autograph_lite.runtime.context import note_range_check, request_unrolling, state
 from autograph_lite.runtime.staging import checks
+from autograph_lite.runtime.staging.checks import Case
 from autograph_lite.runtime.staging.merging import select
 from autograph_lite.runtime.values import dtypes, intervals
 from autograph_lite.runtime.values.facts import Facts, Offsets, described, facts_of, shifted_offsets
 from autograph_lite.runtime.values.forms import integer_part
 from autograph_lite.runtime.values.intervals import Interval
-
-Case = tuple[Condition, Exception, bool]
 
 
 def fits(backend: Backend, value: int) -> bool:
@@ -76,7 +75,7 @@ def exactly(
         is_static = facts.is_static
     if cases:
         note_range_check(is_static and not cases[-1][2])
-        checks.guard_arithmetic(backend, cases)
+        checks.guard(backend, cases)
     return own(backend, value, operands, facts._replace(range=facts.range.clipped(limits)))
 
 
@@ -100,11 +99,11 @@ def narrowed(backend: Backend, scalar: Any) -> Interval:
                 (scalar != scalar, ValueError("cannot convert float NaN to integer"), True),
                 (abs(scalar) >= float(limits.high + 1), overflow(backend), True),  # Python's own error, for infinity.
             ]
-            checks.guard_arithmetic(backend, cases)
+            checks.guard(backend, cases)
         return intervals.spanning((-limits.high, limits.high))
     span = facts_of(scalar).span or dtypes.exact_integers(of)
     if not limits.covers(span):
-        checks.guard_arithmetic(backend, [(scalar > limits.high, overflow(backend), False)])
+        checks.guard(backend, [(scalar > limits.high, overflow(backend), False)])
     return span.clipped(limits)
 
 

@@ -13,7 +13,7 @@ from typing import Any
 from autograph_lite.conversion.frames import converted_frames, user_location
 from autograph_lite.conversion.marks import runtime_of
 from autograph_lite.errors import Location
-from autograph_lite.frameworks.backend import Backend, Check, has_checks
+from autograph_lite.frameworks.backend import Backend, Check, Guard, has_checks
 from autograph_lite.runtime.context import Condition, Failure, Region, current_region, entered, state
 from autograph_lite.runtime.staging.deferred_text import Deferred, Message
 from autograph_lite.runtime.staging.diagnosis import last_converted_entry
@@ -22,8 +22,12 @@ from autograph_lite.runtime.staging.merging import select
 from autograph_lite.runtime.values.forms import UNUSED
 from autograph_lite.runtime.values.trees import backend_within
 
+Case = tuple[Condition, Exception, bool]  # When to fail, with what, and whether Python would raise it too.
 
-def failure_of(backend: Backend, error: BaseException, *, is_pythons: bool = True) -> Failure:
+
+def failure_of(
+    backend: Backend, error: BaseException, *, is_pythons: bool = True, kind: type[Check] = Check
+) -> Failure:
     """The pending exception for `error`, or none if checks are off. No handler applies unless Python would raise it."""
     entry = last_converted_entry(error)
     frame = entry.tb_frame if entry else next(converted_frames())
@@ -38,7 +42,7 @@ def failure_of(backend: Backend, error: BaseException, *, is_pythons: bool = Tru
     text = Message(_text(error))
     render = text.renderer()
     key = location, type(error), render(None), tuple(str(backend.type_of(value)) for value in text.values)
-    code, _ = state.checks.setdefault(key, (len(state.checks) + 1, _maker(type(error), render, location)))
+    code = state.checks.setdefault(key, kind(len(state.checks) + 1, [], _maker(type(error), render, location))).code
     return Failure(code, {code: tuple(text.values)})
 
 
@@ -82,11 +86,16 @@ def record(region: Region, failure: Failure) -> None:
         return
     backend = region.backend
     if (region.is_root and not region.outer_failures) or backend.stops_at_checks:
-        code, errors = _only_if(backend, region.path(), failure).code, dict(state.checks.values())
-        guard = backend.check(code, [Check(key, list(values), errors[key]) for key, values in failure.shown.items()])
+        code, known = (
+            _only_if(backend, region.path(), failure).code,
+            {each.code: each for each in state.checks.values()},
+        )
+        cheaper = backend.check(
+            code, [known[key]._replace(values=list(values)) for key, values in failure.shown.items()]
+        )
         if backend.stops_at_checks:
             return
-        failure = Failure(code if guard is None else guard)
+        failure = Failure(code if cheaper is None else cheaper)
     region.failure = earliest(backend, region.failure, failure)
 
 
@@ -98,31 +107,30 @@ def _only_if(backend: Backend, condition: Condition, failure: Failure) -> Failur
 
 def fail_if(backend: Backend, condition: Condition, error: Exception) -> None:
     """Stage ``if condition: raise error``, where Python would raise it."""
-    fail_at_first(backend, [(condition, error, True)])
+    _fail_at_first(backend, [(condition, error, True)])
 
 
 def fail_past_limit(backend: Backend, condition: Condition, error: Exception) -> None:
     """The same where Python would go on, but the graph cannot."""
-    fail_at_first(backend, [(condition, error, False)])
+    _fail_at_first(backend, [(condition, error, False)])
 
 
-def fail_at_first(backend: Backend, cases: Sequence[tuple[Condition, Exception, bool]]) -> None:
-    """Several of those as one check. The third part of a case says whether Python would raise."""
+def _fail_at_first(backend: Backend, cases: Sequence[Case], kind: type[Check] = Check) -> None:
     failure = Failure()
     for condition, error, is_pythons in cases:
         if not backend.is_traced(condition):
             if condition:
                 raise error
         elif user_location():
-            case = _only_if(backend, condition, failure_of(backend, error, is_pythons=is_pythons))
+            case = _only_if(backend, condition, failure_of(backend, error, is_pythons=is_pythons, kind=kind))
             failure = earliest(backend, failure, case)
     record(current_region(backend), failure)
 
 
-def guard_arithmetic(backend: Backend, cases: Sequence[tuple[Condition, Exception, bool]]) -> None:
-    """The same for the checks that keep an integer exact. A backend without `check` does arithmetic without them."""
+def guard(backend: Backend, cases: Sequence[Case]) -> None:
+    """Several such cases as one check, which keeps an integer or an index exact. Not every backend has checks."""
     if has_checks(backend):
-        fail_at_first(backend, cases)
+        _fail_at_first(backend, cases, Guard)
 
 
 @contextlib.contextmanager

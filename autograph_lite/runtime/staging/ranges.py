@@ -9,12 +9,13 @@ from __future__ import annotations
 from autograph_lite.runtime.context import LoopTrace
 from autograph_lite.runtime.values import intervals
 from autograph_lite.runtime.values.facts import Facts, Offsets, joined_offsets, shifted_offsets
-from autograph_lite.runtime.values.intervals import UNLIMITED, ZERO, Interval
+from autograph_lite.runtime.values.intervals import ZERO, Interval
 
 # A counter moves by a small step for each addition that the graph makes. In a loop with no bound it is taken to stay
 # in this range, which leaves it a hundred million more additions before it could wrap in 32 bits.
 COUNTER = Interval(-(1 << 29), 1 << 29)
 COUNTER_STEP = 16
+_MOST_ITERATIONS = 1 << 32  # Of a loop with no bound. In 64 bits, that spares most sums a check.
 
 
 class CarriedRange:
@@ -44,10 +45,10 @@ class CarriedRange:
                 else:
                     base[key] = span.hull(base.get(key, span))
         assert self.last.range
-        drift = intervals.multiply(step, Interval(0, UNLIMITED.high if trace.length is None else trace.length))
+        drift = intervals.multiply(step, Interval(0, _MOST_ITERATIONS if trace.length is None else trace.length))
         offsets = shifted_offsets(base or {None: ZERO}, drift)
         summed = _evaluated(offsets)
-        self.offsets = offsets if UNLIMITED.high not in map(abs, summed) else {}
+        self.offsets = {} if trace.length is None and step != ZERO else offsets
         reached = self.last.range.hull(self.first.range if self.first and self.first.range else self.last.range)
         low, holds_below = _one_end(-summed.low, -reached.low, -self.guess.low, -self.limits.low, trace)
         high, holds_above = _one_end(summed.high, reached.high, self.guess.high, self.limits.high, trace)

@@ -176,4 +176,4 @@ def _check_bounds(backend: Backend, index: Any, axis: int, size: int) -> None:
         if facts_of(index).range:
             note_range_check(False)
         outside = backend.apply("any", outside) if aliases.has_axes(index) else outside
-        checks.fail_if(backend, outside, _out_of_bounds(axis, size))
+        checks.guard(backend, [(outside, _out_of_bounds(axis, size), True)])

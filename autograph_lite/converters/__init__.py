@@ -4,7 +4,6 @@ from autograph_lite.converters.access import Access
 from autograph_lite.converters.asserts import Asserts
 from autograph_lite.converters.base import Pass
 from autograph_lite.converters.calls import Calls
-from autograph_lite.converters.collected_lists import CollectedLists
 from autograph_lite.converters.comprehensions import Comprehensions
 from autograph_lite.converters.control_flow import ControlFlow
 from autograph_lite.converters.deep_blocks import DeepBlocks
@@ -16,13 +15,14 @@ from autograph_lite.converters.long_chains import LongChains
 from autograph_lite.converters.matches import Matches
 from autograph_lite.converters.operators import Operators
 from autograph_lite.converters.plain_path import PlainPath
+from autograph_lite.converters.stacked_lists import StackedLists
 from autograph_lite.converters.super_calls import SuperCalls
 from autograph_lite.converters.unbound_names import UnboundNames
 
 BUILTIN_PASSES: tuple[type[Pass], ...] = (
     DeepBlocks,
     SuperCalls,
-    CollectedLists,
+    StackedLists,
     UnboundNames,
     Formatting,
     Operators,

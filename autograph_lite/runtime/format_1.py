@@ -7,6 +7,7 @@ from typing import Any
 from autograph_lite.frameworks.active import tracer_backend
 from autograph_lite.runtime.context import request_unrolling, state
 from autograph_lite.runtime.operators import arithmetic
+from autograph_lite.runtime.operators.loops import stacked_lists
 from autograph_lite.runtime.staging.handlers import Catching, ExceptionTypes
 from autograph_lite.runtime.values.facts import python_kind
 
@@ -14,6 +15,7 @@ from autograph_lite.runtime.values.facts import python_kind
 _CONCRETE_ONLY = (ZeroDivisionError, OverflowError, IndexError)
 
 number = arithmetic.as_integer
+collected, collecting = stacked_lists.unstacked, stacked_lists.appended_to
 
 
 def positive(value: Any) -> Any:

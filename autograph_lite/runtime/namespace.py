@@ -21,17 +21,17 @@ from autograph_lite.runtime.calls import dispatch as calls
 from autograph_lite.runtime.explain import watchers
 from autograph_lite.runtime.heap import views
 from autograph_lite.runtime.library import reductions, text, type_queries
-from autograph_lite.runtime.operators import arithmetic, branches, comparisons, exceptions, variables
+from autograph_lite.runtime.operators import branches, comparisons, exceptions, operands, variables
 from autograph_lite.runtime.operators.indexing import dispatch as indexing
 from autograph_lite.runtime.operators.loops import iterables, stacked_lists, statements
 from autograph_lite.runtime.staging.cleanups import Cleanup
 
 _OPERATORS = {
-    format_1: "catching growing number positive power",
+    format_1: "catching collected collecting growing number positive power",
     indexing: "attributes items plain_items",
     active: "tracing",
-    arithmetic: "operand result update updating",
-    stacked_lists: "collected collecting stacking",
+    operands: "operand result update updating",
+    stacked_lists: "appended_to stacking unstacked",
     comparisons: "chain chain_holds compare",
     text: "shown text",
     exceptions: "entering handling handling_in_frame refusals scoped suppressing unless_refusal",

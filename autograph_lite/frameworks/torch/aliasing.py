@@ -94,12 +94,12 @@ class _Facts:
 
     def __init__(self) -> None:
         self.aliases: dict[str, frozenset[str]] = {}
-        self.stale: dict[str, Location | None] = {}
+        self.invalidated: dict[str, Location | None] = {}
         self.known: dict[str, bool] = {}  # The flags that are certain here, such as the one that `return` sets.
 
     def copy(self) -> _Facts:
         new = _Facts()
-        new.aliases, new.stale, new.known = dict(self.aliases), dict(self.stale), dict(self.known)
+        new.aliases, new.invalidated, new.known = dict(self.aliases), dict(self.invalidated), dict(self.known)
         return new
 
     def given(self, flag: str | None, value: bool) -> list[_Facts]:
@@ -119,8 +119,8 @@ class _Facts:
         """Add what may hold on another path. Returns whether any of it is news."""
         news = {name: more for name, more in other.aliases.items() if not more <= self.of(name)}
         self.aliases.update({name: self.of(name) | more for name, more in news.items()})
-        missed = {name: where for name, where in other.stale.items() if name not in self.stale}
-        self.stale.update(missed)
+        missed = {name: where for name, where in other.invalidated.items() if name not in self.invalidated}
+        self.invalidated.update(missed)
         certain, self.known = len(self.known), dict(self.known.items() & other.known.items())
         return bool(news or missed) or len(self.known) < certain
 
@@ -128,7 +128,7 @@ class _Facts:
         return self.aliases.get(name, frozenset())
 
     def renew(self, name: str) -> None:
-        self.stale.pop(name, None)
+        self.invalidated.pop(name, None)
         self.known.pop(name, None)
         for other in self.aliases.pop(name, ()):
             self.aliases[other] -= {name}
@@ -136,13 +136,18 @@ class _Facts:
     def assign(self, targets: Sequence[str], sources: Sequence[set[str]]) -> None:
         """Each target becomes any one of its sources, all at once."""
         reach = [names.union(*map(self.of, names)) for names in sources]
-        missed = {t: self.stale[n] for t, names in zip(targets, sources, strict=True) for n in names if n in self.stale}
+        missed = {
+            t: self.invalidated[n]
+            for t, names in zip(targets, sources, strict=True)
+            for n in names
+            if n in self.invalidated
+        }
         values = [{self.known.get(name) for name in names} for names in sources]
         for target, (value, *others) in zip(targets, values, strict=True):
             self.renew(target)
             if value is not None and not others:
                 self.known[target] = value
-        self.stale.update(missed)
+        self.invalidated.update(missed)
         for target, reached in zip(targets, reach, strict=True):
             fellows = {other for other, names in zip(targets, sources, strict=True) if names & reached} - {target}
             for other in reached.difference(targets) | fellows:
@@ -180,12 +185,12 @@ class Audit:
 
     def _read(self, names: list[str], facts: _Facts) -> None:
         for name in names:
-            if name in facts.stale:
+            if name in facts.invalidated:
                 raise refusal(
                     "This changes a tensor in place that, on some paths only, shares its elements with another "
                     "that is still in use",
                     "Write `x = x + y` in place of `x += y`, or clone() the tensor where the two names part.",
-                    facts.stale[name],
+                    facts.invalidated[name],
                 )
 
     def _join(self, cases: dict[Any, _Facts], more: Iterable[_Facts]) -> bool:
@@ -210,7 +215,7 @@ class Audit:
         reads = list(map(self._name, step.reads))
         self._read(reads, facts)
         for name in map(self._name, step.writes):
-            facts.stale.update(dict.fromkeys(facts.of(name), step.location))
+            facts.invalidated.update(dict.fromkeys(facts.of(name), step.location))
             facts.known.pop(name, None)
         if step.makes:
             value = facts.evaluate(step.logic, reads)

@@ -23,7 +23,7 @@ class _Running(threading.local):
 _running = _Running()
 
 
-def choosing(function: Any, called: Implementation, prepare: Callable[[Any], Any]) -> Callable[..., Any]:
+def dispatcher(function: Any, called: Implementation, prepare: Callable[[Any], Any]) -> Callable[..., Any]:
     """What to call in place of `function`. `prepare` converts an implementation, as any other callee would be."""
     choice = _Choice(called, prepare)
 

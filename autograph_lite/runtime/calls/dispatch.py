@@ -17,7 +17,7 @@ from autograph_lite.conversion.policy import is_user_function
 from autograph_lite.errors import ConversionError
 from autograph_lite.frameworks.active import active_backends
 from autograph_lite.options import Variant
-from autograph_lite.runtime.calls.device_dispatch import choosing
+from autograph_lite.runtime.calls.device_dispatch import dispatcher
 from autograph_lite.runtime.calls.transformations import handing_over
 from autograph_lite.runtime.implementations import declared, implementation_of
 from autograph_lite.runtime.library import registry
@@ -52,8 +52,10 @@ def make_callee(runtime: Any, variant: Variant) -> Callable[[Any], Any]:
     closures: Any = weakref.WeakKeyDictionary()
     classes: dict[type, tuple[Any, Any, Any]] = {}  # What to call, the `__init__` that it runs, and that converted.
     builtin_classes: dict[type, Any] = {}
-    choosers: dict[tuple[int, Variant], Any] = {}  # Kept, since frameworks cache their work by a function's identity.
-    cache.derived.extend((functions, closures, classes, builtin_classes, choosers))
+    dispatchers: dict[
+        tuple[int, Variant], Any
+    ] = {}  # Kept, since frameworks cache by a function's identity.
+    cache.derived.extend((functions, closures, classes, builtin_classes, dispatchers))
 
     def callee(function: Any) -> Any:
         kind = type(function)
@@ -117,7 +119,7 @@ def make_callee(runtime: Any, variant: Variant) -> Callable[[Any], Any]:
             return converted(chosen, variant) if type(chosen) is FunctionType else with_converted_call(chosen)
 
         key = id(function), variant
-        return choosers.get(key) or choosers.setdefault(key, choosing(function, called, prepare))
+        return dispatchers.get(key) or dispatchers.setdefault(key, dispatcher(function, called, prepare))
 
     def converted(function: Any, variant: Variant) -> Any:
         """The converted function, if it is the user's and is to be converted. Otherwise `function`."""

@@ -19,7 +19,15 @@ from autograph_lite.frameworks.backend import Backend
 from autograph_lite.runtime.context import staged_region, state
 from autograph_lite.runtime.heap import caches, merged_containers, untrackable, views
 from autograph_lite.runtime.heap.reachability import CACHED_FUNCTION
-from autograph_lite.runtime.library import numbers, reductions, searches, stdlib_wrappers, text, type_queries
+from autograph_lite.runtime.library import (
+    math_functions,
+    numbers,
+    reductions,
+    searches,
+    stdlib_wrappers,
+    text,
+    type_queries,
+)
 from autograph_lite.runtime.library.framework_calls import framework_call
 from autograph_lite.runtime.operators.branches import backend_of, bool_
 from autograph_lite.runtime.operators.indexing.containers import look_up
@@ -82,7 +90,10 @@ OVER_ROWS: dict[int, Callable[..., Any]] = {
 }
 _FORMS: dict[int, Callable[..., Any]] = {
     **OVER_ROWS,
-    **{id(builtin): form for builtin, form in {**numbers.FORMS, **reductions.FORMS, **searches.FORMS}.items()},
+    **{
+        id(builtin): form
+        for builtin, form in {**numbers.FORMS, **math_functions.FORMS, **reductions.FORMS, **searches.FORMS}.items()
+    },
     **{id(builtin): text.as_text(builtin) for builtin in (str, repr, ascii, format)},
     **{id(builtin): _with_converted_function(builtin) for builtin in (map, filter, functools.reduce)},
     id(bool): bool_,

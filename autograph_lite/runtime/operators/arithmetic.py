@@ -1,8 +1,4 @@
-"""Arithmetic, in which a traced number acts as the Python number that it stands for and keeps its facts.
-
-``a + b * c`` is converted to ``result(operand(a) + operand(b) * c)``. While nothing traces, both functions give
-back their argument, and the operators are Python's own.
-"""
+"""Arithmetic, in which a traced number acts as the Python number that it stands for and keeps its facts."""
 
 from __future__ import annotations
 
@@ -11,10 +7,9 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from autograph_lite.conversion.frames import refusal
-from autograph_lite.frameworks.active import array_backend, tracer_backend, tracing
+from autograph_lite.frameworks.active import array_backend, tracer_backend
 from autograph_lite.frameworks.backend import Backend
-from autograph_lite.runtime.context import request_unrolling, state
-from autograph_lite.runtime.heap import merged_containers
+from autograph_lite.runtime.context import request_unrolling
 from autograph_lite.runtime.operators import integers
 from autograph_lite.runtime.staging import checks
 from autograph_lite.runtime.staging.handlers import refuse_if_caught
@@ -54,15 +49,15 @@ OPERATIONS = {
     "@": Operation("matmul"),
 }
 _FUNCTIONS = {symbol: operation.function for symbol, operation in OPERATIONS.items()}
-_IN_PLACE = {symbol: getattr(operator, f"__i{operation.name}__") for symbol, operation in OPERATIONS.items()}
-_UNARY: dict[str, Callable[[Any], Any]] = {"-": operator.neg, "+": operator.pos, "~": operator.invert, "abs": abs}
+IN_PLACE = {symbol: getattr(operator, f"__i{operation.name}__") for symbol, operation in OPERATIONS.items()}
+UNARY: dict[str, Callable[[Any], Any]] = {"-": operator.neg, "+": operator.pos, "~": operator.invert, "abs": abs}
 _BITWISE = ("&", "|", "^")
 _NUMBERS = (bool, int, float, complex)  # Each can hold the ones before it.
 
 
 def binary(left: Any, symbol: str, right: Any, *, in_place: bool = False, is_negated: bool = False) -> Any:
     """``left <symbol> right``. `is_negated` says that the source has a minus before `right`."""
-    function = (_IN_PLACE if in_place else _FUNCTIONS)[symbol]
+    function = (IN_PLACE if in_place else _FUNCTIONS)[symbol]
     backend = tracer_backend(left) or tracer_backend(right)
     if backend is None or not (is_numeric(left) and is_numeric(right)):
         return function(left, right)
@@ -171,7 +166,7 @@ def _of_numbers(backend: Backend, left: Any, symbol: str, right: Any, is_negated
 
 def unary(symbol: str, value: Any) -> Any:
     """``-value``, ``+value``, ``~value`` or ``abs(value)``"""
-    function, backend, facts = _UNARY[symbol], array_backend(value), facts_of(value)
+    function, backend, facts = UNARY[symbol], array_backend(value), facts_of(value)
     if backend is None:
         return function(value)
     if integer_part(value):
@@ -192,82 +187,3 @@ def unary(symbol: str, value: Any) -> Any:
     if result is value:  # In NumPy even `+x` is a new array.
         result = backend.apply("copy", result) if backend.is_immutable(value) else result
     return result if result is value else described(result, new._replace(python_types=types - {complex}))
-
-
-class _Operand:
-    """The left operand of some arithmetic, and then each of its results in turn."""
-
-    __slots__ = ("is_negated", "value")
-
-    def __init__(self, value: Any) -> None:
-        self.value, self.is_negated = value, False
-
-
-def operand(value: Any) -> Any:
-    return _Operand(value) if tracing() else value
-
-
-def result(value: Any) -> Any:
-    return value.value if type(value) is _Operand else value
-
-
-def update(value: Any, symbol: str, other: Any) -> Any:
-    """What ``value <symbol>= other`` assigns."""
-    if not tracing():
-        return _IN_PLACE[symbol](value, other)
-    new = binary(value, symbol, other, in_place=True)
-    if state.merged:
-        merged_containers.verify(value)
-    return new
-
-
-def _binary_method(symbol: str) -> Callable[[_Operand, Any], _Operand]:
-    def method(self: _Operand, other: Any) -> _Operand:
-        is_negated = type(other) is _Operand and other.is_negated
-        return _Operand(binary(self.value, symbol, result(other), is_negated=is_negated))
-
-    return method
-
-
-def _unary_method(symbol: str) -> Callable[[_Operand], _Operand]:
-    def method(self: _Operand) -> _Operand:
-        new = _Operand(unary(symbol, self.value))
-        new.is_negated = symbol == "-"
-        return new
-
-    return method
-
-
-def _update_method(symbol: str) -> Callable[[_Operand, Any], Any]:
-    return lambda self, other: update(self.value, symbol, other)
-
-
-for _symbol, _operation in OPERATIONS.items():
-    setattr(_Operand, f"__{_operation.name}__", _binary_method(_symbol))
-    setattr(_Operand, f"__i{_operation.name}__", _update_method(_symbol))
-for _symbol in "-+~":
-    setattr(_Operand, f"__{_UNARY[_symbol].__name__}__", _unary_method(_symbol))
-
-
-def updating(owner: Any) -> Any:
-    """What stands for `owner` in ``owner[i] += v`` and ``owner.name += v``."""
-    return _Updating(owner) if tracing() else owner
-
-
-class _Updating:
-    __slots__ = ("owner",)
-
-    def __init__(self, owner: Any) -> None:
-        object.__setattr__(self, "owner", owner)
-
-    def __getattribute__(self, name: str) -> _Operand:
-        return _Operand(getattr(object.__getattribute__(self, "owner"), name))
-
-    def __setattr__(self, name: str, value: Any) -> None:
-        setattr(object.__getattribute__(self, "owner"), name, value)
-
-    def __getitem__(self, index: Any) -> _Operand:
-        return _Operand(object.__getattribute__(self, "owner")[index])
-
-    def __setitem__(self, index: Any, value: Any) -> None:
-        object.__getattribute__(self, "owner")[index] = value

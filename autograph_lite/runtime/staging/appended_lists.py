@@ -84,7 +84,7 @@ class AppendedLists:
             raise mismatches.structure_change(f"`{spell(holder.route)}` grows", remedy)
 
     @contextlib.contextmanager
-    def collected(self, previous: Block, choice: object) -> Iterator[list[tuple[list[Any], list[Any]]]]:
+    def watched(self, previous: Block, choice: object) -> Iterator[list[tuple[list[Any], list[Any]]]]:
         """Around the trace of an iteration. In later ones, the lists hold the containers that `previous` added."""
         if not self._lists:
             yield []

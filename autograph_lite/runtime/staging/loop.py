@@ -212,7 +212,7 @@ class _Loop:
     def _run(self, inputs: list[Any], carried: list[Any]) -> Any:
         self._trace.inputs = {id(array): array for array in carried}
         choice = object()
-        with self._lists.collected(self._block, choice) as added:
+        with self._lists.watched(self._block, choice) as added:
             self._install(self._placeholders(carried), self._array_aliases.mark_inputs, choice)
             if self._stop:
                 self._stop.holder.put(None, False)

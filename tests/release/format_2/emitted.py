@@ -57,9 +57,9 @@ def tf__everything(xp, n, values):
         def loop_body(item):
             nonlocal value
             value = item
-            _ag__.callee(_ag__.collecting(outputs).append)(_ag__.if_exp(_ag__.any_of(_ag__.compare(value, '>', 0), lambda: _ag__.compare(n, '==', 0)), lambda: value, lambda: _ag__.result(-_ag__.operand(value))))
+            _ag__.callee(_ag__.appended_to(outputs).append)(_ag__.if_exp(_ag__.any_of(_ag__.compare(value, '>', 0), lambda: _ag__.compare(n, '==', 0)), lambda: value, lambda: _ag__.result(-_ag__.operand(value))))
         _ag__.for_stmt(values, loop_body, scratch=('value',))
-        stacked = _ag__.result(_ag__.operand(_ag__.stacking(_ag__.attributes(xp).stack)(outputs)) + _ag__.callee(len)(_ag__.collected(outputs)))
+        stacked = _ag__.result(_ag__.operand(_ag__.stacking(_ag__.attributes(xp).stack)(outputs)) + _ag__.callee(len)(_ag__.unstacked(outputs)))
         _ag__.callee(fill)(out)
         _ag__.updating(_ag__.items(out, widths=(lambda: 2,)))[_ag__.result(_ag__.operand(n) % 2):_ag__.result(_ag__.operand(n) % 2 + 2)] += 1
         break_ = False

@@ -235,8 +235,8 @@ class StagedFor(_StagedLoop):
             return
         if is_shared:
             cause = f"This iterator was left at a traced position by the loop at {user_location()}"
-            stale = Invalidated(cause, "Make a new iterator, or index an array.")
-            live_heap().replace({id(part): stale for part in iterables.parts_of(iterator)})
+            used_up = Invalidated(cause, "Make a new iterator, or index an array.")
+            live_heap().replace({id(part): used_up for part in iterables.parts_of(iterator)})
 
     def _over_stream(self, iterator: Any) -> None:
         """A `while` loop whose test draws the next item."""

@@ -1,4 +1,4 @@
-"""The uses of a list that one loop fills and that is then stacked. See the pass `collected_lists`."""
+"""The uses of a list that one loop fills and that is then stacked. See the converter of this name."""
 
 from __future__ import annotations
 
@@ -11,14 +11,14 @@ from autograph_lite.runtime.staging.appended_lists import AppendOnly, StackedRow
 _STACKERS = ("stack", "array", "asarray")
 
 
-def collecting(items: Any) -> Any:
+def appended_to(items: Any) -> Any:
     """The list, as the loop adds to it."""
     if type(items) is AppendOnly:
         items.stays_stacked = True
     return items
 
 
-def collected(items: list[Any]) -> list[Any]:
+def unstacked(items: list[Any]) -> list[Any]:
     """The list, with each of its rows."""
     if not any(type(item) is StackedRows for item in items):
         return items
@@ -32,7 +32,7 @@ def stacking(function: Any, backwards: bool = False) -> Callable[..., Any]:
         blocks = [item for item in items if type(item) is StackedRows]
         name, module = getattr(function, "__name__", ""), str(getattr(function, "__module__", ""))
         if not blocks or name not in _STACKERS or module.partition(".")[0] != blocks[0].backend.framework:
-            rows = collected(items)
+            rows = unstacked(items)
             return converted(function)(rows[::-1] if backwards else rows, *rest, **keywords)
         apply = blocks[0].backend.apply
         parts = [item.array if type(item) is StackedRows else apply("stack", [item]) for item in items]

@@ -2,7 +2,7 @@
 
     outputs = []                       outputs = []
     for x in xs:                       for x in xs:
-        outputs.append(f(x))               ag__.collecting(outputs).append(f(x))
+        outputs.append(f(x))               ag__.appended_to(outputs).append(f(x))
     return stack(outputs)              return ag__.stacking(stack)(outputs)
 
 The loop may then leave one item in the list that stands for all its rows. That is safe only because this pass has
@@ -22,10 +22,10 @@ from autograph_lite.syntax.nodes import Node, blocks, called_name, children, wal
 _STACKERS = {"stack", "array", "asarray", "concatenate", "concat", "cat", "vstack"}
 
 
-class CollectedLists(Rewriter):
+class StackedLists(Rewriter):
     """Mark the lists that a loop only appends to, and that are then stacked."""
 
-    name = "collected_lists"
+    name = "collected_lists"  # Other passes may place themselves by this name.
     statements_only = True
 
     def rewrite_function(self, function: Node) -> None:
@@ -53,7 +53,7 @@ class CollectedLists(Rewriter):
         if not stacks or mentions != 1 + len(appends) + len(stacks) + len(peeks):
             return
         for method in appends:
-            method.value = self.operator("collecting", method, method.value)
+            method.value = self.operator("appended_to", method, method.value)
         for call in stacks:
             backwards = isinstance(call.args[0], gast.Subscript)
             call.args[0] = call.args[0].value if backwards else call.args[0]
@@ -61,9 +61,9 @@ class CollectedLists(Rewriter):
             call.func = self.expression(template, call, f=call.func)
         for node in peeks:
             if isinstance(node, gast.Subscript):
-                node.value = self.operator("collected", node, node.value)
+                node.value = self.operator("unstacked", node, node.value)
             else:
-                node.args[0] = self.operator("collected", node, node.args[0])
+                node.args[0] = self.operator("unstacked", node, node.args[0])
 
 
 def _new_lists(statement: Node) -> list[str]:

@@ -189,7 +189,8 @@ def test_guarded_operator_keeps_its_values_and_its_slopes(formula):
         got, wanted = (torch.autograd.grad(y.sum(), x)[0] for y in (got, wanted))
         finite = wanted.isfinite()
         assert_same(got[finite], wanted[finite])
-        assert_same(got[wanted.isinf()], wanted[wanted.isinf()])
+        infinite = wanted.isinf() & x.isfinite()  # At minus infinity, a fractional power's slope has no true sign.
+        assert_same(got[infinite], wanted[infinite])
         assert not got[~finite].isfinite().any()
 
 

@@ -33,7 +33,7 @@ def _power(call: Call, base: Node, exponent: Any) -> Any:
         call(aten.eq.Scalar, base, -math.inf),
         call(aten.eq.Scalar, call(power, base, exponent), math.inf),
     )
-    return call(aten.where.ScalarSelf, falls, -math.inf, slope)
+    return call(aten.where.ScalarSelf, call(aten.logical_and.default, falls, slope), -math.inf, slope)
 
 
 def _one_minus_square(call: Call, x: Node) -> Node:

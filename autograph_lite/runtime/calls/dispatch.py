@@ -52,9 +52,7 @@ def make_callee(runtime: Any, variant: Variant) -> Callable[[Any], Any]:
     closures: Any = weakref.WeakKeyDictionary()
     classes: dict[type, tuple[Any, Any, Any]] = {}  # What to call, the `__init__` that it runs, and that converted.
     builtin_classes: dict[type, Any] = {}
-    dispatchers: dict[
-        tuple[int, Variant], Any
-    ] = {}  # Kept, since frameworks cache by a function's identity.
+    dispatchers: dict[tuple[int, Variant], Any] = {}  # Kept, since frameworks cache by a function's identity.
     cache.derived.extend((functions, closures, classes, builtin_classes, dispatchers))
 
     def callee(function: Any) -> Any:

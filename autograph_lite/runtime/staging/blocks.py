@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Callable, Container, Iterator
+from collections.abc import Callable, Container, Iterable, Iterator
 from typing import Any
 
 from autograph_lite.conversion.frames import refusal
@@ -61,6 +61,11 @@ class Block:
 
     def tree(self, value: object) -> Tree:
         return Tree(value, self.successors)
+
+    def trees_at(self, snapshot: Snapshot, slots: Iterable[Slot]) -> list[Tree]:
+        """What it left in these slots, taken apart as it was then."""
+        with self.applied(snapshot):
+            return [self.tree(slot.holder.get(slot.key)) for slot in slots]
 
     def current(self, value: Any) -> Any:
         return self.successors.get(id(value), value)

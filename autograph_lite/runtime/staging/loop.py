@@ -21,22 +21,20 @@ from autograph_lite.runtime.context import (
     current_region,
     state,
 )
-from autograph_lite.runtime.heap import array_writes, holders, merged_containers
-from autograph_lite.runtime.heap.holders import Slot, spell
+from autograph_lite.runtime.heap.holders import Slot
 from autograph_lite.runtime.heap.reachability import Heap, replaced
 from autograph_lite.runtime.heap.snapshot import Snapshot
 from autograph_lite.runtime.staging import checks, journal, ranges
 from autograph_lite.runtime.staging.appended_lists import AppendedLists
 from autograph_lite.runtime.staging.blocks import Block, changed_slots, trace_block
-from autograph_lite.runtime.staging.carries import Carry, Leaf
 from autograph_lite.runtime.staging.emit_loop import Carried, Emitted, Schedule, emit_loop
 from autograph_lite.runtime.staging.loop_aliases import ArrayAliases, ContainerAliases
+from autograph_lite.runtime.staging.loop_state import LoopState
 from autograph_lite.runtime.staging.loop_type_cache import LoopTypes
 from autograph_lite.runtime.staging.loop_variables import Variables
 from autograph_lite.runtime.staging.merging import select
 from autograph_lite.runtime.staging.resizing import resized
 from autograph_lite.runtime.values import aliases, forms
-from autograph_lite.runtime.values.aliases import is_numpy
 from autograph_lite.runtime.values.forms import UNUSED
 from autograph_lite.runtime.values.mismatches import ITERATIONS
 from autograph_lite.runtime.values.trees import Tree
@@ -44,7 +42,6 @@ from autograph_lite.runtime.values.unusable import UNBOUND
 
 _MOST_TRACES = 24
 _MOST_UNROLLED_NEST = 4096  # The most copies of a body that unrolling may make to spare a check.
-_WHOLE_ARRAY = object()
 
 # Makes one iteration, given its index and its rows, and says whether to make another.
 Iteration = Callable[[Any, list[Any]], Condition]
@@ -77,8 +74,6 @@ class _Loop:
         self._results = [slot for slot in snapshot.variables_named(variables.results) if slot not in carried]
         self._unread = {slot.holder for slot in (*snapshot.variables_named(variables.scratch), self._stop) if slot}
         self._unread -= {slot.holder for slot in self._results}
-        self._slots: dict[Slot, Carry] = {}
-        self._arrays: dict[int, Carry] = {}
         self._lists = AppendedLists(backend, snapshot)
         self._go_type = backend.type_of(schedule.go)
         self._array_aliases = ArrayAliases([array for array, _ in snapshot.arrays])
@@ -86,61 +81,8 @@ class _Loop:
         self._cache = LoopTypes.here()
         self._block, self._trace = Block(), LoopTrace(schedule.length, schedule.can_unroll, True)
         self._test: Block | None = None
-        self._retyped: list[Leaf] = []  # Those whose type the last trace has changed.
         self._guesses_ranges = True
-        for slot in carried:
-            # A container may only be changed in place, and then it must stay the object that it is.
-            if not _has_mutable_part(Tree(slot.holder.get(slot.key))):
-                self._carry(slot).expect_change()
-        self._expect_writes([slot.holder.get(slot.key) for slot in snapshot.variables_named(variables.written)])
-        self._recall()
-
-    def _carry(self, slot: Slot) -> Carry:
-        if slot not in self._slots:
-            is_variable = isinstance(slot.holder, holders.Variable)
-            self._slots[slot] = Carry(self._backend, slot.label(), slot.holder.get(slot.key), is_variable)
-        return self._slots[slot]
-
-    def _carry_array(self, position: int) -> Carry:
-        array, route = self._snapshot.arrays[position]
-        return self._arrays.setdefault(id(array), Carry(self._backend, spell(route), array))
-
-    def _expect_writes(self, values: list[Any]) -> None:
-        """Carry these arrays from the start, which saves the trace that would find that they are written."""
-        backend, arrays = self._backend, self._snapshot.arrays
-        wanted = {id(value) for value in values if backend.is_traced(value) and backend.is_immutable(value)}
-        for position, (array, _) in enumerate(arrays):
-            # Carrying counts as a write, which would invalidate its aliases even if the body never writes.
-            if id(array) in wanted and array_writes.is_alone(array, arrays):
-                self._carry_array(position).expect_change()
-
-    def _carries(self) -> list[Carry]:
-        return [*self._slots.values(), *self._arrays.values()]
-
-    def _leaves(self) -> list[Leaf]:
-        return [leaf for carry in self._carries() for leaf in carry.leaves()]
-
-    def _ranges(self) -> list[ranges.CarriedRange]:
-        return [leaf.range for leaf in self._leaves() if leaf.range]
-
-    def _recall(self) -> None:
-        found, arrays = list(self._snapshot.holders), self._snapshot.arrays
-        for position, key, earlier in self._cache.settled:
-            if key is _WHOLE_ARRAY:
-                if position < len(arrays) and spell(arrays[position][1]) == earlier.place.label:
-                    self._carry_array(position).expect_change(earlier)
-            elif position < len(found) and found[position].label(key) == earlier.place.label:
-                if key in self._snapshot.holders[found[position]].keys:
-                    self._carry(Slot(found[position], key)).expect_change(earlier)
-
-    def _remember(self) -> None:
-        found = {holder: position for position, holder in enumerate(self._snapshot.holders)}
-        arrays = {id(array): position for position, (array, _) in enumerate(self._snapshot.arrays)}
-        self._cache.settled = [(found[slot.holder], slot.key, carry) for slot, carry in self._slots.items()]
-        self._cache.settled += [(arrays[key], _WHOLE_ARRAY, carry) for key, carry in self._arrays.items()]
-
-    def _types(self) -> list[ArrayType]:
-        return [of for leaf in self._leaves() for of in leaf.form.types(self._backend)]
+        self._carried = LoopState(backend, snapshot, carried, snapshot.variables_named(variables.written), self._cache)
 
     @contextlib.contextmanager
     def _tracing(self) -> Iterator[None]:
@@ -153,15 +95,16 @@ class _Loop:
 
     def trace(self) -> bool:
         """Trace one iteration. Returns whether the state has settled, so that this need not be done again."""
-        schedule, self._test, self._retyped = self._schedule, None, []
+        schedule, self._test, self._carried.retyped = self._schedule, None, []
         types = [self._go_type, *schedule.input_types(self._backend)]
-        self._trace = LoopTrace(schedule.length, schedule.can_unroll, self._guesses_ranges and bool(self._ranges()))
+        guesses_ranges = self._guesses_ranges and bool(self._carried.ranges())
+        self._trace = LoopTrace(schedule.length, schedule.can_unroll, guesses_ranges)
         with self._tracing():
             self._block = block = trace_block(
                 self._backend,
                 self._snapshot,
                 lambda inputs: self._run(inputs[1 : len(types)], inputs[len(types) :]),
-                types + self._types(),
+                types + self._carried.types(),
                 lambda inputs: (inputs[0], True),
                 self._unread,
                 implies_path=schedule.length is None,
@@ -170,23 +113,26 @@ class _Loop:
             if schedule.go is True and schedule.length is not None:
                 raise block.error
             block.value, block.changes, block.written = (False, []), {}, {}
-            for leaf in self._leaves():
+            for leaf in self._carried.leaves():
                 leaf.last = UNUSED
             return not self._trace.is_draft
-        changed = [self._discover(), self._join(), self._join_go(block.value[0], block.failure.code)]
+        changed = [self._discover(), self._carried.join(block), self._join_go(block.value[0], block.failure.code)]
         new_aliases = self._container_aliases.learn(self._containers())
         if any(changed) or self._trace.is_draft or new_aliases:
             return False
-        if self._array_aliases.learn(self._leaves()) and block.overwritten:
+        if self._array_aliases.learn(self._carried.leaves()) and block.overwritten:
             return False
         if schedule.test and not self._cache.body_makes_test:
             self._test = self._test_alone(schedule.test)
-            if self._test is None and self._trace.has_range_check and ranges.revise(self._ranges(), self._trace):
-                return False
+            if self._test is None and self._trace.has_range_check and self._revise_ranges():
+                return False  # With narrower ranges, the test may need no check.
             self._cache.body_makes_test = self._test is None
             if self._test is None or self._join_go(self._test.value):
                 return False
-        return not ranges.revise(self._ranges(), self._trace) and self._accept_range_checks()
+        return not self._revise_ranges() and self._accept_range_checks()
+
+    def _revise_ranges(self) -> bool:
+        return ranges.revise(self._carried.ranges(), self._trace)
 
     def _accept_range_checks(self) -> bool:
         """With the ranges settled, unroll if that makes a check needless. False if an inner loop may now do so."""
@@ -206,14 +152,16 @@ class _Loop:
 
         Were each level of a nest to settle before the next one heard of it, the work would be quadratic in the depth.
         """
-        is_outers = bool(state.loops) and any(id(leaf.first) in state.loops[-1].inputs for leaf in self._retyped)
+        inputs = state.loops[-1].inputs if state.loops else {}
+        is_outers = any(id(leaf.first) in inputs for leaf in self._carried.retyped)
         return is_outers and not self._lists and not self._cache.has_been_draft
 
     def _run(self, inputs: list[Any], carried: list[Any]) -> Any:
         self._trace.inputs = {id(array): array for array in carried}
         choice = object()
         with self._lists.watched(self._block, choice) as added:
-            self._install(self._placeholders(carried), self._array_aliases.mark_inputs, choice)
+            placeholders = self._carried.placeholders(carried, self._schedule.can_unroll)
+            self._carried.install(placeholders, self._array_aliases.mark_inputs, choice)
             if self._stop:
                 self._stop.holder.put(None, False)
             go = self._iteration(*self._schedule.index_and_rows(inputs))
@@ -221,25 +169,9 @@ class _Loop:
                 go = self._schedule.test()
         return go, added
 
-    def _placeholders(self, arrays: list[Any]) -> list[Any]:
-        remaining = iter(arrays)
-        return [leaf.form_inside(self._schedule.can_unroll).unpack(remaining) for leaf in self._leaves()]
-
-    def _install(self, leaves: list[Any], mark: Callable[[list[Leaf]], None], choice: object) -> None:
-        """Put the carried values in the program's state."""
-        remaining = iter(leaves)
-        values = [carry.value([next(remaining) for _ in carry.leaves()], choice) for carry in self._carries()]
-        mark(self._leaves())
-        for slot, value in zip(self._slots, values, strict=False):
-            slot.holder.put(slot.key, value)
-        spared = set(map(id, leaves))
-        for carry, value in zip(self._arrays.values(), values[len(self._slots) :], strict=True):
-            array_writes.write(carry.first.value, value, spared=spared)
-        merged_containers.accept()
-
     def _containers(self) -> Iterator[tuple[Hashable, object]]:
         """Those that the last iteration has left for later ones to reach."""
-        for slot, carry in self._slots.items():
+        for slot, carry in self._carried.slots.items():
             yield from (((slot, path), container) for path, container in carry.containers(carry.last))
         yield from enumerate(self._lists.containers(self._block))
 
@@ -252,7 +184,7 @@ class _Loop:
             if holder.has_names or now.keys == then.keys:
                 for slot in changed_slots(holder, then, now):
                     if slot not in self._results:
-                        self._carry(slot)
+                        self._carried.carry(slot)
             elif has_fixed_length and self._lists.adopt(holder, then, now):
                 grown = True
             else:
@@ -261,20 +193,8 @@ class _Loop:
             self._lists.refuse_any()
         for position, (array, _) in enumerate(snapshot.arrays):
             if id(array) in self._block.written:
-                self._carry_array(position)
+                self._carried.carry_array(position)
         return grown
-
-    def _last_values(self, slots: list[Slot]) -> list[Tree]:
-        with self._block.applied(self._snapshot):
-            return [self._block.tree(slot.holder.get(slot.key)) for slot in slots]
-
-    def _join(self) -> bool:
-        before = {leaf: leaf.form.type for leaf in self._leaves()}
-        lasts = self._last_values(list(self._slots))
-        lasts += [Tree(self._block.current(carry.first.value)) for carry in self._arrays.values()]
-        changes = [carry.join(last) for carry, last in zip(self._carries(), lasts, strict=True)]
-        self._retyped = [leaf for leaf, of in before.items() if leaf.form.type != of]
-        return any(changes)
 
     def _join_go(self, *deciding: Any) -> bool:
         before, backend = self._go_type, self._backend
@@ -285,21 +205,21 @@ class _Loop:
 
     def _test_alone(self, test: Callable[[], Condition]) -> Block | None:
         """The loop's test as a function of its state, unless it does more than compute a condition."""
-        leaves, is_pure = self._leaves(), False
+        leaves, is_pure = self._carried.leaves(), False
 
         def run(inputs: list[Any]) -> Condition:
             nonlocal is_pure
-            self._install(self._placeholders(inputs), self._array_aliases.mark_inputs, object())
+            self._carried.install(self._carried.placeholders(inputs, False), self._array_aliases.mark_inputs, object())
             before = self._snapshot.changes()
             condition = test()
             after = self._snapshot.changes()
             is_pure = before.keys() == after.keys() and all(now.is_same(before[key]) for key, now in after.items())
             return condition
 
-        given = [(carry, carry.given) for carry in self._carries()] + [(leaf, leaf.given) for leaf in leaves]
+        given = [(carry, carry.given) for carry in self._carried.carries()] + [(leaf, leaf.given) for leaf in leaves]
         try:
             with self._tracing():
-                block = trace_block(self._backend, self._snapshot, run, self._types(), lambda _: (True, True))
+                block = trace_block(self._backend, self._snapshot, run, self._carried.types(), lambda _: (True, True))
         except StagingError as error:
             if cure_for(error) is Cure.NONE:
                 raise
@@ -311,18 +231,18 @@ class _Loop:
 
     def finish(self, is_settled: bool) -> Condition:
         """Emit the loop, or in a draft only values of the right types, and put the results in the program's state."""
-        self._remember()
-        backend, block, schedule, carried_ranges = self._backend, self._block, self._schedule, self._ranges()
-        left = [tree.value for tree in self._last_values(self._results)]
+        self._carried.remember()
+        backend, block, schedule, carried_ranges = self._backend, self._block, self._schedule, self._carried.ranges()
+        left = [tree.value for tree in block.trees_at(self._snapshot, self._results)]
         made = Heap([(left, "")], self._snapshot.seen)
         inner = [array for array, _ in made.arrays if block.is_inner(array)]
         kept = [Carried(forms.array_form(backend, array, "it"), UNUSED, array) for array in inner]
-        carried = [Carried(leaf.form, leaf.first, leaf.last) for leaf in self._leaves()]
+        carried = [Carried(leaf.form, leaf.first, leaf.last) for leaf in self._carried.leaves()]
         added = self._lists.added(block)
         stacked = [leaf for tree in added for leaf in tree.leaves()]
         if is_settled:
-            self._refuse_lost_updates()
-            self._refuse_written(stacked)
+            self._carried.refuse_lost_updates()
+            self._carried.refuse_written(block, stacked)
             stacked = list({id(leaf): leaf for leaf in stacked if block.is_inner(leaf)}.values())
             emitted = emit_loop(backend, block, schedule, self._go_type, carried, kept, stacked, self._test)
         else:
@@ -338,28 +258,31 @@ class _Loop:
         try:
             results = [self._result(slot, replaced(v, successors)) for slot, v in zip(self._results, left, strict=True)]
         except Exception as error:
-            raise advising(Cure.NONE, error) if block.has_effects and is_settled else error from None
+            if block.has_effects and is_settled:  # The loop is in the graph already, and would run twice.
+                advising(Cure.NONE, error)
+            raise
         for slot, value in zip(self._results, results, strict=True):
             slot.holder.put(slot.key, value)
         columns = dict(zip(map(id, stacked), emitted.stacked, strict=True))
         self._lists.extend(block, columns, schedule.length or 0, lambda facts: ranges.outside(facts, carried_ranges))
-        self._install(self._finals(emitted), self._array_aliases.mark_results, object())
+        self._carried.install(self._finals(emitted), self._array_aliases.mark_results, object())
         checks.record(current_region(backend), emitted.failure)
         return emitted.go
 
     def _finals(self, emitted: Emitted) -> list[Any]:
         arrays, finals, schedule = iter(emitted.carried), [], self._schedule
         is_static = schedule.can_unroll and self._trace.has_static_check
-        for leaf in self._leaves():
-            value = leaf.form_after(self._backend, self._ranges(), schedule.go is True, is_static).unpack(arrays)
-            finals.append(leaf.first if self._is_unchanged(leaf) else value)
+        for leaf in self._carried.leaves():
+            form = leaf.form_after(self._backend, self._carried.ranges(), schedule.go is True, is_static)
+            value = form.unpack(arrays)
+            finals.append(leaf.first if self._carried.is_unchanged(leaf) else value)
         return finals
 
     def _draft(self, carried: list[Carried], kept: list[Carried]) -> Emitted:
         """Traced values of the right types, for a trace that will never be emitted."""
         backend, outer = self._backend, state.loops[-1]
         outer.is_draft = self._cache.has_been_draft = True
-        anchor = next(leaf.first for leaf in self._retyped if id(leaf.first) in outer.inputs)
+        anchor = next(leaf.first for leaf in self._carried.retyped if id(leaf.first) in outer.inputs)
         unknown = backend.apply("any", backend.apply("equal", anchor, anchor))
 
         def placeholder(of: ArrayType) -> Any:
@@ -382,48 +305,12 @@ class _Loop:
             return value
         return before if value is UNBOUND else select(self._backend, go, value, before, slot.label())
 
-    def _is_unchanged(self, leaf: Leaf) -> bool:
-        """A number that was carried in case it changed, and did not, stays as Python had it."""
-        if leaf.first is UNUSED or leaf.last is not leaf.given:
-            return False
-        # A mutable array may have been changed in place. That has reached `first` unless the loop was given a copy.
-        is_copy = is_numpy(leaf.first) or leaf.form.type != self._backend.type_of(leaf.first)
-        return self._backend.immutable_arrays or not is_copy
-
     def state(self) -> Iterator[tuple[str, ArrayType]]:
         """What the emitted loop carries, for a report."""
         values = [(slot.label(), slot.holder.get(slot.key)) for slot in self._results]
-        for carry in self._carries():
+        for carry in self._carried.carries():
             yield from forms.labelled_types(carry.form, carry.place.label)
         for name, value in (*values, *self._lists.labelled_items(self._block)):
             for label, leaf in Tree(value).labelled(name):
                 if self._backend.is_traced(leaf):
                     yield label, self._backend.type_of(leaf)
-
-    def _refuse_lost_updates(self) -> None:
-        """``x += 1`` changes a NumPy array in place, and only rebinds the array that stands for it in the graph."""
-        for carry in self._arrays.values() if self._backend.immutable_arrays else ():
-            for leaf in carry.leaves():
-                if is_numpy(leaf.first) and leaf.last is leaf.given:
-                    is_rebound = any(other.first.value is leaf.first for other in self._slots.values())
-                    if not is_rebound or array_writes.count_holders(leaf.first) > 1:
-                        raise refusal(
-                            f"This loop changes the NumPy array `{carry.place.label}` in place, through one of its "
-                            "several names",
-                            "Write `x[...] += v` in place of `x += v`.",
-                        )
-
-    def _refuse_written(self, stacked: list[Any]) -> None:
-        """In NumPy the list would hold the array itself, and see the later writes."""
-        for carried in self._leaves():
-            if id(carried.given) in self._block.overwritten:
-                possible = aliases.origins(carried.given) | aliases.origins(carried.last)
-                arrays = [leaf for leaf in stacked if aliases.has_axes(leaf)]
-                if any(aliases.overlap(aliases.origins(array), possible) for array in arrays):
-                    raise refusal("This loop appends an array that it also writes into", "Append a copy of it.")
-
-
-def _has_mutable_part(tree: Tree) -> bool:
-    if tree.node is None:
-        return is_numpy(tree.value)
-    return merged_containers.is_mutable(tree.value) or any(map(_has_mutable_part, tree.children))

@@ -144,3 +144,17 @@ def test_tensors_of_two_dtypes_still_do_not_mix():
 
     with pytest.raises(TypeError, match="int32"):
         graph_of(mixed, (1.0, 2))
+
+
+def test_shifts_of_a_python_integer_that_has_met_a_tensor():
+    def f(n, values):
+        total = 1
+        for value in values:
+            total += value
+        halved = 64 if n > 2 else n
+        halved >>= 1
+        return total >> 1, total << n, 1 << n, 256 >> total, halved, (n > 1 and True) << 2, int(n) >> 1
+
+    graph = graph_of(f, (0, [1, 2]))
+    for n in 1, 3:
+        assert list(graph(tf.constant(n), tf.constant([1, 2]))) == list(f(n, [1, 2]))

@@ -7,9 +7,6 @@ import pinned_verdicts
 import pytest
 import run_programs
 
-# TensorFlow's tensors have no `<<`, so the original fails in the same way op by op.
-BEYOND_TENSORFLOW = {"fields.crc8": "TypeError: unsupported operand type(s) for <<"}
-
 
 @pytest.mark.parametrize("folder", pinned_verdicts.FOLDERS, ids=lambda folder: folder.name)
 def test_programs_get_their_pinned_verdicts(run_python, subtests, folder):
@@ -23,9 +20,7 @@ def test_programs_get_their_pinned_verdicts(run_python, subtests, folder):
     for (path, name), (verdict, fails, program, detail) in zip(programs, rows):
         with subtests.test(program):
             pinned_verdicts.check(path, name, "tensorflow", verdict, detail)
-            if program in BEYOND_TENSORFLOW:
-                assert fails and detail.startswith(BEYOND_TENSORFLOW[program])
-            elif folder.name == "programs":  # Some of the faults use what TensorFlow lacks.
+            if folder.name == "programs":  # Some of the faults use what TensorFlow lacks.
                 assert not fails, detail
 
 

@@ -30,7 +30,23 @@ class Operation(NamedTuple):
     @property
     def function(self) -> Binary:
         function: Binary = getattr(operator, f"__{self.name}__")
-        return function
+        return _or_backends(function, _SHIFTS[self.name]) if self.name in _SHIFTS else function
+
+
+_SHIFTS = {"lshift": "left_shift", "rshift": "right_shift"}
+
+
+def _or_backends(shift: Binary, name: str) -> Binary:
+    """TensorFlow's tensors have no shifts, and a Python integer becomes one once a tensor is added to it."""
+
+    def function(left: Any, right: Any) -> Any:
+        backend = tracer_backend(left) or tracer_backend(right)
+        if backend and is_numeric(left) and is_numeric(right):
+            if not any(hasattr(side, "__lshift__") for side in (left, right) if backend.is_traced(side)):
+                return backend.apply(name, left, right)
+        return shift(left, right)
+
+    return function
 
 
 OPERATIONS = {
@@ -50,6 +66,7 @@ OPERATIONS = {
 }
 _FUNCTIONS = {symbol: operation.function for symbol, operation in OPERATIONS.items()}
 IN_PLACE = {symbol: getattr(operator, f"__i{operation.name}__") for symbol, operation in OPERATIONS.items()}
+IN_PLACE |= {symbol: _or_backends(IN_PLACE[symbol], _SHIFTS[OPERATIONS[symbol].name]) for symbol in ("<<", ">>")}
 UNARY: dict[str, Callable[[Any], Any]] = {"-": operator.neg, "+": operator.pos, "~": operator.invert, "abs": abs}
 _BITWISE = ("&", "|", "^")
 _NUMBERS = (bool, int, float, complex)  # Each can hold the ones before it.

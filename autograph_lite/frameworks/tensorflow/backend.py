@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import contextlib
+import functools
 import inspect
 from collections.abc import Callable, Sequence
 from types import FunctionType, MethodType
@@ -24,6 +26,7 @@ from autograph_lite.frameworks.tensorflow import (
     number_arguments,
     private,
     types,
+    zero_cotangents,
 )
 from autograph_lite.frameworks.tensorflow.functions import FUNCTIONS
 from autograph_lite.frameworks.tensorflow.traces import Trace
@@ -78,6 +81,9 @@ class TensorFlowBackend(Backend):
 
     def current_trace(self) -> Any:
         return private.default_graph()
+
+    def staging(self) -> contextlib.AbstractContextManager[Any]:
+        return zero_cotangents.converted_code()
 
     def is_tracing_error(self, error: BaseException) -> bool:
         if isinstance(error, tf.errors.OperatorNotAllowedInGraphError):
@@ -140,6 +146,8 @@ class TensorFlowBackend(Backend):
         effects.print_(enabled, values, show, file)
 
     def apply(self, name: str, *arguments: Any) -> Any:
+        if name in ("stack", "unstack", "where"):  # The runtime's choices among Python's values.
+            zero_cotangents.guard_ancestors(arguments)
         return FUNCTIONS[name](*arguments)
 
     def length(self, array: Any) -> Any:
@@ -178,6 +186,8 @@ class TensorFlowBackend(Backend):
             return None
         if type(function) is FunctionType and str(function.__module__).partition(".")[0] in ("tensorflow", "keras"):
             return number_arguments.adapted(function, function.__name__)
+        if type(function) is MethodType and function.__func__ is tf.GradientTape.watch:
+            return functools.partial(zero_cotangents.watching, function)
         is_method = type(function) is MethodType and getattr(function, "__name__", "") in ("__call__", "call")
         layer = function.__self__ if is_method else function
         return keras_layers.calling(layer, function, convert) if keras_layers.is_layer(layer) else None

@@ -7,7 +7,7 @@ from typing import Any
 import tensorflow as tf
 
 from autograph_lite.frameworks.backend import Graph
-from autograph_lite.frameworks.tensorflow import effects, private
+from autograph_lite.frameworks.tensorflow import effects, private, zero_cotangents
 from autograph_lite.frameworks.tensorflow.traces import graph_of
 from autograph_lite.frameworks.tensorflow.types import type_of, unwrapped, wrapped
 
@@ -39,7 +39,10 @@ def cond(predicate: Any, if_true: Graph, if_false: Graph, in_test: bool) -> list
         for arm, results in zip(arms, outputs, strict=True):
             arm.close([], results or [predicate])  # A gradient tape cannot record an operation without outputs.
         results = private.emit_if(predicate, arms[0].graph, arms[1].graph)
-        effects.keep_order_if_any(results[0].op.inputs[0].op, [arm.graph for arm in arms])
+        op, graphs = results[0].op.inputs[0].op, [arm.graph for arm in arms]
+        effects.keep_order_if_any(op, graphs)
+        if any(of.kind == "float" for of in types):
+            zero_cotangents.guard_construct(op, graphs)
     return [wrapped(*pair) for pair in zip(results, types, strict=False)]
 
 

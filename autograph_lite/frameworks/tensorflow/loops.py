@@ -8,7 +8,7 @@ from typing import Any
 import tensorflow as tf
 
 from autograph_lite.frameworks.backend import ArrayType, Graph
-from autograph_lite.frameworks.tensorflow import effects, private
+from autograph_lite.frameworks.tensorflow import effects, private, zero_cotangents
 from autograph_lite.frameworks.tensorflow.traces import graph_of, placeholder, placeholders
 from autograph_lite.frameworks.tensorflow.types import type_of, unwrapped, wrapped
 
@@ -44,6 +44,8 @@ def loop(
     start += [column.flow for column in columns]
     _, _, *last = results = private.emit_while(condition, body.graph, start)
     effects.keep_order_if_any(results[0].op, [body.graph])
+    if any(each.dtype.is_floating for each in results[0].op.inputs):
+        zero_cotangents.guard_construct(results[0].op, [body.graph])
     last = [wrapped(*pair) for pair in zip(last, [*types, *map(type_of, columns)], strict=True)]
     stacked = [wrapped(column.stack(), type_of(row)) for column, row in zip(last[len(state) :], added, strict=True)]
     return last[: len(state)], stacked

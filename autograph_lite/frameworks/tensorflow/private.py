@@ -15,6 +15,7 @@ from autograph_lite.errors import AutoGraphError
 
 try:
     from tensorflow.python.autograph.impl import api as _autograph
+    from tensorflow.python.eager.record import record_operation_backprop_only
     from tensorflow.python.framework import ops as _ops
     from tensorflow.python.framework.auto_control_deps import (
         AutomaticControlDependencies,
@@ -30,6 +31,7 @@ try:
         WhileBodyFuncGraph,
         WhileCondFuncGraph,
     )
+    from tensorflow.python.ops.gradients_util import POSSIBLE_GRADIENT_TYPES_FIRST_ORDER, PossibleTapeGradientTypes
     from tensorflow.python.ops.handle_data_util import copy_handle_data
     from tensorflow.python.ops.numpy_ops.np_array_ops import _getitem as numpy_get_item
     from tensorflow.python.ops.tensor_array_ops import build_ta_with_new_flow
@@ -85,6 +87,31 @@ def identity(tensor: Any) -> Any:
 
 def rewire(copy: Any, source: Any) -> None:
     _update_input(copy.op, 0, source)
+
+
+def position_of(op: Any) -> int:
+    """The `version` of its graph just after `op` was added."""
+    return int(op._id) - 1
+
+
+def default_gradient(op: Any) -> Any:
+    return _ops.gradient_registry.lookup(op.type)
+
+
+def has_default_gradient(op: Any) -> bool:
+    return _ops.get_gradient_function(op) is default_gradient(op)
+
+
+def set_gradient(op: Any, function: Callable[..., Any]) -> None:
+    """For differentiating the graph, as happens to a branch, a loop's body or a whole `tf.function`."""
+    op._gradient_function = function
+
+
+def record_again(op: Any, backward: Callable[..., Any]) -> None:
+    """Replace the record of `op` on the open tape. Of several tapes, some might not have recorded it."""
+    inputs, outputs = list(op.inputs), list(op.outputs)
+    if PossibleTapeGradientTypes(outputs) == PossibleTapeGradientTypes(inputs) == POSSIBLE_GRADIENT_TYPES_FIRST_ORDER:
+        record_operation_backprop_only(op.type, outputs, inputs, backward)
 
 
 def layers_within(layer: Any) -> list[Any]:

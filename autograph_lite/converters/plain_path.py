@@ -26,7 +26,7 @@ from autograph_lite.converters.rewriter import Rewriter
 from autograph_lite.options import Variant
 from autograph_lite.syntax.nodes import Node, place, split_header
 
-_VIEW_ATTRIBUTES = {"T", "mT", "flatten"}
+_VIEW_ATTRIBUTES = {"T", "mT", "flatten", "real", "imag"}
 
 
 class PlainPath(Pass):

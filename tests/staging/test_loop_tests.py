@@ -1,6 +1,6 @@
 """A loop's test is a graph of its own where it can be, and the loop's code is traced no more often than it must be."""
 
-import os
+import logging
 
 import jax
 import jax.numpy as jnp
@@ -11,14 +11,14 @@ import autograph_lite as ag
 
 
 @pytest.fixture
-def traces(monkeypatch):
-    """What `mark` has been given. Staging cannot see the environment, so it undoes none of this."""
-    monkeypatch.setenv("MARKS", "")
-    return lambda: os.environ["MARKS"]
+def traces(caplog):
+    """What `mark` has been given. Logging happens while tracing, so staging undoes none of this."""
+    caplog.set_level(logging.INFO, "marks")
+    return lambda: "".join(record.message for record in caplog.records if record.name == "marks")
 
 
 def mark(letter):
-    os.environ["MARKS"] += letter
+    logging.getLogger("marks").info(letter)
     return True
 
 

@@ -183,19 +183,19 @@ def test_name_first_bound_in_a_loop(xp, n):
 
 
 @pytest.mark.parametrize("head", ["for _ in range(n):", "for _ in range(100):", "while True:"])
-def test_tracing_does_not_double_with_each_level(head, import_text):
+def test_tracing_does_not_double_with_each_level(head, import_text, caplog):
     def traces(depth):
-        lines = ["import autograph_lite as ag", "count = ag.do_not_convert(CALLS.put)", "def f(n, x, state):"]
+        lines = ["import logging", "count = logging.getLogger('traces').warning", "def f(n, x, state):"]
         for level in range(1, depth + 1):
             lines += ["    " * level + line for line in (f"t{level} = 0", head)]
         lines += ["    " * (depth + 1) + line for line in ("count(1)", f"t{depth + 1} = x", "state['k'] += x")]
         for level in range(depth, 0, -1):
             lines += ["    " * (level + 1) + line for line in (f"t{level} += t{level + 1}", f"if t{level} > n: break")]
-        module = import_text("import queue\nCALLS = queue.SimpleQueue()\n" + "\n".join(lines) + "\n    return t1")
+        module = import_text("\n".join(lines) + "\n    return t1")
         jax.make_jaxpr(lambda n, x: ag.convert(module.f)(n, x, {"k": 0}))(2, 1.0)
-        return module.CALLS.qsize()
+        return sum(record.name == "traces" for record in caplog.records)
 
-    assert traces(8) < 2**8 / 2
+    assert 0 < traces(8) < 2**8 / 2
 
 
 @agrees(0, 3, 10)

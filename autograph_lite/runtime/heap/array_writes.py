@@ -1,55 +1,74 @@
 """NumPy's meaning of a write, for arrays that cannot be changed.
 
 The write makes a new array, and every holder of the old one that converted code can see is given the new one.
-Views are taken again. An array that is the same one on some paths only becomes `Invalidated`.
+The views that overlap the write are taken again. An array that is an alias on some paths only becomes `Invalidated`.
 """
 
 from __future__ import annotations
 
 import sys
-from collections.abc import Container
+from collections.abc import Container, Iterable, Iterator
 from typing import Any
 
 from autograph_lite.conversion.frames import refusal, user_location
+from autograph_lite.frameworks.active import tracer_backend, tracing
 from autograph_lite.runtime.context import staged_region
-from autograph_lite.runtime.heap.holders import Locals, Variable, spell
-from autograph_lite.runtime.heap.reachability import Heap, live_heap, replaced
+from autograph_lite.runtime.heap import layouts
+from autograph_lite.runtime.heap.holders import Locals, Route, Variable, spell
+from autograph_lite.runtime.heap.reachability import Heap, live_heap, live_roots, replaced
+from autograph_lite.runtime.heap.references import References
 from autograph_lite.runtime.values import aliases
-from autograph_lite.runtime.values.aliases import is_numpy, origins, root_of, view_of
+from autograph_lite.runtime.values.aliases import Extent, is_numpy, origins, root_of, view_of
 from autograph_lite.runtime.values.unusable import Invalidated
 
+# The arrays that a write supersedes, by identity, each with its successor.
+Successors = dict[int, tuple[Any, Any]]
 
-def write(array: Any, contents: Any, *, holding: Any = None, spared: Container[int] = ()) -> None:
-    """Make `contents` the value of `array`.
+
+def write(array: Any, contents: Any, *, holding: Any = None, spared: Container[int] = (), index: Any = ...) -> None:
+    """Make `contents` the value of `array`. They differ only at `index`.
 
     `holding` is a further object to update. The arrays whose identities are `spared` are known to be current.
     """
     if contents is array:
         return
-    heap = live_heap(holding)
     if type(contents) is Invalidated:
-        _supersede(heap, {id(array): (array, contents)}, array)
+        _supersede(live_heap(holding), {id(array): (array, contents)}, array)
         return
+    # A concrete view must not move to a traced base, since it may outlive the trace.
+    keeps_views = tracer_backend(array) or not tracer_backend(contents)
+    affected = _affected(array, layouts.extent_of(index)) if keeps_views else _by_id(_with_views(root_of(array)))
+    every_array = is_numpy(array) or aliases.may_have_aliases(array)
+    # A trace keeps references of its own to its values, so there the counts would never add up.
+    is_enough = None if every_array or tracing() else References(affected).are_all_in
+    heap = Heap(live_roots(holding), every_array=every_array, is_enough=is_enough)
     if is_numpy(array):
         _refuse_shared_memory(array, heap)
-    if view_of(array) and not _has_relatives(array, heap):
-        aliases.set_origins(array, origins(array))
-        aliases.set_view(array, None)
+    if view_of(array) and heap.is_complete and not _has_relatives(array, heap):
+        _detach(array)
     successors, root = _write_through(array, contents)
     identity = origins(root)
-    aliases.set_origins(successors[id(root)][1], identity)
+    layouts.inherit(successors[id(root)][1], root)
+    aliases.inherit_origins(successors[id(root)][1], root)
+    for key in filter(heap.held(affected).__contains__, affected):
+        _take_again(affected[key], successors)
     for other, route in heap.arrays:
-        if root_of(other) is root:
-            _take_again(other, successors)
-        elif id(other) not in spared and _may_have(other, identity):
-            successors[id(other)] = other, _stale(spell(route))
+        if id(other) not in spared and _may_have(other, identity) and root_of(other) is not root:
+            successors[id(other)] = other, _invalidated(spell(route))
+    for old, new in successors.values():
+        if type(new) is not Invalidated:
+            aliases.move_views(old, new, affected)
     _supersede(heap, successors, root)
+
+
+def _by_id(arrays: Iterable[Any]) -> dict[int, Any]:
+    return {id(array): array for array in arrays}
 
 
 def count_holders(array: Any) -> int:
     """How many variables, attributes and items hold `array`. A variable shows in its frame and in its cell."""
-    places = set()
-    for holder, contents in live_heap().holders.items():
+    places: set[object] = set()
+    for holder, contents in live_heap().holders_of({id(array)}):
         is_variable = isinstance(holder, (Locals, Variable))
         for key, value in zip(*contents, strict=True):
             if replaced(value, {id(array): None}) is not value:
@@ -57,7 +76,7 @@ def count_holders(array: Any) -> int:
     return len(places)
 
 
-def is_alone(array: Any, arrays: list[tuple[Any, Any]]) -> bool:
+def is_alone(array: Any, arrays: list[tuple[Any, Route]]) -> bool:
     """Whether none of the other `arrays` shares the elements of `array`, on any path."""
     identity = origins(array)
     return not any(other is not array and _may_have(other, identity) for other, _ in arrays)
@@ -67,13 +86,40 @@ def _may_have(array: Any, identity: frozenset[aliases.Origin]) -> bool:
     return aliases.has_origins(array) and aliases.overlap(origins(array), identity)
 
 
+def _affected(array: Any, extent: Extent | None) -> dict[int, Any]:
+    """`array`, the bases above it, and the views of each that may overlap the write, by identity."""
+    found = {id(array): array}
+    while True:
+        for sibling in aliases.views_of(array, extent):
+            if id(sibling) not in found:
+                found.update(_by_id(_with_views(sibling)))
+        if not (view := view_of(array)):
+            return found
+        array, extent = view.base, view.extent
+        found[id(array)] = array
+
+
+def _with_views(array: Any) -> Iterator[Any]:
+    todo = [array]
+    for each in todo:  # The list grows.
+        todo += aliases.views_of(each)
+        yield each
+
+
 def _has_relatives(view: Any, heap: Heap) -> bool:
-    """Whether anything but `view` itself holds an array that shares its elements."""
+    """Whether anything but `view` itself holds an array that shares its root."""
     root = root_of(view)
-    return any(other is not view and root_of(other) is root and heap.is_held(other) for other, _ in heap.arrays)
+    return bool(heap.held({id(root)}) or heap.held(set(map(id, _with_views(root))) - {id(view)}))
 
 
-def _write_through(array: Any, contents: Any) -> tuple[dict[int, tuple[Any, Any]], Any]:
+def _detach(view: Any) -> None:
+    """Make a view a root, which saves writing through to a base that nothing can read."""
+    layouts.inherit(view, view)
+    aliases.inherit_origins(view, view)
+    aliases.set_view(view, None)
+
+
+def _write_through(array: Any, contents: Any) -> tuple[Successors, Any]:
     successors = {id(array): (array, contents)}
     while view := view_of(array):
         base = view.put(view.base, contents)
@@ -84,7 +130,7 @@ def _write_through(array: Any, contents: Any) -> tuple[dict[int, tuple[Any, Any]
     return successors, array
 
 
-def _take_again(array: Any, successors: dict[int, tuple[Any, Any]]) -> Any:
+def _take_again(array: Any, successors: Successors) -> Any:
     view = view_of(array)
     if id(array) not in successors and view:
         base = _take_again(view.base, successors)
@@ -93,15 +139,16 @@ def _take_again(array: Any, successors: dict[int, tuple[Any, Any]]) -> Any:
     return successors[id(array)][1]
 
 
-def _supersede(heap: Heap, successors: dict[int, tuple[Any, Any]], written: Any) -> None:
+def _supersede(heap: Heap, successors: Successors, written: Any) -> None:
     heap.replace({key: new for key, (_, new) in successors.items()})
     if region := staged_region():
         region.superseded += [(new, old, written) for old, new in successors.values()]
 
 
-def _stale(name: str) -> Invalidated:
+def _invalidated(name: str) -> Invalidated:
     return Invalidated(
-        f"`{name}` is used after a write at {user_location()} into an array that it is on some paths only",
+        f"`{name}` is used after a write at {user_location()} into an array that it may or may not be an alias of, "
+        "depending on a traced condition",
         "Copy the array where the two names part, as with `.copy()`.",
     )
 

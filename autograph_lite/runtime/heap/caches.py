@@ -13,7 +13,7 @@ from typing import Any
 
 from autograph_lite.conversion.frames import refusal
 from autograph_lite.runtime.context import staged_region, state
-from autograph_lite.runtime.heap.reachability import mentioned_names
+from autograph_lite.runtime.heap.code_facts import facts_about
 from autograph_lite.runtime.heap.snapshot import Snapshot
 from autograph_lite.runtime.values.trees import backend_within
 
@@ -41,7 +41,7 @@ def _attributes_read(kind: type, name: str) -> list[str]:
             caches.add(each)
         function = member.func if each in caches else member.fget if isinstance(member, property) else member  # type: ignore[union-attr]
         if type(function) is FunctionType:
-            names += [other for other in mentioned_names(function.__code__) if other not in names]
+            names += [other for other in facts_about(function.__code__).names if other not in names]
     return [each for each in names if each not in caches]
 
 

@@ -8,9 +8,12 @@ import operator
 import sys
 from collections.abc import Callable, Collection, Sequence
 from types import MemberDescriptorType
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 from autograph_lite.runtime.values.unusable import UNBOUND
+
+# How the user would spell an object: a name, a holder or a route with a key, or a function that finds the text.
+Route: TypeAlias = "str | tuple[Holder | Route, object] | Callable[[], str]"
 
 
 class Contents(NamedTuple):
@@ -25,13 +28,23 @@ class Contents(NamedTuple):
         return dict(zip(self.keys, self.values, strict=True))
 
 
+def changed_keys(then: Contents, now: Contents) -> list[object]:
+    before, after = then.as_dict(), now.as_dict()
+    return [key for key in {**before, **after} if before.get(key, UNBOUND) is not after.get(key, UNBOUND)]
+
+
 class Holder:
-    """One object that holds values. `route` is how the user would spell it: a name, or a holder and a key."""
+    """One object that holds values."""
 
     has_names = False  # Whether its keys are variables or attributes, and not the data of a container.
 
-    def __init__(self, owner: Any, route: Any) -> None:
+    def __init__(self, owner: Any, route: Route) -> None:
         self.owner, self.route = owner, route
+
+    @property
+    def subject(self) -> object:
+        """The object as the program sees it."""
+        return self.owner
 
     def read(self) -> Contents:
         raise NotImplementedError
@@ -43,20 +56,25 @@ class Holder:
         return self.read().as_dict().get(key, UNBOUND)
 
     def restore(self, contents: Contents) -> None:
-        now, then = self.read().as_dict(), contents.as_dict()
-        for key in {**now, **then}:
-            if now.get(key, UNBOUND) is not then.get(key, UNBOUND):
-                self.put(key, then.get(key, UNBOUND))
+        wanted = contents.as_dict()
+        for key in changed_keys(self.read(), contents):
+            self.put(key, wanted.get(key, UNBOUND))
 
     def label(self, key: Any) -> str:
-        return f"{spell(self.route)}.{key}" if self.has_names else f"{spell(self.route)}[{key!r}]"
+        return f"{spell(self.route)}.{key}" if self.has_names and key is not ... else _item(self.route, key)
 
 
-def spell(route: Any) -> str:
+def spell(route: Route) -> str:
     if isinstance(route, str):
         return route
+    if callable(route):
+        return route()
     parent, key = route
-    return parent.label(key) if isinstance(parent, Holder) else f"{spell(parent)}[{key!r}]"
+    return parent.label(key) if isinstance(parent, Holder) else _item(parent, key)
+
+
+def _item(route: Route, key: object) -> str:
+    return f"{spell(route)}[{'...' if key is ... else repr(key)}]"
 
 
 def cell_value(cell: Any) -> Any:
@@ -110,7 +128,7 @@ class Locals(Holder):
 class Items(Holder):
     """A list or a deque. Its base class does the work, so that no method of the user's runs."""
 
-    def __init__(self, owner: Any, route: Any) -> None:
+    def __init__(self, owner: Any, route: Route) -> None:
         super().__init__(owner, route)
         self._base: Any = list if issubclass(type(owner), list) else collections.deque
 
@@ -125,6 +143,9 @@ class Items(Holder):
         self._base.__setitem__(self.owner, key, value)
 
     def restore(self, contents: Contents) -> None:
+        if self._base is list:  # In one step, so that no other thread sees it empty.
+            list.__setitem__(self.owner, slice(None), contents.values)
+            return
         self._base.clear(self.owner)
         self._base.extend(self.owner, contents.values)
 
@@ -132,12 +153,15 @@ class Items(Holder):
 class Entries(Holder):
     """A dict."""
 
-    def __init__(self, owner: Any, route: Any) -> None:
+    def __init__(self, owner: Any, route: Route) -> None:
         super().__init__(owner, route)
         self._base: Any = collections.OrderedDict if issubclass(type(owner), collections.OrderedDict) else dict
 
     def read(self) -> Contents:
-        return Contents(list(self._base.keys(self.owner)), list(self._base.values(self.owner)))
+        while True:  # Another thread may add a key between the two.
+            keys, values = list(self._base.keys(self.owner)), list(self._base.values(self.owner))
+            if len(keys) == len(values):
+                return Contents(keys, values)
 
     def get(self, key: Any) -> Any:
         return dict.get(self.owner, key, UNBOUND)
@@ -149,6 +173,10 @@ class Entries(Holder):
             self._base.__setitem__(self.owner, key, value)
 
     def restore(self, contents: Contents) -> None:
+        Holder.restore(self, contents)  # It leaves the other keys alone, for other threads' sake.
+        now = list(self._base.keys(self.owner))
+        if len(now) == len(contents.keys) and all(map(operator.is_, now, contents.keys)):
+            return
         self._base.clear(self.owner)
         for key, value in zip(*contents, strict=True):
             self._base.__setitem__(self.owner, key, value)
@@ -160,9 +188,13 @@ class Attributes(Entries):
     has_names = True
     restore = Holder.restore
 
-    def __init__(self, owner: dict[str, Any], route: Any, instance: Any) -> None:
+    def __init__(self, owner: dict[str, Any], route: Route, instance: Any) -> None:
         super().__init__(owner, route)
         self.instance = instance
+
+    @property
+    def subject(self) -> object:
+        return self.instance
 
     def get(self, key: Any) -> Any:
         """An attribute that is not set yet reads as the class's default."""
@@ -178,7 +210,7 @@ class Attributes(Entries):
 class SomeAttributes(Attributes):
     """Those that are `watched`."""
 
-    def __init__(self, owner: dict[str, Any], route: Any, instance: Any, watched: Callable[[str], bool]) -> None:
+    def __init__(self, owner: dict[str, Any], route: Route, instance: Any, watched: Callable[[str], bool]) -> None:
         super().__init__(owner, route, instance)
         self._watched = watched
 
@@ -221,7 +253,7 @@ class ClassAttributes(Holder):
 class Slots(Holder):
     has_names = True
 
-    def __init__(self, owner: Any, route: Any, members: Collection[MemberDescriptorType]) -> None:
+    def __init__(self, owner: Any, route: Route, members: Collection[MemberDescriptorType]) -> None:
         super().__init__(owner, route)
         self._members = {member.__name__: member for member in members}
 
@@ -239,6 +271,79 @@ class Slots(Holder):
             self._members[key].__set__(self.owner, value)
         elif self.get(key) is not UNBOUND:
             self._members[key].__delete__(self.owner)
+
+
+class ObjectArray(Holder):
+    """A NumPy array of objects."""
+
+    def __init__(self, owner: Any, route: Route) -> None:
+        ndarray = sys.modules["numpy"].ndarray
+        super().__init__(owner, route)
+        self._plain = ndarray.view(owner, ndarray)
+
+    def read(self) -> Contents:
+        return Contents(range(self._plain.size), list(self._plain.flat))
+
+    def _index(self, key: int) -> tuple[int, ...]:
+        return tuple(map(int, sys.modules["numpy"].unravel_index(key, self._plain.shape)))
+
+    def get(self, key: Any) -> Any:
+        return self._plain.item(key)
+
+    def put(self, key: Any, value: Any) -> None:
+        box = sys.modules["numpy"].fromiter([value], object)  # So that NumPy does not look inside the value.
+        self._plain[(*self._index(key), ...)] = box.reshape(())
+
+    def label(self, key: Any) -> str:
+        return f"{spell(self.route)}[{', '.join(map(str, self._index(key)))}]"
+
+
+class _OneValue(Holder):
+    has_names = True
+    name: str
+
+    def read(self) -> Contents:
+        return Contents((self.name,), [self.get(self.name)])
+
+
+class ContextValue(_OneValue):
+    """A context variable that has a value or a default."""
+
+    name = "get()"
+
+    def get(self, key: Any) -> Any:
+        try:
+            return self.owner.get()
+        except LookupError:
+            return UNBOUND
+
+    def put(self, key: Any, value: Any) -> None:
+        self.owner.set(value)
+
+
+class Defaults(_OneValue):
+    """The defaults of a function's positional parameters."""
+
+    name = "__defaults__"
+
+    def get(self, key: Any) -> Any:
+        return self.owner.__defaults__
+
+    def put(self, key: Any, value: Any) -> None:
+        self.owner.__defaults__ = value
+
+
+class PartialArguments(_OneValue):
+    """The positional arguments of a `functools.partial`."""
+
+    name = "args"
+
+    def get(self, key: Any) -> Any:
+        return self.owner.args
+
+    def put(self, key: Any, value: Any) -> None:
+        function = self.owner
+        functools.partial.__setstate__(function, (function.func, value, function.keywords, vars(function)))  # type: ignore[attr-defined]
 
 
 class Slot(NamedTuple):

@@ -7,237 +7,351 @@ and after finds every write, whoever made it: the code itself, a callee, a metho
 from __future__ import annotations
 
 import collections
+import contextvars
 import functools
 import gc
 import sys
-import weakref
-from collections.abc import Container, Iterable, Mapping
+import threading
+from collections.abc import Callable, Collection, Container, Iterable, Mapping
+from itertools import compress
 from types import (
     BuiltinFunctionType,
     CellType,
     CodeType,
     FrameType,
     FunctionType,
+    GeneratorType,
     GetSetDescriptorType,
-    MemberDescriptorType,
     MethodType,
     MethodWrapperType,
     ModuleType,
+    SimpleNamespace,
+    TracebackType,
 )
 from typing import Any
 
 from autograph_lite.conversion.entities import ConvertedCallable
 from autograph_lite.conversion.frames import converted_frames, is_ours
-from autograph_lite.conversion.marks import IMMUTABLE_TYPE, RuntimeBase, runtime_of
-from autograph_lite.conversion.policy import is_user_code, is_user_function
-from autograph_lite.frameworks.active import PLAIN_TYPES, active_backends
+from autograph_lite.conversion.marks import RuntimeBase
+from autograph_lite.gc_pause import gc_paused
 from autograph_lite.runtime.context import state
-from autograph_lite.runtime.heap import holders, untrackable
-from autograph_lite.runtime.heap.holders import Contents, Holder
+from autograph_lite.runtime.heap import barrier, holders, untrackable
+from autograph_lite.runtime.heap.bulk import LARGE, PLAIN_IDS, Bulk, is_large, of_type, types_of
+from autograph_lite.runtime.heap.classification import Classifier, native_base, package_of, slots_of
+from autograph_lite.runtime.heap.classification import Reachable as Reachable
+from autograph_lite.runtime.heap.code_facts import facts_about
+from autograph_lite.runtime.heap.holders import Contents, Holder, Route
 from autograph_lite.runtime.implementations import declared, implementations
-from autograph_lite.runtime.values.aliases import view_of
 from autograph_lite.runtime.values.unusable import UNBOUND
 
-# Their objects change on their own account, in caches and locks, and hold nothing of the user's computation.
-_INFRASTRUCTURE = frozenset(
-    """
-    _pytest _thread abc asyncio autograph_lite concurrent enum importlib inspect jaxlib logging numpy pathlib re
-    threading typing unittest weakref
-    """.split()
-)
 CACHED_FUNCTION = type(functools.cache(len))
-_PLAIN_IDS = frozenset(map(id, PLAIN_TYPES))
-_names_by_code: weakref.WeakKeyDictionary[CodeType, tuple[str, ...]] = weakref.WeakKeyDictionary()
-
-
-class Reachable:
-    """A class of the runtime's own that holds the user's values, and is to be searched like the user's."""
-
-    __slots__ = ()
+# Code that mentions one of these may reach a module's globals by a computed name.
+_BY_NAME = frozenset({"getattr", "setattr", "vars", "__dict__"})
 
 
 class Heap:
-    """The holders, arrays and opaque objects that can be reached from some roots, with their contents."""
+    """The holders, arrays and opaque objects that can be reached from some roots, with their contents.
 
-    def __init__(self, roots: Iterable[tuple[Any, str]], known: Container[int] = ()) -> None:
+    The walk stops at the objects whose identities are `known`. Without `every_array`, the framework's arrays in large
+    containers are not listed. `is_enough` is asked before each large container, and may end the walk there.
+    """
+
+    def __init__(
+        self,
+        roots: Iterable[tuple[Any, Route]],
+        known: Container[int] | None = None,
+        *,
+        every_array: bool = True,
+        is_enough: Callable[[Heap], bool] | None = None,
+    ) -> None:
         self.holders: dict[Holder, Contents] = {}
-        self.arrays: list[tuple[Any, Any]] = []  # A framework's or NumPy's, each with its route.
-        self.opaque: list[tuple[Any, Any, untrackable.Kind]] = []
+        self.arrays: list[tuple[Any, Route]] = []  # A framework's or NumPy's.
+        self.opaque: list[tuple[Any, Route, untrackable.Kind]] = []
         self.variables: dict[int, Holder] = {}  # By the identity of the cell.
-        self.seen: dict[int, Any] = {}
-        self._known = known
-        self._backends = active_backends()
-        self._ndarray = getattr(sys.modules.get("numpy"), "ndarray", ())
+        self.tuples: list[tuple[object, ...]] = []
+        self.codes: dict[int, CodeType] = {}  # The user's code that was reached.
+        self.missing_modules: set[str] = set()  # Those that this code imports, and that are not imported yet.
+        self.is_complete = True
+        self._visited: dict[int, Any] = {}
+        self.seen: Mapping[int, Any] = self._visited  # Every object, by identity.
+        self._known, self._every_array = known, every_array
+        self._kinds = Classifier()
+        self._bulks: dict[Bulk, Route] = {}
+        self._library_containers: list[tuple[Any, Route]] = []
+        self._searched: set[int] = set()
         self._globals: dict[int, holders.Globals] = {}
-        self._modules: list[ModuleType] = []
+        self._modules: dict[ModuleType, int] = {}  # Each with the number of names that have been looked up in it.
         self._names: dict[str, None] = {}
-        self._include: tuple[str, ...] | None = None
-        self._todo: collections.deque[tuple[Any, Any]] = collections.deque(roots)
-        while self._todo:
-            while self._todo:
-                value, route = self._todo.popleft()
-                if id(type(value)) not in _PLAIN_IDS and id(value) not in self.seen and id(value) not in known:
-                    self.seen[id(value)] = value
+        self._todo: collections.deque[tuple[Any, Route]] = collections.deque()
+        self._large: collections.deque[tuple[Any, Route]] = collections.deque()
+        self._walk(roots, is_enough)
+
+    def _walk(self, roots: Iterable[tuple[Any, Route]], is_enough: Callable[[Heap], bool] | None = None) -> None:
+        todo, visited, known = self._todo, self._visited, () if self._known is None else self._known
+        todo += roots
+        while True:
+            while todo:
+                value, route = todo.popleft()
+                if id(type(value)) not in PLAIN_IDS and id(value) not in visited and id(value) not in known:
+                    visited[id(value)] = value
                     self._visit(value, route)
             for module in self._modules:
                 self._module(module)
-        self._bases: set[int] = set()
-        for array, route in self.arrays:  # The list grows: a base may be a view itself.
-            if (view := view_of(array)) and self._is_new(view.base):
-                self._bases.add(id(view.base))
-                self.seen[id(view.base)] = view.base
-                self.arrays.append((view.base, route))
-        self.holders.update((holder, holder.read()) for holder in self._globals.values())
+            if todo:
+                continue
+            self._read_globals()
+            if not self._large:
+                return
+            if is_enough and is_enough(self):
+                self.is_complete = False
+                return
+            with gc_paused():
+                self._bulk(*self._large.popleft())
 
-    def is_held(self, value: Any) -> bool:
-        """Whether `value` was reached, and not merely as the base of a view."""
-        return id(value) in self.seen and id(value) not in self._bases
+    def holders_of(self, wanted: Collection[int]) -> list[tuple[Holder, Contents]]:
+        """The holders that may have held an object with one of these identities, directly or in a tuple."""
+        for bulk in self._bulks:
+            bulk.promote_holders(wanted)
+        self._adopt_promoted()
+        return [
+            (holder, contents)
+            for holder, contents in self.holders.items()
+            if any(map(wanted.__contains__, map(id, contents.values)))
+            or any(issubclass(kind, tuple) for kind in types_of(contents.values))
+        ]
+
+    def held(self, wanted: Collection[int]) -> set[int]:
+        """Those of these identities of arrays that were reached."""
+        found = self._visited.keys() & wanted
+        if len(found) < len(wanted) and not self._every_array:
+            large = [values for _, values in self.holders.values() if len(values) >= LARGE]
+            for values in (*large, *(bulk.others() for bulk in self._bulks)):
+                found.update(filter(wanted.__contains__, map(id, values)))
+        return found
 
     def replace(self, successors: Mapping[int, Any]) -> None:
         """Wherever an object with one of these identities is held, put its successor."""
-        for holder, (keys, values) in self.holders.items():
-            if successors.keys().isdisjoint(map(id, values)) and not any(map(_is_tuple, set(map(type, values)))):
-                continue
-            for key, value in zip(keys, values, strict=True):
+        for holder, (keys, values) in self.holders_of(successors) + self._generator_variables(successors):
+            tuples = [kind for kind in types_of(values) if issubclass(kind, tuple)]
+            affected = {*successors, *(id(value) for kind in tuples for value in of_type(values, kind))}
+            for key, value in compress(zip(keys, values, strict=True), map(affected.__contains__, map(id, values))):
                 if (new := replaced(value, successors)) is not value:
+                    barrier.promote(holder.subject)
                     holder.put(key, new)
 
-    def _visit(self, value: Any, route: Any) -> None:
+    def _generator_variables(self, wanted: Collection[int]) -> list[tuple[Holder, Contents]]:
+        generators = [value for value, _, _ in self.opaque if type(value) is GeneratorType]
+        holding = [each for each in generators if any(id(part) in wanted for part in untrackable.inner_parts(each))]
+        frames = [holders.Locals(generator.gi_frame, "") for generator in holding if generator.gi_frame]
+        return [(frame, frame.read()) for frame in frames]
+
+    def _visit(self, value: Any, route: Route) -> None:
         kind = type(value)
-        if kind is dict or kind is list:  # Large state is mostly these.
-            if value is not sys.modules:
-                self._hold(holders.Entries(value, route) if kind is dict else holders.Items(value, route))
+        if value is sys.modules:
+            return
+        if self._known is None and is_large(value):
+            self._large.append((value, route))
+            return
+        if kind is dict or kind is list:  # Most state is these.
+            self._hold(holders.Entries(value, route) if kind is dict else holders.Items(value, route))
             return
         if declared:  # A call of one implementation may run another.
             self._todo += ((other, route) for other in implementations.equivalents(value))
         if kind is FunctionType:
             self._function(value)
         elif kind is FrameType:
-            self._frame(value)
+            self._hold(holders.Locals(value, ""))
+            self._mention(value.f_globals, value.f_code)
+        elif kind is holders.Globals:
+            self._follow_globals(value.owner, list(value.names))
         elif kind is CellType:
             self.variables[id(value)] = self._hold(holders.Variable(value, route))
-        elif issubclass(kind, (tuple, frozenset)):
-            self._todo += ((item, (route, index)) for index, item in enumerate(value))
+        elif issubclass(kind, tuple):
+            self.tuples.append(value)
+            self._todo += ((item, (route, index)) for index, item in enumerate(tuple.__iter__(value)))
             if kind is not tuple:
-                self._todo.append((kind, kind.__name__))
-        elif issubclass(kind, self._ndarray) or any(backend.is_array(value) for backend in self._backends):
+                self._attributes(value, route)
+        elif issubclass(kind, self._kinds.ndarray):
+            self._numpy_array(value, route)
+        elif self._kinds.is_framework_array(value):
             self.arrays.append((value, route))
         elif kind in (MethodType, BuiltinFunctionType, MethodWrapperType):
             if type(value.__self__) is not ModuleType:
                 self._todo += [(value.__self__, route), (getattr(value, "__func__", None), route)]
         elif issubclass(kind, ModuleType):
-            self._modules.append(value)
+            self._modules[value] = 0
         elif issubclass(kind, type):
             self._class(value)
-        elif kind in (staticmethod, classmethod):
-            self._todo.append((value.__func__, route))
-        elif kind is property:
-            self._todo += [(value.fget, route), (value.fset, route)]
-        elif issubclass(kind, RuntimeBase):
+        elif issubclass(kind, (RuntimeBase, CodeType, TracebackType)) or value is UNBOUND:
             pass
+        elif kind in (staticmethod, classmethod, property):
+            self._follow(gc.get_referents(value), route)
         elif kind is CACHED_FUNCTION:
             # What it has cached may be changed. `caches` watches what it adds.
-            held = [part.values() if type(part) is dict else [part] for part in gc.get_referents(value)]
-            self._todo += [(part, route) for parts in held for part in parts]
+            for part in gc.get_referents(value):
+                self._follow(part.values() if type(part) is dict else [part], route)
         elif issubclass(kind, ConvertedCallable):
-            self._todo += [(value.__wrapped__, route), (value.__call__, route)]
-        elif kind is functools.partial:
-            self._todo += [(value.func, route), (value.args, route), (value.keywords, route)]
-        elif value is not UNBOUND:
+            self._follow([value.__wrapped__, value.__call__], route)
+        elif issubclass(kind, functools.partial):
+            self._follow([value.func, value.keywords], route)
+            self._hold(holders.PartialArguments(value, route))
+        else:
             self._instance(value, route)
 
-    def _hold(self, holder: Holder) -> Holder:
+    def _follow(self, parts: Iterable[object], route: Route) -> None:
+        self._todo += ((part, route) for part in parts if type(part) is not FrameType)
+
+    def _hold(self, holder: Holder, bulk: Bulk | None = None) -> Holder:
+        """Record what `holder` holds, and follow it. The members of `bulk` need no visit."""
         keys, values = self.holders[holder] = holder.read()
-        if not _PLAIN_IDS.issuperset(map(id, map(type, values))):
-            pairs = zip(keys, values, strict=True)
-            self._todo += [(value, (holder, key)) for key, value in pairs if id(type(value)) not in _PLAIN_IDS]
+        pairs: Iterable[tuple[object, object]] = zip(keys, values, strict=True)
+        if len(values) >= LARGE:
+            pairs = compress(pairs, map(self._types_to_visit(values).__contains__, map(id, map(type, values))))
+        members = bulk.members if bulk else ()
+        self._todo += [(v, (holder, k)) for k, v in pairs if id(type(v)) not in PLAIN_IDS and id(v) not in members]
+        if type(holder) is holders.Entries and types_of(keys):
+            self._follow((key for key in keys if id(key) not in members), (holder, ...))
         return holder
 
-    def _instance(self, value: Any, route: Any) -> None:
+    def _types_to_visit(self, values: list[object]) -> set[int]:
+        kinds = types_of(values)
+        if not self._every_array:
+            kinds = [kind for kind in kinds if not self._kinds.is_framework_array(next(of_type(values, kind)))]
+        return set(map(id, kinds))
+
+    def _bulk(self, root: object, route: Route) -> None:
+        bulk = barrier.bulk_of(root, route, self._kinds.shape_of)
+        self._bulks[bulk] = route
+        self.seen = collections.ChainMap(self._visited, *(each.members for each in self._bulks))
+        for member, holder, _, _ in bulk.promoted.values():
+            if member is root or id(member) not in self._visited:
+                self._visited[id(member)] = member
+                self._hold(holder(member, bulk.route(member, route)), bulk)
+        self._follow(bulk.behaviour.values(), route)
+        others = bulk.others()
+        wanted = map(self._types_to_visit(others).__contains__, map(id, map(type, others)))
+        self._todo += ((other, bulk.route(other, route)) for other in compress(others, wanted))
+
+    def _adopt_promoted(self) -> None:
+        """Add holders for the members that were promoted after the walk. They were as recorded when it was made."""
+        if any(bulk.promoted for bulk in self._bulks):
+            owners = {id(holder.owner) for holder in self.holders}
+            for bulk, route in self._bulks.items():
+                for member, make, recorded, _ in bulk.promoted.values():
+                    if id((holder := make(member, bulk.route(member, route))).owner) not in owners:
+                        owners.add(id(holder.owner))
+                        self.holders[holder] = recorded
+
+    def _numpy_array(self, array: Any, route: Route) -> None:
+        if array.dtype.kind == "O":
+            self._hold(holders.ObjectArray(array, route))
+        elif array.dtype.hasobject:  # Structured, with objects in some fields.
+            self._follow([array[name] for name in array.dtype.names or ()], route)
+        if not array.dtype.hasobject:
+            self.arrays.append((array, route))
+        if watched := untrackable.kind_of(array):
+            self.opaque.append((array, route, watched))
+        if self._kinds.is_users_class(type(array)):
+            self._attributes(array, route)
+
+    def _instance(self, value: Any, route: Route) -> None:
         kind = type(value)
         if issubclass(kind, (list, collections.deque)):
             self._hold(holders.Items(value, route))
         elif issubclass(kind, dict):
             self._hold(holders.Entries(value, route))
+            if issubclass(kind, collections.defaultdict):
+                self._follow([value.default_factory], route)
+        elif kind is contextvars.ContextVar and holders.ContextValue(value, route).get(None) is not UNBOUND:
+            self._hold(holders.ContextValue(value, route))
+        elif issubclass(kind, threading.local) and package_of(kind) != "autograph_lite":
+            self._hold(holders.Attributes(threading.local.__getattribute__(value, "__dict__"), route, value))
+            self._todo.append((kind, kind.__name__))
+            return
+        elif (target := untrackable.weak_target(value)) is not None:
+            self._follow([target], route)
+            return
         elif watched := untrackable.kind_of(value):
             self.opaque.append((value, route, watched))
-            if watched.what == "iterator":
-                self._todo += ((part, route) for part in untrackable.inner_parts(value))
-            return
-        elif self._is_infrastructure(value):
+            self._follow(watched.parts(value), (route, ...))
+            if not self._kinds.is_users_class(kind):
+                return
+        elif not self._kinds.is_watched(value):
             if type(proxied := getattr(kind, "__wrapped__", None)) is GetSetDescriptorType:
                 self._todo.append((proxied.__get__(value), route))  # A framework may put a proxy around a user's dict.
+            elif not self._kinds.is_sealed(package_of(kind)):
+                self._search(value, route, package_of(kind))
             return
-        if kind.__dictoffset__ and type(attributes := object.__getattribute__(value, "__dict__")) is dict:
-            if id(attributes) not in self.seen:
-                self.seen[id(attributes)] = attributes
-                self._hold(self._attributes(attributes, route, value))
-        slotted = [vars(base).values() for base in kind.__mro__ if "__slots__" in vars(base)]
-        if members := [member for values in slotted for member in values if type(member) is MemberDescriptorType]:
+        elif (native := native_base(kind)) is not object and native is not SimpleNamespace:
+            self._native(value, route, package_of(native))
+        self._attributes(value, route)
+
+    def _native(self, value: object, route: Route, package: str) -> None:
+        """An object of any other class that is written in C. Only the collector can tell what it holds."""
+        if watched := untrackable.buffer_kind(value):
+            self.opaque.append((value, route, watched))
+        elif package.lstrip("_") not in sys.stdlib_module_names and package not in sys.stdlib_module_names:
+            self._search(value, route, package)
+        elif parts := untrackable.NATIVE.parts(value):
+            self._follow(parts, (route, ...))
+            if not (issubclass(type(value), BaseException) or type(value).__dictoffset__ or slots_of(type(value))):
+                self.opaque.append((value, route, untrackable.NATIVE))
+
+    def _attributes(self, value: Any, route: Route) -> None:
+        kind = type(value)
+        if kind.__dictoffset__ and type(attributes := _dict_of(value)) is dict and id(attributes) not in self._visited:
+            self._visited[id(attributes)] = attributes
+            watched = next(filter(None, (backend.watched_attributes(value) for backend in self._kinds.backends)), None)
+            if watched:
+                self._hold(holders.SomeAttributes(attributes, route, value, watched))
+            else:
+                self._hold(holders.Attributes(attributes, route, value))
+        if members := slots_of(kind):
             self._hold(holders.Slots(value, route, members))
         self._todo.append((kind, kind.__name__))
 
-    def _attributes(self, attributes: dict[str, Any], route: Any, value: Any) -> Holder:
-        for backend in self._backends:
-            if watched := backend.watched_attributes(value):
-                return holders.SomeAttributes(attributes, route, value, watched)
-        return holders.Attributes(attributes, route, value)
-
-    def _is_infrastructure(self, value: Any) -> bool:
-        package = str(type(value).__module__).partition(".")[0]
-        for backend in self._backends:
-            if package == backend.framework:
-                return not backend.holds_state(value)
-        return package in _INFRASTRUCTURE and not issubclass(type(value), Reachable)
-
-    def _is_users(self, module: Any) -> bool:
-        return is_user_code(module if isinstance(module, str) else None, None, self._included())
-
-    def _included(self) -> tuple[str, ...]:
-        if self._include is None:
-            runtime: Any = next((runtime_of(frame.f_code, frame.f_globals) for frame in converted_frames()), None)
-            self._include = runtime.options.include if runtime else ()
-        return self._include
+    def _search(self, start: object, route: Route, package: str) -> None:
+        """Find the user's objects that a library holds, as in a decorator's closure or a dispatch table."""
+        keeps_containers = not self._kinds.is_numerical(package)
+        for part, is_users in self._kinds.search_library(start, package, self._searched):
+            if is_users:
+                self._todo.append((part, route))
+            elif keeps_containers and type(part) in (dict, list, SimpleNamespace):
+                self._library_containers.append((part, route))
 
     def _class(self, cls: type) -> None:
-        if not cls.__flags__ & IMMUTABLE_TYPE and self._is_users(cls.__module__):
+        if self._kinds.is_users_class(cls):
             self._hold(holders.ClassAttributes(cls, cls.__name__))
-            special = [member for name, member in vars(cls).items() if name.startswith("__") and callable(member)]
-            self._todo += ((member, cls.__name__) for member in special)
-            self._todo += ((base, base.__name__) for base in cls.__bases__)
+            special = [member for name, member in vars(cls).items() if name.startswith("__")]
+            self._follow((m for m in special if callable(m) or type(m) in (classmethod, property)), cls.__name__)
+            self._todo += ((base, base.__name__) for base in (*cls.__bases__, type(cls)))
 
     def _function(self, function: FunctionType) -> None:
         code, cells = function.__code__, function.__closure__ or ()
         if is_ours(function.__globals__):
             self._todo += zip(cells, code.co_freevars, strict=True)  # A reduction keeps its state in them.
-            return
-        runtime: Any = runtime_of(code, function.__globals__)
-        if isinstance(runtime, RuntimeBase) and self._include is None:
-            self._include = runtime.options.include  # type: ignore[attr-defined]
-        if runtime is None and not is_user_function(function, self._included()):
-            # A library's decorator may hold the user's function. Its own variables are its own affair.
-            inner = [holders.cell_value(cell) for cell in cells] + [getattr(function, "__wrapped__", None)]
-            self._todo += ((part, function.__name__) for part in inner if type(part) in (FunctionType, MethodType))
-            return
-        self._todo += zip(cells, code.co_freevars, strict=True)
-        self._todo += [(function.__defaults__, function.__name__), (function.__kwdefaults__, function.__name__)]
-        self._hold(holders.Attributes(function.__dict__, function.__name__, function))
-        self._mention(function.__globals__, code)
-
-    def _frame(self, frame: FrameType) -> None:
-        self._hold(holders.Locals(frame, ""))
-        self._mention(frame.f_globals, frame.f_code)
+        elif not self._kinds.is_users_function(function):
+            self._search(function, function.__name__, str(function.__globals__.get("__name__")).partition(".")[0])
+        else:
+            self._todo += zip(cells, code.co_freevars, strict=True)
+            self._todo.append((function.__kwdefaults__, function.__name__))
+            if function.__defaults__:
+                self._hold(holders.Defaults(function, function.__name__))
+            self._hold(holders.Attributes(function.__dict__, function.__name__, function))
+            self._mention(function.__globals__, code)
 
     def _mention(self, namespace: dict[str, Any], code: CodeType) -> None:
-        """Follow the globals that `code` mentions."""
-        names = mentioned_names(code)
+        """Follow the globals that `code` mentions, and the modules that it imports."""
+        self.codes[id(code)] = code
+        names, imports = facts_about(code)
         self._names.update(dict.fromkeys(names))
-        self._follow_globals(namespace, names)
-        if "random" in names:  # It may be imported inside the function.
-            self._todo += (
-                (module, "random")
-                for module in (sys.modules.get("random"), getattr(sys.modules.get("numpy"), "random", None))
-            )
+        self._follow_globals(namespace, (*names, *_public(namespace)) if "globals" in names else names)
+        for each in imports:
+            for name in each.module_names(namespace.get("__package__") or ""):
+                if name in sys.modules:
+                    self._todo.append((sys.modules[name], name))
+                else:
+                    self.missing_modules.add(name)
 
     def _follow_globals(self, namespace: dict[str, Any], names: Iterable[str]) -> None:
         holder = self._globals.get(id(namespace)) or self._globals.setdefault(id(namespace), holders.Globals(namespace))
@@ -247,34 +361,45 @@ class Heap:
                 if name in namespace:
                     self._todo.append((namespace[name], name))
 
-    def _module(self, module: ModuleType) -> None:
-        namespace = vars(module)
-        name = str(namespace.get("__name__"))
-        if self._is_users(name):
-            self._follow_globals(namespace, self._names)
-        elif name in ("random", "numpy.random") and self._is_new(namespace["random"]):
-            self._todo.append((namespace["random"], name))  # Its functions are methods of one hidden generator.
+    def _read_globals(self) -> None:
+        """Record the globals that have been mentioned since the last time."""
+        for holder in self._globals.values():
+            earlier = self.holders[holder].values if holder in self.holders else []
+            keys, values = holder.read()
+            self.holders[holder] = Contents(keys, earlier + values[len(earlier) :])
 
-    def _is_new(self, value: Any) -> bool:
-        return id(value) not in self.seen and id(value) not in self._known
+    def _module(self, module: ModuleType) -> None:
+        if self._modules[module] == len(self._names):
+            return
+        self._modules[module], namespace = len(self._names), vars(module)
+        name = str(namespace.get("__name__"))
+        package = name.partition(".")[0]
+        if self._kinds.is_users_module(name):
+            self._follow_globals(namespace, self._names)
+            if not _BY_NAME.isdisjoint(self._names):
+                self._follow_globals(namespace, _public(namespace))
+        elif not (self._kinds.is_numerical(package) or self._kinds.is_sealed(package)):
+            self._follow_globals(namespace, [each for each in self._names if each in namespace and each[:2] != "__"])
+
+
+def _public(namespace: dict[str, Any]) -> list[str]:
+    return [name for name in list(namespace) if not name.startswith(("__", "@"))]
+
+
+def _dict_of(value: object) -> object:
+    try:
+        return object.__getattribute__(value, "__dict__")
+    except (AttributeError, TypeError):  # A class that is written in C may keep one and not show it.
+        return None
+
+
+def live_roots(*extra: Any) -> list[tuple[Any, Route]]:
+    return [(root, "") for root in (*converted_frames(), *state.readers, *extra)]
 
 
 def live_heap(*extra: Any) -> Heap:
     """All that converted code can still see: the variables of its running frames, and what they reach."""
-    return Heap((root, "") for root in (*converted_frames(), *state.readers, *extra))
-
-
-def mentioned_names(code: CodeType) -> tuple[str, ...]:
-    """The globals and attributes that `code` and the functions inside it name."""
-    names = _names_by_code.get(code)
-    if names is None:
-        inner = [name for part in code.co_consts if type(part) is CodeType for name in mentioned_names(part)]
-        names = _names_by_code[code] = tuple(dict.fromkeys([*code.co_names, *inner]))
-    return names
-
-
-def _is_tuple(kind: type) -> bool:
-    return issubclass(kind, tuple)
+    return Heap(live_roots(*extra))
 
 
 def replaced(value: Any, successors: Mapping[int, Any]) -> Any:

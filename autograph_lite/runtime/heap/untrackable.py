@@ -1,25 +1,53 @@
-"""State that a graph can never carry: sets, buffers, iterators and random generators. It can only be watched."""
+"""State that a graph can never carry: sets, buffers, iterators, queues and random generators. It is only watched."""
 
 from __future__ import annotations
 
 import array
+import contextvars
 import gc
 import io
 import sys
-from collections.abc import Callable
+import threading
+import weakref
+import zlib
+from collections.abc import Callable, Iterable
 from types import FrameType, GeneratorType
 from typing import Any, NamedTuple
+
+_LARGEST_COPY = 1 << 22  # Bytes.
 
 
 class Kind(NamedTuple):
     what: str
     remedy: str
-    read: Callable[[Any], Any]
-    restore: Callable[[Any, Any], Any] | None = None
+    read: Callable[[Any], object]
+    restore: Callable[[Any, Any], object] | None = None
+    parts: Callable[[Any], Iterable[object]] = lambda value: ()  # The objects that one holds.
 
 
-def is_random_generator(value: Any) -> bool:
-    return kind_of(value) in _RANDOM_KINDS
+def is_random_generator(value: object) -> bool:
+    return _random_kind(type(value)) is not None
+
+
+def global_generator(module: str) -> object | None:
+    """The hidden generator of `random` or `numpy.random`, whose methods are the module's functions."""
+    return getattr(getattr(sys.modules.get(module), "random", None), "__self__", None)
+
+
+def is_global_generator(value: object) -> bool:
+    return any(value is global_generator(module) for module in ("random", "numpy.random"))
+
+
+def weak_target(value: Any) -> object | None:
+    """What `value` refers to, if it is a live weak reference or proxy."""
+    if issubclass(type(value), weakref.ref):
+        return weakref.ref.__call__(value)
+    if type(value) is weakref.ProxyType or type(value) is weakref.CallableProxyType:
+        try:
+            return getattr(value.__reduce_ex__, "__self__", None)  # A proxy hands on every attribute.
+        except (AttributeError, ReferenceError):
+            pass
+    return None
 
 
 def is_iterator(value: Any) -> bool:
@@ -35,11 +63,42 @@ def kind_of(value: Any) -> Kind | None:
         return _BUFFER
     if issubclass(kind, io.IOBase):
         return _STREAM if issubclass(kind, (io.StringIO, io.BytesIO)) and not value.closed else None
-    if (random := sys.modules.get("random")) and issubclass(kind, random.Random):
+    if issubclass(kind, (threading.Event, threading.Semaphore)):
+        return _EVENT if issubclass(kind, threading.Event) else _SEMAPHORE
+    if kind is contextvars.ContextVar:
+        return _CONTEXT_VARIABLE
+    if issubclass(kind, getattr(sys.modules.get("_queue"), "SimpleQueue", ())):
+        return _QUEUE
+    if issubclass(kind, getattr(sys.modules.get("numpy.ma"), "MaskedArray", ())):
+        return _MASKED_ARRAY
+    return _random_kind(kind) or (_ITERATOR if is_iterator(value) else None)
+
+
+def _random_kind(kind: type) -> Kind | None:
+    if (random := sys.modules.get("random")) and issubclass(kind, getattr(random, "Random", ())):
         return None if issubclass(kind, random.SystemRandom) else _RANDOM
-    if (random := sys.modules.get("numpy.random")) and issubclass(kind, (random.Generator, random.RandomState)):
-        return _NUMPY_GENERATOR if issubclass(kind, random.Generator) else _NUMPY_RANDOM_STATE
-    return _ITERATOR if is_iterator(value) else None
+    if random := sys.modules.get("numpy.random"):
+        for name, found in _NUMPY_RANDOM_KINDS.items():
+            if issubclass(kind, getattr(random, name, ())):
+                return found
+    return None
+
+
+def buffer_kind(value: Any) -> Kind | None:
+    """The kind of any other object that exports writeable memory, such as a `memoryview` or a `ctypes` value."""
+    try:
+        with memoryview(value) as view:
+            return None if view.readonly else _MEMORY
+    except (BufferError, TypeError, ValueError):
+        return None
+
+
+def _memory(value: Any) -> object:
+    try:
+        with memoryview(value) as view:
+            return zlib.crc32(view) if view.nbytes > _LARGEST_COPY and view.c_contiguous else view.tobytes()
+    except ValueError:  # It has been closed.
+        return None
 
 
 def _position(iterator: Any) -> Any:
@@ -60,10 +119,37 @@ def inner_parts(iterator: Any) -> list[Any]:
     return [part for part in gc.get_referents(iterator) if type(part) is not FrameType]
 
 
-def _comparable(state: Any) -> Any:
+class _Identical(list[object]):
+    """Equal to another that holds the same objects."""
+
+    def __eq__(self, other: Any) -> bool:
+        return len(self) == len(other) and all(a is b for a, b in zip(self, other, strict=True))
+
+    def __ne__(self, other: object) -> bool:
+        return not self == other
+
+
+def _queued(queue: Any) -> list[object]:
+    parts = [part for part in gc.get_referents(queue) if part is not type(queue)]
+    return list(parts[0]) if sys.version_info < (3, 13) else parts  # Until then, it keeps them in a list.
+
+
+def _comparable(state: Any) -> object:
     if isinstance(state, dict):
         return {key: _comparable(value) for key, value in state.items()}
     return state.tolist() if hasattr(state, "tolist") else state
+
+
+def _masked_state(array: Any) -> tuple[bytes, bytes]:
+    return array.data.tobytes(), sys.modules["numpy.ma"].getmaskarray(array).tobytes()
+
+
+def _restore_masked(array: Any, state: tuple[bytes, bytes]) -> None:
+    numpy, mask = sys.modules["numpy"], sys.modules["numpy.ma"].getmaskarray(array)
+    if not array.dtype.hasobject:
+        array.data[...] = numpy.ndarray(array.shape, array.dtype, state[0])
+    if mask.tobytes() != state[1]:
+        mask[...] = numpy.ndarray(mask.shape, mask.dtype, state[1])
 
 
 def _refill_set(target: set[Any], items: frozenset[Any]) -> None:
@@ -77,10 +163,20 @@ def _refill_buffer(target: Any, items: Any) -> None:
 
 _DRAW = "Draw the values before the construct, into an array, and index it"
 _RANDOM_REMEDY = f"{_DRAW}; or use the framework's own random numbers."
-_SET = Kind("set", "Keep an array of flags, one for each possible member.", frozenset, _refill_set)
-_BUFFER = Kind("buffer", "Use one of the framework's arrays.", lambda buffer: buffer[:], _refill_buffer)
+_SET = Kind("set", "Keep an array of flags, one for each possible member.", frozenset, _refill_set, list)
+_USE_AN_ARRAY = "Use one of the framework's arrays."
+_BUFFER = Kind("buffer", _USE_AN_ARRAY, lambda buffer: buffer[:], _refill_buffer)
 _STREAM = Kind("stream", "Use print, or read and write outside the construct.", lambda io: (io.tell(), io.getvalue()))
-_ITERATOR = Kind("iterator", f"{_DRAW}.", _position)
+_ITERATOR = Kind("iterator", f"{_DRAW}.", _position, parts=inner_parts)
+_MEMORY = Kind("buffer", _USE_AN_ARRAY, _memory)
+_MASKED_ARRAY = Kind("masked array", "Keep the values and the mask in two arrays.", _masked_state, _restore_masked)
+_USE_A_VARIABLE = "Keep the state in a variable, and act on it outside the traced function."
+_EVENT = Kind("event", _USE_A_VARIABLE, threading.Event.is_set, lambda it, was_set: it.set() if was_set else it.clear())
+_SEMAPHORE = Kind("semaphore", _USE_A_VARIABLE, lambda semaphore: vars(semaphore)["_value"])
+_QUEUE = Kind("queue", _USE_A_VARIABLE, lambda queue: (queue.qsize(), _Identical(_queued(queue))), parts=_queued)
+_CONTEXT_VARIABLE = Kind("context variable", "Give it a value beforehand.", lambda it: _Identical([it.get(Kind)]))
+# Any other object that is written in C, as far as the collector can tell what it holds.
+NATIVE = Kind("object", _USE_A_VARIABLE, lambda value: _Identical(inner_parts(value)), parts=inner_parts)
 _RANDOM = Kind("random generator", _RANDOM_REMEDY, lambda rng: rng.getstate(), lambda rng, old: rng.setstate(old))
 _NUMPY_GENERATOR = Kind(
     "random generator",
@@ -94,4 +190,11 @@ _NUMPY_RANDOM_STATE = Kind(
     lambda rng: _comparable(rng.get_state(legacy=False)),
     lambda rng, old: rng.set_state(old),
 )
-_RANDOM_KINDS = (_RANDOM, _NUMPY_GENERATOR, _NUMPY_RANDOM_STATE)
+_NUMPY_BIT_GENERATOR = Kind(
+    "random generator", _RANDOM_REMEDY, lambda rng: _comparable(rng.state), lambda rng, old: setattr(rng, "state", old)
+)
+_NUMPY_RANDOM_KINDS = {
+    "Generator": _NUMPY_GENERATOR,
+    "RandomState": _NUMPY_RANDOM_STATE,
+    "BitGenerator": _NUMPY_BIT_GENERATOR,
+}

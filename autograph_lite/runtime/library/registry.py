@@ -17,7 +17,7 @@ from autograph_lite.conversion.frames import refusal, user_location
 from autograph_lite.frameworks.active import active_backends, array_backend, tracer_backend, tracing
 from autograph_lite.frameworks.backend import Backend
 from autograph_lite.runtime.context import staged_region, state
-from autograph_lite.runtime.heap import caches, merged_containers, untrackable, views
+from autograph_lite.runtime.heap import caches, hooks, merged_containers, untrackable, views
 from autograph_lite.runtime.heap.reachability import CACHED_FUNCTION
 from autograph_lite.runtime.library import (
     math_functions,
@@ -114,6 +114,7 @@ def staged_form(function: Any) -> Any:
     """What to call in place of a function that is not converted."""
     if not tracing():
         return plain_form(function)
+    hooks.before_call(function)
     kind = type(function)
     is_builtin_method = kind is MethodWrapperType or (
         kind is BuiltinFunctionType and type(function.__self__) is not ModuleType
@@ -180,13 +181,7 @@ def _verifying(function: Callable[..., Any], *owner: object) -> Callable[..., An
 
 def plain_form(function: Any) -> Any:
     """The same, where nothing is traced."""
-    name = name_of(function)
-    if name in views.VIEWS or name in views.COPIES:
-        module = str(getattr(function, "__module__", None)).partition(".")[0]
-        frameworks = [backend.framework for backend in active_backends() if backend.immutable_arrays]
-        if module in frameworks or array_backend(receiver_of(function)):
-            return views.tracked(function, name)
-    return OVER_ROWS.get(id(function), function)
+    return OVER_ROWS.get(id(function)) or views.with_numpy_aliasing(function, name_of(function), receiver_of(function))
 
 
 def name_of(function: Any) -> str:

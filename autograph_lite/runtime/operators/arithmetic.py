@@ -10,6 +10,7 @@ from autograph_lite.conversion.frames import refusal
 from autograph_lite.frameworks.active import array_backend, tracer_backend
 from autograph_lite.frameworks.backend import Backend
 from autograph_lite.runtime.context import request_unrolling
+from autograph_lite.runtime.heap import hooks, views
 from autograph_lite.runtime.operators import integers
 from autograph_lite.runtime.staging import checks
 from autograph_lite.runtime.staging.handlers import refuse_if_caught
@@ -77,6 +78,7 @@ def binary(left: Any, symbol: str, right: Any, *, in_place: bool = False, is_neg
     function = (IN_PLACE if in_place else _FUNCTIONS)[symbol]
     backend = tracer_backend(left) or tracer_backend(right)
     if backend is None or not (is_numeric(left) and is_numeric(right)):
+        hooks.before_operator(left, right, in_place=in_place)
         return function(left, right)
     a, b = facts_of(left), facts_of(right)
     if a is NO_FACTS and b is NO_FACTS and symbol not in ("/", "//", "%", "**"):
@@ -97,7 +99,7 @@ def binary(left: Any, symbol: str, right: Any, *, in_place: bool = False, is_neg
             left, right = as_integer(left), as_integer(right)
     value = function(dtypes.graph_constant(backend, left), dtypes.graph_constant(backend, right))
     if value is left or value is right or not backend.is_traced(value):
-        return value
+        return value if in_place else views.distinct(value, [left, right])
     if a.python_types and b.python_types:  # Each is a Python number on some paths only.
         return described(value, Facts(_result_types(a.python_types, symbol, b.python_types)))
     keeps_zero = {"*": a.is_zero or b.is_zero, "/": a.is_zero, "**": a.is_zero and type(right) is int and right > 0}
@@ -185,6 +187,7 @@ def unary(symbol: str, value: Any) -> Any:
     """``-value``, ``+value``, ``~value`` or ``abs(value)``"""
     function, backend, facts = UNARY[symbol], array_backend(value), facts_of(value)
     if backend is None:
+        hooks.before_operator(value)
         return function(value)
     if integer_part(value):
         return integers.split(backend, value, lambda each: unary(symbol, each))

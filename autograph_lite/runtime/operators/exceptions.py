@@ -14,7 +14,7 @@ from autograph_lite.conversion.marks import original_code
 from autograph_lite.errors import AutoGraphError, StagingError
 from autograph_lite.frameworks.active import active_backends, tracing
 from autograph_lite.runtime.context import Retry, state
-from autograph_lite.runtime.heap import merged_containers
+from autograph_lite.runtime.heap import hooks, merged_containers
 from autograph_lite.runtime.operators.special_methods import special_method
 from autograph_lite.runtime.staging import diagnosis
 from autograph_lite.runtime.staging.handlers import Catching, ExceptionTypes, in_frames, types_in
@@ -143,6 +143,7 @@ class Scope:
     """The context manager around each staged body."""
 
     def __enter__(self) -> None:
+        hooks.on_entry()
         contexts = None
         for backend in active_backends():
             if backend.tracing():
@@ -153,6 +154,7 @@ class Scope:
 
     def __exit__(self, kind: Any, error: BaseException | None, traceback: TracebackType | None) -> None:
         try:
+            hooks.on_exit(error is not None)
             if error is None:
                 if state.merged and state.depth == 1:
                     merged_containers.verify()

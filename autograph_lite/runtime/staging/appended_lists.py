@@ -96,7 +96,7 @@ class AppendedLists:
             self._snapshot.replace({id(holder.owner): stand_in for holder, stand_in in self._lists.items()})
             yield [(stand_in.prepended, stand_in.appended) for stand_in in self._lists.values()]
             merged_containers.verify()
-        heap = live_heap(*(holder.owner for holder in self._snapshot.holders))
+        heap = live_heap(*self._snapshot.owners())
         heap.replace({id(stand_in): holder.owner for holder, stand_in in self._lists.items()})
 
     def added(self, block: Block) -> list[Tree]:

@@ -21,14 +21,13 @@ from autograph_lite.runtime.context import (
     state,
 )
 from autograph_lite.runtime.heap import merged_containers, rollback
-from autograph_lite.runtime.heap.holders import Contents, Holder, Slot
+from autograph_lite.runtime.heap.holders import Contents, Holder, Slot, changed_keys
 from autograph_lite.runtime.heap.reachability import Heap
 from autograph_lite.runtime.heap.snapshot import Snapshot
 from autograph_lite.runtime.staging import checks, diagnosis
 from autograph_lite.runtime.staging.handlers import refuse_if_caught
 from autograph_lite.runtime.values.forms import integer_part
 from autograph_lite.runtime.values.trees import Tree
-from autograph_lite.runtime.values.unusable import UNBOUND
 
 _DEEPEST = 40
 
@@ -161,5 +160,4 @@ def _outputs(backend: Backend, snapshot: Snapshot, block: Block) -> list[Any]:
 
 
 def changed_slots(holder: Holder, then: Contents, now: Contents) -> list[Slot]:
-    before, after = then.as_dict(), now.as_dict()
-    return [Slot(holder, key) for key in {**before, **after} if before.get(key, UNBOUND) is not after.get(key, UNBOUND)]
+    return [Slot(holder, key) for key in changed_keys(then, now)]

@@ -13,6 +13,7 @@ from autograph_lite.conversion.policy import is_user_code
 from autograph_lite.errors import AutoGraphError, Location, StagingError, message
 from autograph_lite.frameworks.active import active_backends
 from autograph_lite.runtime.context import Retry
+from autograph_lite.runtime.heap import hooks
 
 # What plain values raise by their value, as 1 / 0 does, and not by a fault in the program's text.
 _DATA_ERRORS = (ArithmeticError, ValueError, LookupError, UnboundLocalError)
@@ -72,6 +73,8 @@ def can_become_check(error: BaseException) -> bool:
 
 def explained(error: BaseException) -> StagingError | None:
     """Our error for a framework's complaint that something needed the value of a traced array."""
+    if (reason := hooks.frozen_array_refusal(error)) and (entry := last_converted_entry(error)):
+        return StagingError(message(_location(entry), *reason))
     if isinstance(error, AutoGraphError) or not is_tracing_error(error):
         return None
     summary = "".join(traceback.format_exception_only(error)).splitlines()[0].rstrip(".")

@@ -11,7 +11,7 @@ from autograph_lite.conversion.frames import refusal
 from autograph_lite.frameworks.active import array_backend
 from autograph_lite.frameworks.backend import ArrayType, Backend
 from autograph_lite.runtime.context import mixed_frameworks, request_unrolling, state
-from autograph_lite.runtime.values.aliases import is_numpy
+from autograph_lite.runtime.values.aliases import is_numpy, temporarily_read_only
 from autograph_lite.runtime.values.intervals import BOOLEANS, UNLIMITED, Interval
 
 _MANTISSA_BITS = {"bfloat16": 8, "float16": 11, "float32": 24, "float64": 53, "complex64": 24, "complex128": 53}
@@ -98,7 +98,8 @@ def frozen(backend: Backend, value: Any) -> Any:
     """A NumPy array as it is now. JAX keeps only a reference, so a later write would change what the graph read."""
     if not (is_numpy(value) and backend.immutable_arrays and type(value).__module__ == "numpy"):
         return value
-    if value.dtype.hasobject or (value.flags.owndata and not value.flags.writeable):
+    is_constant = value.flags.owndata and not value.flags.writeable and id(value) not in temporarily_read_only
+    if value.dtype.hasobject or is_constant:
         return value
     # One copy serves while the array stays as it is, so that the graph holds one constant.
     copy = state.frozen_arrays.get(id(value))

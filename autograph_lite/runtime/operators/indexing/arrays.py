@@ -11,7 +11,7 @@ from autograph_lite.conversion.frames import refusal
 from autograph_lite.frameworks.active import array_backend, tracer_backend
 from autograph_lite.frameworks.backend import Backend
 from autograph_lite.runtime.context import note_range_check, state
-from autograph_lite.runtime.heap import array_writes
+from autograph_lite.runtime.heap import array_writes, hooks
 from autograph_lite.runtime.heap.reachability import Reachable
 from autograph_lite.runtime.operators.arithmetic import refuse_lost_mask
 from autograph_lite.runtime.operators.branches import Thunk
@@ -55,8 +55,10 @@ class ArrayItems(Reachable):
         return window
 
     def __setitem__(self, index: Any, value: Any) -> None:
-        backend = self._backend(index, value)
+        holds_objects = aliases.is_numpy(self.array) and self.array.dtype.hasobject  # So it can hold a traced value.
+        backend = self._backend(index) if holds_objects else self._backend(index, value)
         if backend is None:
+            hooks.before_store(self.array)
             self.array[index] = value
             return
         index, value = self._checked(backend, index), dtypes.frozen(backend, value)
@@ -71,7 +73,7 @@ class ArrayItems(Reachable):
             contents = backend.set_item(array, index, value)
         if facts_of(self.array).is_numpy:
             described(contents, Facts(is_numpy=True))
-        array_writes.write(self.array, contents)
+        array_writes.write(self.array, contents, index=index)
 
     def _checked(self, backend: Backend, index: Any) -> Any:
         """`index` for the backend. NumPy raises where it is out of range, and a graph would clamp it."""

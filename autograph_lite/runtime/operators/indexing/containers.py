@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import collections
 import functools
 from typing import Any
 
@@ -9,7 +10,7 @@ from autograph_lite.conversion.frames import refusal, user_location
 from autograph_lite.frameworks.active import tracer_backend
 from autograph_lite.frameworks.backend import Backend
 from autograph_lite.runtime.context import state
-from autograph_lite.runtime.heap import merged_containers
+from autograph_lite.runtime.heap import hooks, merged_containers
 from autograph_lite.runtime.operators.arithmetic import as_integer
 from autograph_lite.runtime.operators.branches import truth
 from autograph_lite.runtime.operators.comparisons import compare
@@ -32,6 +33,8 @@ class ContainerItems:
     def __getitem__(self, index: Any) -> Any:
         container = self._container
         if not (backend := _tracing(index)):
+            if type(container) is collections.defaultdict and index not in container:
+                hooks.before_store(container, index)
             return container[index]
         if isinstance(container, dict):
             return look_up(backend, container, index)
@@ -39,6 +42,7 @@ class ContainerItems:
 
     def __setitem__(self, index: Any, value: Any) -> None:
         container = self._container
+        hooks.before_store(container, index)
         if not (backend := _tracing(index)) or not isinstance(container, (list, dict)):
             _note_change(container)
             container[index] = value
@@ -58,6 +62,7 @@ class ContainerItems:
     def __delitem__(self, index: Any) -> None:
         if _tracing(index):
             raise refusal("An item is deleted at a traced position", "Keep an array of flags that marks it as gone.")
+        hooks.before_store(self._container, index)
         _note_change(self._container)
         del self._container[index]
         _note_changed(self._container)

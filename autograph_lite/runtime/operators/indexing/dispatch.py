@@ -10,7 +10,7 @@ from typing import Any
 
 from autograph_lite.frameworks.active import array_backend, tracing
 from autograph_lite.runtime.context import state
-from autograph_lite.runtime.heap import caches, merged_containers, views
+from autograph_lite.runtime.heap import caches, hooks, merged_containers, views
 from autograph_lite.runtime.operators.branches import Thunk
 from autograph_lite.runtime.operators.indexing.arrays import ArrayItems
 from autograph_lite.runtime.operators.indexing.containers import ContainerItems
@@ -66,8 +66,10 @@ def attributes(owner: Any) -> Any:
     """What to take an attribute of in place of `owner`."""
     if array_backend(owner):
         return _ArrayAttributes(owner)
-    is_passive = is_builtin(type(owner)) and not (state.merged and id(owner) in state.merged)
-    return owner if is_passive or not tracing() else _Properties(owner)
+    if not tracing():
+        return owner
+    hooks.before_attribute(owner)
+    return owner if is_builtin(type(owner)) and not type(owner).__dictoffset__ else _Properties(owner)
 
 
 def _owner(stand_in: Any) -> Any:
@@ -84,6 +86,7 @@ class _Attributes:
         setattr(_owner(self), name, value)
 
     def __delattr__(self, name: str) -> None:
+        hooks.before_attribute_store(_owner(self), name)
         delattr(_owner(self), name)
         caches.emptied(_owner(self), name)
 
@@ -95,8 +98,10 @@ class _ArrayAttributes(_Attributes):
         array = _owner(self)
         if name in _VIEW_ATTRIBUTES and (backend := array_backend(array)):
             return views.rearranged(backend, array, operator.attrgetter(name))
+        if name in ("real", "imag") and (backend := array_backend(array)) and backend.immutable_arrays:
+            return views.component(backend, array, name, operator.attrgetter(name))
         found = getattr(array, name)
-        return views.tracked(found, name) if name == "flatten" else found
+        return views.flatten(found, array) if name == "flatten" else found
 
 
 class _Properties(_Attributes):
@@ -127,6 +132,7 @@ class _Properties(_Attributes):
         if type(found) is property and found.fset and class_attribute(type(owner), "__setattr__") is object.__setattr__:
             converted(found.fset)(owner, value)
         else:
+            hooks.before_attribute_store(owner, name)
             setattr(owner, name, value)
         if state.merged:
             merged_containers.verify(owner)

@@ -284,6 +284,7 @@ class StagedFor(_StagedLoop):
     def _draw(self, iterator: Any, go: Any) -> Any:
         """The next item, which Python might not have asked for. So making it must change nothing else."""
         before = Snapshot([iterator])
+        before.buffers.checksum()
         with checks.assuming(self._backend, go):
             item = next(iterator, _END)
         # The iterator's own state may change. That is whatever the program can reach only through it.

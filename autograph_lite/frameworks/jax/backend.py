@@ -51,13 +51,13 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
 # JAX then names the user's line as the source of an operation, and not the operator that ran it.
 source_info_util.register_exclusion(str(Path(__file__).parents[2]) + os.sep)
 
-with core.take_current_trace():  # Inside, the current trace is the one that evaluates at once.
+with core.take_current_trace():  # Inside, the current trace is JAX's eager one.
     _NO_TRACE = core.find_top_trace(())
 
 
 @functools.cache
 def _method_names(kind: Any) -> dict[Any, str]:
-    """A tracer's methods are closures that all have one name of their own."""
+    """A tracer's methods are closures that share one `__name__`, so each is looked up in its class."""
     members = [item for base in kind.__mro__ for item in vars(base).items()]
     return {member: name for name, member in members if isinstance(member, FunctionType)}
 

@@ -40,7 +40,7 @@ def check(code: Any, checks: list[Check]) -> Any:
 
 
 def _first_failing_lane(size: int, batched: list[Any], code: Any, values: Any) -> tuple[Any, Any]:
-    """A batched callback is one callback a lane, so only one lane that failed goes on."""
+    """`vmap` unrolls a callback into one for each lane, so the batch is first reduced to one lane that failed."""
     if not size:
         nothing = jax.tree.map(lambda v, lanes: jnp.zeros(v.shape[lanes:], v.dtype), [code, values], batched)
         return tuple(nothing), jax.tree.map(lambda _: False, tuple(nothing))

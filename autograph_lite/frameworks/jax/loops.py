@@ -36,7 +36,7 @@ def unbounded(test: Graph, body: Graph, state: list[Any]) -> list[Any]:
 
 
 def bounded(body: Graph, state: list[Any], sequences: list[Any], length: int) -> list[Any]:
-    """A loop that stops early when it only runs, and makes every iteration, idle or not, when it is differentiated."""
+    """A `while_loop` that stops at the exit. Differentiated, it is a `scan` that skips the body after the exit."""
     rows = [jax.eval_shape(lambda sequence: sequence[0], sequence) for sequence in sequences]
     traced = jax.make_jaxpr(lambda values: body(values))(state + rows)
     jaxpr = traced.jaxpr

@@ -35,12 +35,17 @@ def _run(*arguments: Any, running: core.ClosedJaxpr, **_: Any) -> list[Any]:
 def _jvp(primals: Sequence[Any], tangents: Sequence[Any], *, differentiable: Form, **_: Any) -> Any:
     """Differentiate only by what has a tangent: a zero one would turn an infinite slope into NaN."""
     zeros = ad.Zero, jax.custom_derivatives.SymbolicZero
-    moving = {index: tangent for index, tangent in enumerate(tangents) if not isinstance(tangent, zeros)}
+    nonzero = {index: tangent for index, tangent in enumerate(tangents) if not isinstance(tangent, zeros)}
+    return partial_jvp(differentiable, primals, nonzero)
 
-    def of_moving(moved: dict[int, Any]) -> Any:
-        return differentiable(*(moved.get(index, value) for index, value in enumerate(primals)))
 
-    return jax.jvp(of_moving, ({index: jnp.asarray(primals[index]) for index in moving},), (moving,))
+def partial_jvp(function: Form, primals: Sequence[Any], tangents: dict[int, Any]) -> Any:
+    """`jax.jvp` with respect to the arguments at these positions only."""
+
+    def of_perturbed(perturbed: dict[int, Any]) -> Any:
+        return function(*(perturbed.get(index, value) for index, value in enumerate(primals)))
+
+    return jax.jvp(of_perturbed, ({index: jnp.asarray(primals[index]) for index in tangents},), (tangents,))
 
 
 def _primitive_jvp(primals: Sequence[Any], tangents: Sequence[Any], **forms: Any) -> Any:

@@ -25,6 +25,7 @@ from jax.extend import core
 from jax.interpreters import ad, batching, mlir
 
 from autograph_lite.frameworks.jax import private
+from autograph_lite.frameworks.jax.two_forms import partial_jvp
 from autograph_lite.frameworks.jax.types import is_inexact
 
 _ELEMENTWISE = frozenset({"mul", "div"})
@@ -151,14 +152,8 @@ def _abstract_eval(*operands: Any, product: _Product) -> Any:
 
 
 def _jvp(primals: Sequence[Any], tangents: Sequence[Any], *, product: _Product) -> Any:
-    def derivative(primals: list[Any], moving: dict[int, Any]) -> Any:
-        def of_moving(moved: dict[int, Any]) -> list[Any]:
-            return product(*(moved.get(index, value) for index, value in enumerate(primals)))
-
-        return jax.jvp(of_moving, ({index: primals[index] for index in moving},), (moving,))
-
-    moving = {index: tangent for index, tangent in enumerate(tangents) if type(tangent) is not ad.Zero}
-    results, derivatives = _call_guarded(derivative, list(primals), moving)
+    nonzero = {index: tangent for index, tangent in enumerate(tangents) if type(tangent) is not ad.Zero}
+    results, derivatives = _call_guarded(functools.partial(partial_jvp, product.__call__), list(primals), nonzero)
     return results, list(map(_tangent_mark.bind, derivatives))
 
 

@@ -86,7 +86,7 @@ def keep_order_if_any(op: Any, graphs: list[Any]) -> None:
 def _resolve(op: Any, reads: Any, writes: Any) -> bool:
     """TensorFlow orders only the operations that share a resource, so one of ours counts as writing them all.
 
-    Thus a variable gets the assignments before a failed check, and none after it.
+    So the assignments before a failed check take effect, and those after it do not.
     """
     ordered = getattr(op.graph, _ORDERED, None)
     if not ordered or not private.op_is_stateful(op) or (op not in ordered and (reads or writes)):

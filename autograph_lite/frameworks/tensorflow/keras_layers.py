@@ -46,7 +46,7 @@ def watched_attributes(value: Any) -> Callable[[str], bool] | None:
         return None
     attributes = vars(value) if type(value).__dictoffset__ else {}
     if not attributes.get("built", True):
-        # Building happens once, whichever path leads to it. Only the numbers that exist already are state.
+        # A layer is built once, on whichever path. So only the attributes that already hold numbers count as state.
         numbers = {name for name, part in attributes.items() if type(part) in (int, float) or tf.is_tensor(part)}
         return (numbers - _bookkeeping(bases)).__contains__
     if _is_keras_class(type(value)):

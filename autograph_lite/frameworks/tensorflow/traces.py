@@ -21,7 +21,7 @@ class Trace:
     def __init__(self, function: Graph, inputs: list[ArrayType]) -> None:
         self.open = private.OpenGraph("body" if inputs else "branch")
         with self.open.graph.as_default():
-            # What the inputs are made from is known only when the loop is emitted.
+            # The loop's real inputs exist only once it is emitted. These stubs are then rewired to them.
             self.stubs = list(map(placeholder, inputs))
             self._inputs = list(map(private.identity, self.stubs))
             self._outputs = function([wrapped(*pair) for pair in zip(self._inputs, inputs, strict=True)])

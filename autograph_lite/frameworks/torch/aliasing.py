@@ -1,7 +1,11 @@
 """Finding the writes that a graph would lose.
 
-A result of a branch or a loop is a new tensor, where in Python it may be one that something else holds. That shows
-only if one of the two is then changed in place and the other is read, which is refused. Tensors are named here by
+A result of a branch or a loop is a new tensor, where in Python it may alias an existing one:
+
+    y = x if flag else x * 2
+    y += 1    # On one path, Python changes `x` too.
+
+That shows only if one alias is changed in place and the other is then read, which is refused. Tensors are named here by
 their memory, so views count.
 """
 
@@ -34,7 +38,7 @@ class Choice(NamedTuple):
 
 
 class Repeat(NamedTuple):
-    """`state` starts as `first`. After each run of `body`, each part of it is any of that part of `last`."""
+    """A loop. The carries `state` start as `first`. After an iteration, each aliases one of its entry in `last`."""
 
     first: list[str]
     state: list[str]
@@ -90,7 +94,7 @@ def _written(events: list[Any]) -> Iterator[str]:
 
 
 class _Facts:
-    """Which tensors may be one another at some point of the program, and which have missed a write."""
+    """Which tensors may alias each other at some point of the program, and which have missed a write to an alias."""
 
     def __init__(self) -> None:
         self.aliases: dict[str, frozenset[str]] = {}
@@ -116,7 +120,7 @@ class _Facts:
         return None if None in values else values[0] is not (logic == "logical_not")
 
     def absorb(self, other: _Facts) -> bool:
-        """Add what may hold on another path. Returns whether any of it is news."""
+        """Add what may hold on another path. Returns whether that changed anything."""
         news = {name: more for name, more in other.aliases.items() if not more <= self.of(name)}
         self.aliases.update({name: self.of(name) | more for name, more in news.items()})
         missed = {name: where for name, where in other.invalidated.items() if name not in self.invalidated}
@@ -156,7 +160,7 @@ class _Facts:
 
 
 class Audit:
-    """Follows a whole program. `same` gives the older name of each tensor that has two.
+    """Follows a whole program. `same` maps each input of a pasted fragment to the tensor passed for it.
 
     Paths are kept apart while they differ in which written tensors have aliases, so that a write which comes after
     an early `return` is not held against the returned value.
@@ -194,7 +198,7 @@ class Audit:
                 )
 
     def _join(self, cases: dict[Any, _Facts], more: Iterable[_Facts]) -> bool:
-        """Add `more` to `cases`. Returns whether any of it is news."""
+        """Add `more` to `cases`. Returns whether that changed anything."""
         grew = False
         for facts in more:
             key: Any = frozenset(filter(facts.of, self._written))
@@ -245,7 +249,7 @@ class Audit:
     def _repeat(self, loop: Repeat, before: list[_Facts]) -> list[_Facts]:
         state = list(map(self._name, loop.state))
         flag = loop.flag and self._name(loop.flag)
-        # An inner loop goes on from what it found last time, or nesting would multiply the passes.
+        # An inner loop resumes from its last fixed point, or nesting would multiply the passes.
         head = self._at_loop_heads.setdefault(id(loop), {})
         self._join(head, self._assigned(before, state, zip(loop.first)))
         while True:

@@ -18,7 +18,7 @@ def _prepare() -> None:
 
 
 class _Finder:
-    """Leaves the finding to the others, and acts once Dynamo's module has run."""
+    """An import hook that delegates to the other finders, and acts once Dynamo's module has run."""
 
     _is_searching = False
 

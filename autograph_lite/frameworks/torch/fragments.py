@@ -52,7 +52,7 @@ class Fragment:
                     "Use the method without the underscore, and assign its result.",
                     node.meta.get(nodes.LOCATION),
                 )
-        # The older tensors that it changes, by their memory.
+        # The outer tensors that it changes, by their memory.
         self.written = {nodes.memory_of(root): root for _, root in writes if root not in own}
         self.written_inputs = {inputs.index(root) for _, root in writes if root in inputs}
 
@@ -77,17 +77,17 @@ class Fragment:
         self.is_random = any(map(nodes.is_random, self.nodes))
 
     def _erase(self, made: list[Node]) -> None:
-        """Constants stay. So do sizes of older tensors, for which the tracer may have kept the node."""
+        """Constants stay. So do sizes of outer tensors, for which the tracer may have kept the node."""
         inner: dict[Node, None] = {}
         for node in made:
-            is_older_size = nodes.is_size_arithmetic(node) and inner.keys().isdisjoint(node.all_input_nodes)
-            if not (is_older_size or _is_constant(node)):
+            is_outer_size = nodes.is_size_arithmetic(node) and inner.keys().isdisjoint(node.all_input_nodes)
+            if not (is_outer_size or _is_constant(node)):
                 inner[node] = None
         for node in reversed(inner):
             self._session.graph.erase_node(node)
 
     def __call__(self, inputs: list[Any], replaced: Mapping[str, Any] | None = None) -> list[Any]:
-        """`replaced` gives, for the memory of some older tensors, the tensor to use in its place."""
+        """`replaced` gives, for the memory of some outer tensors, the tensor to use in its place."""
         trace = self._session
         pasted = dict(zip(self.inputs, map(trace.node_of, inputs), strict=True))
         for memory, node in zip(self.input_memories, pasted.values(), strict=True):

@@ -53,7 +53,7 @@ def refuse_if_wrong(fragments: list[Fragment], results: list[Any], *, is_loop: b
 
 
 def cond(predicate: Any, arms: list[Callable[[], list[Any]]], like: list[Any], *, repair: bool) -> list[Any]:
-    """A conditional whose results are like `like`. Its backward pass fails unless all are floats, so they are."""
+    """A conditional with the result types of `like`. Its backward pass needs floats, so `repair` encodes the rest."""
     if not repair:
         return subgraphs.cond(predicate, *map(without_inputs, arms))
 
@@ -103,7 +103,7 @@ def gated(runs: Any, value: Any) -> Any:
 
 
 def tied(state: list[Any], operands: list[Any]) -> list[Any]:
-    """A loop passes no gradient through a value that starts without one, so each is made to depend on all."""
+    """A loop passes no gradient through a carry whose initial value requires none, so each depends on all floats."""
     floats = [value for value in (*state, *operands) if value.dtype.is_floating_point]
     if len(floats) < 2:
         return state

@@ -40,7 +40,7 @@ def loop(
 
 
 def while_loop(test: Graph, body: Graph, state: list[Any]) -> list[Any]:
-    # The operator must have some state, and this is it if nothing else changes.
+    # The operator needs at least one carry, and all the others may be loop-invariant.
     padded = [*state, types.tensor_of(True)]
     iteration = Fragment(lambda values: body(values[:-1]) + values[-1:], list(map(types.type_of, padded)))
     return _repeat(iteration, padded, lambda values: test(values[:-1]), None)[0][:-1]
@@ -50,26 +50,26 @@ def _repeat(
     iteration: Fragment, state: list[Any], test: Graph | None, bound: _Bound | None
 ) -> tuple[list[Any], list[Any]]:
     """Returns the last state and the stacked outputs."""
-    # A tensor that every iteration hands on is not state. It is the older tensor itself, and writes must reach that.
-    moving = [at for at in range(len(state)) if iteration.passed_on[at] != at] or [len(state) - 1]
-    first = [state[at] for at in moving]
-    kinds = list(map(types.type_of, first))
+    # A loop-invariant tensor is not carried. It stays the outer tensor itself, so that in-place writes reach it.
+    carried = [at for at in range(len(state)) if iteration.passed_on[at] != at] or [len(state) - 1]
+    first = [state[at] for at in carried]
+    carry_types = list(map(types.type_of, first))
 
     def whole(values: list[Any]) -> list[Any]:
-        given = dict(zip(moving, values, strict=True))
+        given = dict(zip(carried, values, strict=True))
         return [given.get(at, value) for at, value in enumerate(state)]
 
-    def on_moving(values: list[Any]) -> list[Any]:
+    def on_carries(values: list[Any]) -> list[Any]:
         results = iteration(whole(values))
-        return [results[at] for at in moving] + results[len(state) :]
+        return [results[at] for at in carried] + results[len(state) :]
 
-    step = Fragment(on_moving, kinds)
-    goes_on = None if test is None else Fragment(lambda values: test(whole(values)), kinds)
-    bound = bound and bound._replace(position=moving.index(bound.position))
-    is_total = all(map(gradients.cannot_fail, filter(None, (step, goes_on))))
+    step = Fragment(on_carries, carry_types)
+    condition = None if test is None else Fragment(lambda values: test(whole(values)), carry_types)
+    bound = bound and bound._replace(position=carried.index(bound.position))
+    is_total = all(map(gradients.cannot_fail, filter(None, (step, condition))))
     with session.current().construct(is_total=is_total) as event:
-        results = _emit(step, goes_on, first, bound, is_total)
-        event.append(_repetition(step, goes_on, first, results))
+        results = _emit(step, condition, first, bound, is_total)
+        event.append(_repetition(step, condition, first, results))
     return whole(types.marked_like(results[: len(first)], first)), results[len(first) :]
 
 
@@ -82,7 +82,7 @@ class _Bound(NamedTuple):
 
 
 def _counter(iteration: Fragment, state: list[Any]) -> tuple[int, int] | None:
-    """The position and the first value of some state that counts the iterations already."""
+    """The position and the initial value of a carry that already counts the iterations."""
     if len(iteration.inputs[-1].users) == 1:
         for at, (first, given, new) in enumerate(zip(state, iteration.inputs, iteration.outputs, strict=False)):
             start = nodes.constant_of(session.current().node_of(first))
@@ -100,7 +100,7 @@ def _without_last_state(iteration: Fragment, state: list[Any], counter: tuple[in
     return Fragment(run, list(map(types.type_of, state[:-1])))
 
 
-def _repetition(step: Fragment, goes_on: Fragment | None, first: list[Any], results: list[Any]) -> aliasing.Repeat:
+def _repetition(step: Fragment, condition: Fragment | None, first: list[Any], results: list[Any]) -> aliasing.Repeat:
     def memories(values: list[Any]) -> list[str]:
         return [nodes.memory_of(session.current().node_of(value)) for value in values]
 
@@ -111,15 +111,15 @@ def _repetition(step: Fragment, goes_on: Fragment | None, first: list[Any], resu
         sources.append(stack)
     state = step.input_memories + stacks
     repeat = aliasing.Repeat(memories(first) + stacks, state, step.events, last, memories(results))
-    if goes_on is None:
+    if condition is None:
         return repeat
-    session.current().same_memory.update(zip(goes_on.input_memories, step.input_memories, strict=True))
-    flag = aliasing.flag_of(goes_on.outputs[0]) and goes_on.output_memories[0]
-    return repeat._replace(test=goes_on.events, flag=flag)
+    session.current().same_memory.update(zip(condition.input_memories, step.input_memories, strict=True))
+    flag = aliasing.flag_of(condition.outputs[0]) and condition.output_memories[0]
+    return repeat._replace(test=condition.events, flag=flag)
 
 
 def _emit(
-    step: Fragment, goes_on: Fragment | None, first: list[Any], bound: _Bound | None, is_total: bool
+    step: Fragment, condition: Fragment | None, first: list[Any], bound: _Bound | None, is_total: bool
 ) -> list[Any]:
     """Returns the last state, and then the stacked outputs."""
     written, size = Written([step]), len(first)
@@ -135,8 +135,8 @@ def _emit(
     end = size + len(stacks)
 
     def test(values: list[Any], *terms: Any) -> list[Any]:
-        if goes_on:
-            terms += (written.run(goes_on, values[:size], values[end:])[0],)
+        if condition:
+            terms += (written.run(condition, values[:size], values[end:])[0],)
         if bound:
             terms += (aten.lt.Scalar(values[bound.position], bound.start + bound.length),)
         return [functools.reduce(aten.logical_and.default, terms)]
@@ -150,14 +150,20 @@ def _emit(
                 results[at] = aten.index_put.default(values[at], [aten.unsqueeze.default(index, 0)], results[at])
         return results
 
-    kinds: list[ArrayType] = list(map(types.type_of, start))
+    carry_types: list[ArrayType] = list(map(types.type_of, start))
     if not gradients.may_flow_into(start):
-        return written.store(_detached(subgraphs.while_loop(Fragment(test, kinds), Fragment(body, kinds), start)))
+        return written.store(
+            _detached(subgraphs.while_loop(Fragment(test, carry_types), Fragment(body, carry_types), start))
+        )
 
     def repaired(runs: Any = None) -> list[Any]:
-        # Gated, floats may pass a test that they would have failed.
-        terms = [runs] if runs is not None and goes_on and _reads_floats(goes_on) else []
-        tested, iteration, state = Fragment(lambda values: test(values, *terms), kinds), Fragment(body, kinds), start
+        # Gating replaces floats by zeros, which may satisfy a loop condition that the real values fail.
+        terms = [runs] if runs is not None and condition and _reads_floats(condition) else []
+        tested, iteration, state = (
+            Fragment(lambda values: test(values, *terms), carry_types),
+            Fragment(body, carry_types),
+            start,
+        )
         operands = {node: session.current().tensor_at(node) for node in iteration.free_tensors()}
         if runs is not None:
             state = [gradients.gated(runs, value) for value in state]
@@ -166,7 +172,7 @@ def _emit(
             iteration.use(operands)
         return subgraphs.while_loop(tested, iteration, gradients.tied(state, list(operands.values())))
 
-    if (bound is None or bound.length) and (goes_on is None or _starts_true(goes_on, first)):
+    if (bound is None or bound.length) and (condition is None or _starts_true(condition, first)):
         return written.store(list(map(types.copy, repaired())))  # Its own results cannot be changed in place.
     # PyTorch differentiates a loop that makes no iteration as if it had made one. If that is harmless, it is enough
     # to discard what it gives, which costs far less than a conditional around the loop.
@@ -180,9 +186,9 @@ def _emit(
     return written.store(gradients.cond(runs, arms, start, repair=True))
 
 
-def _starts_true(goes_on: Fragment, first: list[Any]) -> bool:
-    flag = goes_on.passed_on[0]
-    node = goes_on.free.get(goes_on.outputs[0]) if flag is None else session.current().node_of(first[flag])
+def _starts_true(condition: Fragment, first: list[Any]) -> bool:
+    flag = condition.passed_on[0]
+    node = condition.free.get(condition.outputs[0]) if flag is None else session.current().node_of(first[flag])
     return node is not None and nodes.constant_of(node) is True
 
 

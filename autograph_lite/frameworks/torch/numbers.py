@@ -85,13 +85,13 @@ def _with_dtype(value: Any, dtype: Any) -> Any:
 def _operate(function: Any, operands: Sequence[Any]) -> Any:
     if not all(isinstance(value, (torch.Tensor, *types.SCALARS)) or hasattr(value, "dtype") for value in operands):
         return NotImplemented
-    kinds = list(map(types.type_of, operands))
-    common = functools.reduce(types.promote, kinds)
+    operand_types = list(map(types.type_of, operands))
+    common = functools.reduce(types.promote, operand_types)
     if not common.weak:
-        # Beside a tensor with axes, one without yields its dtype anyway, unless it is of a wider kind.
-        yields = any(kind.shape and kind.dtype is common.dtype for kind in kinds) and common.kind != "bool"
+        # PyTorch already gives a scalar tensor the dtype of one with axes, unless its kind (int, float) is wider.
+        yields = any(of.shape and of.dtype is common.dtype for of in operand_types) and common.kind != "bool"
         is_exact = common.kind == "int" and function in _COMPARISONS
-        has_bool = any(kind.kind == "bool" for kind in kinds)
+        has_bool = any(of.kind == "bool" for of in operand_types)
         keep = (yields or is_exact) and not has_bool
         return function(*(operands if keep else [_with_dtype(value, common.dtype) for value in operands]))
     dtype = common.dtype
@@ -131,7 +131,7 @@ def _call(function: Any, name: str, arguments: Sequence[Any], keywords: dict[str
 
     def as_tensor(number: Any) -> Any:
         of = types.type_of(number)
-        fellow = next((kind for kind in tensors if kind.kind != "bool"), None)
+        fellow = next((of for of in tensors if of.kind != "bool"), None)
         if of.kind == "bool":
             return number
         return _with_dtype(number, types.promote(of, fellow).dtype if fellow else types.default_dtype(of.kind))

@@ -177,29 +177,29 @@ def add_size_assertions(graph_module: Any) -> None:
 
 
 def _forget_value(tensor: Any) -> None:
-    """Tracing remembers a few tensors' values, which code that may not run, or may run again, makes untrue."""
+    """Tracing caches the concrete values of some tensors. A write in a branch or a loop invalidates them."""
     if is_stand_in(tensor):
         for memo in _MEMOS:
             setattr(tensor, memo, None)
 
 
 class _Overlay:
-    """A tracer's table of nodes, with new entries kept apart from the older ones."""
+    """A tracer's table of nodes, to which entries are added without changing the table underneath."""
 
-    def __init__(self, older: Any) -> None:
-        self._older = older
-        self.added: Any = type(older.added if type(older) is _Overlay else older)()
+    def __init__(self, base: Any) -> None:
+        self._base = base
+        self.added: Any = type(base.added if type(base) is _Overlay else base)()
 
     def __setitem__(self, value: Any, entry: Any) -> None:
         self.added[value] = entry
 
     def __contains__(self, value: Any) -> bool:
-        return value in self.added or value in self._older
+        return value in self.added or value in self._base
 
     def get(self, value: Any, default: Any = None) -> Any:
         if (entry := self.added.get(value)) is not None:
             return entry
-        entry = self._older.get(value)
+        entry = self._base.get(value)
         if isinstance(value, torch.Tensor) and entry is not None:
             _forget_value(value)
             entry.constant = None
@@ -209,14 +209,14 @@ class _Overlay:
 @contextlib.contextmanager
 def temporary_bindings(tracer: Any) -> Iterator[None]:
     """Afterwards, every value stands for the node that it stood for before."""
-    older = {name: getattr(tracer, name) for name in _TRACKERS}
-    vars(tracer).update({name: _Overlay(table) for name, table in older.items()})
+    base = {name: getattr(tracer, name) for name in _TRACKERS}
+    vars(tracer).update({name: _Overlay(table) for name, table in base.items()})
     try:
         yield
     finally:
         for tensor in tracer.tensor_tracker.added:
             _forget_value(tensor)
-        vars(tracer).update(older)
+        vars(tracer).update(base)
 
 
 def extend_dynamo(

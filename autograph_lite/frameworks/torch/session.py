@@ -32,7 +32,7 @@ class Session:
         self.assigned_buffers: dict[Node, Node] = {}  # For an input, the value that it must have in the end.
         self._has_choices = self._has_writes = False
         self._create_node, tracer.create_node = tracer.create_node, self._watch
-        # The tracer looked its own method up for the last node before any of this, so that one is seen on the graph.
+        # The tracer has already bound the method that will make the output node, so that node is caught on the graph.
         self._add_node, self.graph.create_node = self.graph.create_node, self._watch_for_the_end
 
     def node_of(self, value: Any) -> Node:

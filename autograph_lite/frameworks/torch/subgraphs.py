@@ -1,4 +1,4 @@
-"""PyTorch's two control-flow operators, over fragments that change no older tensor.
+"""PyTorch's two control-flow operators, over fragments that change no outer tensor.
 
 Calling the operators would trace each subgraph several more times at each level of nesting, so their nodes are made
 directly.

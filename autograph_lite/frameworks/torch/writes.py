@@ -1,4 +1,4 @@
-"""Older tensors that a branch or a loop changes in place. It works on copies, which are then copied back."""
+"""Outer tensors that a branch or a loop changes in place. It works on copies, which are then copied back."""
 
 from __future__ import annotations
 

@@ -220,3 +220,14 @@ def test_guards_survive_saving_and_compiling():
     for graph in reloaded(program).module(), torch.compile(program.module(), backend="aot_eager"):
         assert_same(torch.autograd.grad(graph(x), x)[0], torch.ones(2))
     assert_same(program.run_decompositions().module()(x + 1), clip(x + 1))
+
+
+def test_loop_whose_every_iteration_is_needed_gets_no_guard():
+    def newton(a):
+        x = a
+        while (x * x - a).abs() > 1e-4:
+            x = (x + a / x) / 2
+        return x
+
+    check_gradient(newton, [2.0], [0.0])
+    assert "isfinite" not in str(export(newton, torch.ones((), requires_grad=True), as_given=True))

@@ -179,11 +179,15 @@ def _emit(
     runs = test(start)[0]
     if is_total:
         pairs = zip(repaired(runs), start, strict=True)
-        return written.store(
-            [aten.where.self(runs, a, b) if a.is_floating_point() else types.copy(a) for a, b in pairs]
-        )
+        return written.store([_if_it_ran(runs, a, b) if a.is_floating_point() else types.copy(a) for a, b in pairs])
     arms: list[Callable[[], list[Any]]] = [repaired, lambda: start]
     return written.store(gradients.cond(runs, arms, start, repair=True))
+
+
+def _if_it_ran(runs: Any, last: Any, first: Any) -> Any:
+    result = aten.where.self(runs, last, first)
+    session.current().node_of(result).meta[nodes.IS_LOOP_RESULT] = True
+    return result
 
 
 def _starts_true(condition: Fragment, first: list[Any]) -> bool:

@@ -24,6 +24,7 @@ HAS_NO_GRADIENT = PREFIX + "has_no_gradient"
 KEEPS_OPERANDS = PREFIX + "keeps_operands"  # For its backward pass.
 HAS_NEW_OFFSET = PREFIX + "has_new_offset"
 IS_CHOICE = PREFIX + "is_choice"  # It picks among values, of which Python would have used only some.
+IS_LOOP_RESULT = PREFIX + "is_loop_result"  # A `where` that discards the result of a loop of no iterations.
 IS_RANDOM = PREFIX + "is_random"
 IS_TOTAL = PREFIX + "is_total"  # Part of a construct that cannot fail.
 

@@ -71,6 +71,8 @@ class _Rewriting:
                     inputs = [_placeholders(arm.graph) for arm in self._subgraphs(node)]
                     operands = zip(node.args[3], *inputs, strict=True)
                     found.update(operand for operand, a, b in operands if a in arms[0] and b in arms[1])
+                elif node in found and node.meta.get(nodes.IS_LOOP_RESULT):
+                    found.add(node.args[1])  # A loop that makes no iteration passes no gradient on.
                 elif node in found and _passes_gradient(node):
                     found.update(node.all_input_nodes)
         return self._needed[key]

@@ -5,6 +5,7 @@ import collections
 import contextvars
 import ctypes
 import functools
+import hashlib
 import operator
 import os
 import queue
@@ -143,6 +144,8 @@ UNCARRIED = {
     "memoryview": (lambda: memoryview(bytearray(1)), lambda it: operator.setitem(it, 0, 1)),
     "ctypes": (ctypes.c_int, lambda it: setattr(it, "value", 1)),
     "element": (lambda: ElementTree.Element("a"), lambda it: it.append(ElementTree.Element("b"))),
+    "hash": (hashlib.sha256, lambda it: it.update(b"a")),
+    "item of a structured array": (lambda: np.zeros(1, [("n", int)])[0], lambda it: operator.setitem(it, "n", 1)),
     "bit generator": (np.random.PCG64, lambda it: it.random_raw()),
     "weak set": (weakref.WeakSet, lambda it: it.add(Box)),
 }
@@ -430,6 +433,15 @@ def test_arm_that_runs_only_converted_code_is_right_beside_another_thread():
         is_running[0] = False
         thread.join()
     assert list(shared) == ["ticks", "scale", *range(1, shared["ticks"] + 1)]
+
+
+def test_loop_that_draws_is_still_unrolled_beside_another_thread():
+    def f(values):
+        np.random.seed(0)
+        return sum(value * np.random.rand() for value in values)
+
+    with Writer(lambda: None):
+        np.testing.assert_allclose(jax.jit(ag.convert(f))(np.ones(20)), f(np.ones(20)), rtol=1e-5)
 
 
 @refused(1.0, "`state._seen`")

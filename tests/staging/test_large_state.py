@@ -97,6 +97,19 @@ def test_array_deep_in_large_state_sees_a_write(xp, x):
     return data[3]["a"], data[4]["n"], data[5]["a"], many[-1]
 
 
+@agrees(1.0, -1.0)
+def test_arrays_in_records(xp, x):
+    data = [{"numpy": np.zeros(2), "own": xp.zeros((2, 2))[0]} for _ in range(70)]
+    kept = data[5]["own"]
+    if x > 0:
+        data[3]["numpy"][0] = 1
+        data[4]["numpy"][1] = x
+        data[5]["own"][0] = x
+    for i in range(int(x) + 2):
+        data[6]["own"][1] += data[3]["numpy"][0] + i
+    return kept, data[3:7]
+
+
 @ag.do_not_convert
 def bump(data):
     data[7]["n"] += 1

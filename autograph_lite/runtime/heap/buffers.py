@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import operator
 import sys
 import zlib
 from collections.abc import Iterable
+from itertools import compress, count, repeat
 from typing import Any
 
 from autograph_lite.runtime.heap import untrackable
+from autograph_lite.runtime.heap.bulk import of_type, types_of
 from autograph_lite.runtime.heap.holders import Route
 from autograph_lite.runtime.values.aliases import is_numpy, temporarily_read_only
 
@@ -20,17 +23,29 @@ class Buffers:
     def __init__(self) -> None:
         self.large: list[tuple[Any, Route]] = []
         self.was_frozen = False
-        self._copies: list[tuple[Any, Route, bytes]] = []
+        self._small: list[tuple[Any, Route]] = []
+        self._views: list[Any] = []  # Each small array as an exact `ndarray`.
+        self._copies: list[bytes] = []
         self._checksums: dict[int, int | None] = {}  # None for an array that has changed unchecked.
         self._frozen: list[Any] = []
 
-    def add(self, arrays: Iterable[tuple[Any, Route]]) -> None:
-        for array, route in arrays:
-            if is_numpy(array) and array.flags.writeable and not untrackable.kind_of(array):
-                if array.nbytes <= _LARGEST_COPY:
-                    self._copies.append((array, route, _plain(array).tobytes()))
-                else:
-                    self.large.append((array, route))
+    def add(self, arrays: list[tuple[Any, Route]]) -> None:
+        ndarray: Any = getattr(sys.modules.get("numpy"), "ndarray", None)
+        values = list(map(operator.itemgetter(0), arrays))
+        for kind in types_of(values) if ndarray else ():
+            if not issubclass(kind, ndarray) or untrackable.kind_of(next(of_type(values, kind))):
+                continue
+            # A data set may have thousands of arrays, so builtins make each pass over them.
+            is_kind = list(map(operator.is_, map(type, values), repeat(kind)))
+            pairs, views = list(compress(arrays, is_kind)), list(compress(values, is_kind))
+            views = views if kind is ndarray else list(map(_plain, views))
+            if max(map(operator.attrgetter("nbytes"), views)) > _LARGEST_COPY:
+                self.large += [pair for pair in pairs if pair[0].nbytes > _LARGEST_COPY and pair[0].flags.writeable]
+                pairs = [pair for pair in pairs if pair[0].nbytes <= _LARGEST_COPY]
+                views = [_plain(array) for array, _ in pairs]
+            self._small += pairs
+            self._views += views
+            self._copies += map(ndarray.tobytes, views)
 
     def checksum(self) -> None:
         """Start to watch the large arrays by reading them, which leaves them writeable."""
@@ -67,7 +82,12 @@ class Buffers:
                 array.flags.writeable = True
 
     def changed_copies(self) -> list[tuple[Any, Route, bytes]]:
-        return [(array, route, then) for array, route, then in self._copies if _plain(array).tobytes() != then]
+        """The small arrays that have changed, with their old contents. A read-only one changes only with its base."""
+        if not self._views:
+            return []
+        differs = map(operator.ne, map(type(self._views[0]).tobytes, self._views), self._copies)
+        changed = [(*self._small[at], self._copies[at]) for at in compress(count(), differs)]
+        return [(array, route, then) for array, route, then in changed if array.flags.writeable]
 
     def changed_large(self) -> list[tuple[Any, Route]]:
         summed = [(array, route) for array, route in self.large if id(array) in self._checksums]
@@ -75,7 +95,9 @@ class Buffers:
 
     def accept(self, array: Any) -> None:
         """Take the present contents of a small array as the ones that it started with."""
-        self._copies = [(a, route, _plain(a).tobytes() if a is array else then) for a, route, then in self._copies]
+        for position, (each, _) in enumerate(self._small):
+            if each is array:
+                self._copies[position] = self._views[position].tobytes()
 
 
 def restore(array: Any, contents: bytes) -> None:

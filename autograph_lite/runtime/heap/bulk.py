@@ -10,7 +10,7 @@ import collections
 import functools
 import operator
 from collections.abc import Callable, Collection, Iterable, Iterator
-from itertools import accumulate, chain, compress, islice, repeat
+from itertools import accumulate, chain, compress, count, islice, repeat
 from types import MemberDescriptorType, SimpleNamespace
 from typing import Any, NamedTuple
 
@@ -125,13 +125,16 @@ class _Chunk:
     def has_changed(self, position: int) -> bool:
         return not self.shape.read([self.members[position]]).is_same(self.part(position))
 
-    def holding(self, wanted: Collection[int]) -> Iterator[tuple[object, object, object]]:
-        """Each member that held an object with one of these identities, with the key and that object."""
-        if any(map(wanted.__contains__, map(id, chain(self.flat.values, self.flat.keys)))):
-            for position, member in enumerate(self.members):
-                _, keys, values = self.part(position)
-                pairs = chain(zip(keys or range(len(values)), values, strict=True), zip(repeat(...), keys))
-                yield from ((member, key, value) for key, value in pairs if id(value) in wanted)
+    def holding(self, wanted: Collection[int]) -> Iterator[tuple[object, object]]:
+        """Each member that held an object with one of these identities, with its key there."""
+        keys = self.flat.keys
+        for held in self.flat.values, keys:
+            position = 0
+            for at in compress(count(), map(wanted.__contains__, map(id, held))):
+                while self._offsets[position + 1] <= at:
+                    position += 1
+                key = ... if held is keys else keys[at] if keys else at - self._offsets[position]
+                yield self.members[position], key
 
 
 class Promoted(NamedTuple):
@@ -139,6 +142,13 @@ class Promoted(NamedTuple):
     holder: Callable[[Any, Route], Holder]
     recorded: Contents
     children: frozenset[int]  # The members that it held.
+
+
+class Others(NamedTuple):
+    """What the unpromoted members hold that is not plain data."""
+
+    arrays: dict[int, object]  # Those of numbers, by identity.
+    rest: list[object]  # Functions, sets and so on.
 
 
 class Bulk:
@@ -150,6 +160,8 @@ class Bulk:
         self.promoted: dict[int, Promoted] = {}
         self.behaviour: dict[int, object] = {}  # The members' classes and default factories.
         self.size = 0
+        self._others: Others | None = None
+        self._routed: tuple[Others | None, list[tuple[Any, Route]]] = None, []
         self._has_instances = False
         self._chunks: list[_Chunk] = []
         self._steps: dict[int, tuple[object, object]] = {}
@@ -202,9 +214,17 @@ class Bulk:
     def _place(self, member: object) -> tuple[_Chunk, int]:
         return (self._chunks[0], 0) if member is self.root else self._places[id(member)]
 
-    def others(self) -> list[object]:
-        """What the unpromoted members hold that is not plain data: arrays, functions, sets and so on."""
-        return list(chain.from_iterable(chunk.others.values() for chunk in self._with_others))
+    def others(self, is_array: Callable[[object], bool]) -> Others:
+        if self._others is None:
+            found = Others({}, [])
+            for chunk in self._with_others:
+                for key, value in chunk.others.items():
+                    if is_array(value):
+                        found.arrays[key] = value
+                    else:
+                        found.rest.append(value)
+            self._others = found
+        return self._others
 
     def has_changed(self, member: object) -> bool:
         chunk, position = self._place(member)
@@ -231,7 +251,8 @@ class Bulk:
         recorded = Contents(range(len(values)) if chunk.shape.holder is holders.Items else keys, values)
         children = frozenset(self.members.keys() & map(id, values))
         self.promoted[id(member)] = Promoted(member, chunk.shape.holder, recorded, children)
-        if chunk.others:
+        if not chunk.others.keys().isdisjoint(map(id, (*keys, *values))):
+            self._others = None
             kept = [chunk.part(at) for at, each in enumerate(chunk.members) if id(each) not in self.promoted]
             held = chain.from_iterable(chain(part.keys, part.values) for part in kept)
             chunk.others = {key: chunk.others[key] for key in map(id, held) if key in chunk.others}
@@ -240,7 +261,7 @@ class Bulk:
         """Promote the members that hold an object with one of these identities, directly or in tuples."""
         is_member = not self.members.keys().isdisjoint(wanted)
         chunks = self._chunks if is_member else [c for c in self._with_others if not c.others.keys().isdisjoint(wanted)]
-        parents = {id(member): member for chunk in chunks for member, _, _ in chunk.holding(wanted)}
+        parents = {id(member): member for chunk in chunks for member, _ in chunk.holding(wanted)}
         for member in parents.values():
             self.promote(member)
         if tuples := {key for key in parents if key not in self.promoted}:
@@ -262,12 +283,18 @@ class Bulk:
         """The way to a member, or to what one holds. It is looked for only if it is needed."""
         return to_root if value is self.root else functools.partial(self._spell, value, to_root)
 
+    def routed_arrays(self, others: Others, to_root: Route) -> list[tuple[Any, Route]]:
+        """Each of the arrays with the way to it, from wherever the root was first reached."""
+        if self._routed[0] is not others:
+            self._routed = others, [(array, self.route(array, to_root)) for array in others.arrays.values()]
+        return self._routed[1]
+
     def _spell(self, value: object, to_root: Route) -> str:
         steps: list[tuple[object, object]] = []
         while value is not self.root:
             if id(value) not in self._steps:  # The chunks are in order of depth, so the first is nearer the root.
                 holding = (found for chunk in self._chunks for found in chunk.holding({id(value)}))
-                self._steps[id(value)] = next(holding, (self.root, ...))[:2]
+                self._steps[id(value)] = next(holding, (self.root, ...))
             steps.append(self._steps[id(value)])
             value = steps[-1][0]
         route = to_root

@@ -85,6 +85,9 @@ class Classifier:
     def is_framework_array(self, value: object) -> bool:
         return any(backend.is_array(value) for backend in self.backends)
 
+    def is_array_of_numbers(self, value: Any) -> bool:
+        return not value.dtype.hasobject if type(value) is self.ndarray else self.is_framework_array(value)
+
     def is_numerical(self, package: str) -> bool:
         return package in _NUMERICAL or any(package == backend.framework for backend in self.backends)
 
@@ -108,7 +111,8 @@ class Classifier:
 
     def _record_shape(self, value: object) -> Shape | None:
         kind: Any = type(value)
-        if not all(map(self.is_users_class, kind.__mro__[: kind.__mro__.index(native_base(kind))] or [kind])):
+        bases = kind.__mro__[1 : kind.__mro__.index(native_base(kind))]
+        if not all(map(self.is_users_class, [kind, *(b for b in bases if package_of(b) not in ("abc", "typing"))])):
             return None
         if native_base(kind) is tuple:
             is_plain = not kind.__dictoffset__ and kind.__iter__ is tuple.__iter__ and kind.__len__ is tuple.__len__

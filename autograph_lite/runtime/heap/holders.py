@@ -33,6 +33,18 @@ def changed_keys(then: Contents, now: Contents) -> list[object]:
     return [key for key in {**before, **after} if before.get(key, UNBOUND) is not after.get(key, UNBOUND)]
 
 
+def with_keys_of(then: Contents, now: Contents, keys: list[object]) -> Contents:
+    """`then`, with these keys as they are `now`."""
+    before, after = then.as_dict(), now.as_dict()
+    if len(keys) == len(changed_keys(then, now)):
+        return now
+    if isinstance(then.keys, range) and then.keys != now.keys:
+        return then
+    before.update((key, after.get(key, UNBOUND)) for key in keys)
+    kept = {key: value for key, value in before.items() if key in after or key not in keys}
+    return Contents(then.keys if isinstance(then.keys, range) else list(kept), list(kept.values()))
+
+
 class Holder:
     """One object that holds values."""
 

@@ -9,7 +9,7 @@ from typing import Any
 from autograph_lite.conversion.marks import IMMUTABLE_TYPE
 from autograph_lite.frameworks.active import active_backends, array_backend
 from autograph_lite.runtime.context import state
-from autograph_lite.runtime.heap import barrier
+from autograph_lite.runtime.heap import barrier, untrackable
 from autograph_lite.runtime.heap.barrier import ANY_KEY
 from autograph_lite.runtime.heap.bulk import PLAIN_IDS
 from autograph_lite.runtime.heap.snapshot import watching
@@ -68,6 +68,8 @@ def before_call(function: Any) -> None:
         elif function.__name__ not in _READING_METHODS and id(type(owner)) not in PLAIN_IDS:
             barrier.calling_method(function)
     elif not (array_backend(owner) or is_numpy(owner) or _only_reads(function)):
+        if untrackable.is_random_generator(owner):
+            barrier.storing(owner)
         before_unconverted_code()
 
 

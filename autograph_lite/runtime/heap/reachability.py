@@ -52,8 +52,8 @@ _BY_NAME = frozenset({"getattr", "setattr", "vars", "__dict__"})
 class Heap:
     """The holders, arrays and opaque objects that can be reached from some roots, with their contents.
 
-    The walk stops at the objects whose identities are `known`. Without `every_array`, the framework's arrays in large
-    containers are not listed. `is_enough` is asked before each large container, and may end the walk there.
+    The walk stops at the objects whose identities are `known`. Without `every_array`, the arrays in large
+    containers may go unlisted. `is_enough` is asked before each large container, and may end the walk there.
     """
 
     def __init__(
@@ -124,9 +124,11 @@ class Heap:
         """Those of these identities of arrays that were reached."""
         found = self._visited.keys() & wanted
         if len(found) < len(wanted) and not self._every_array:
-            large = [values for _, values in self.holders.values() if len(values) >= LARGE]
-            for values in (*large, *(bulk.others() for bulk in self._bulks)):
-                found.update(filter(wanted.__contains__, map(id, values)))
+            for _, values in self.holders.values():
+                if len(values) >= LARGE:
+                    found.update(filter(wanted.__contains__, map(id, values)))
+            for bulk in self._bulks:
+                found |= bulk.others(self._kinds.is_array_of_numbers).arrays.keys() & wanted
         return found
 
     def replace(self, successors: Mapping[int, Any]) -> None:
@@ -228,9 +230,14 @@ class Heap:
                 self._visited[id(member)] = member
                 self._hold(holder(member, bulk.route(member, route)), bulk)
         self._follow(bulk.behaviour.values(), route)
-        others = bulk.others()
-        wanted = map(self._types_to_visit(others).__contains__, map(id, map(type, others)))
-        self._todo += ((other, bulk.route(other, route)) for other in compress(others, wanted))
+        others = bulk.others(self._kinds.is_array_of_numbers)
+        self._todo += ((other, bulk.route(other, route)) for other in others.rest)
+        if self._every_array and others.arrays:
+            arrays = bulk.routed_arrays(others, route)
+            if listed := self._visited.keys() & others.arrays.keys():
+                arrays = [pair for pair in arrays if id(pair[0]) not in listed]
+            self.arrays += arrays
+            self._visited.update(others.arrays)
 
     def _adopt_promoted(self) -> None:
         """Add holders for the members that were promoted after the walk. They were as recorded when it was made."""
@@ -279,6 +286,8 @@ class Heap:
         elif not self._kinds.is_watched(value):
             if type(proxied := getattr(kind, "__wrapped__", None)) is GetSetDescriptorType:
                 self._todo.append((proxied.__get__(value), route))  # A framework may put a proxy around a user's dict.
+            elif package_of(kind) == "numpy" and kind.__name__ in ("void", "record"):
+                self._follow([value.base], route)  # An item of a structured array is a view of it.
             elif not self._kinds.is_sealed(package_of(kind)):
                 self._search(value, route, package_of(kind))
             return

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import itertools
+import operator
 import sys
 import threading
 from collections.abc import Iterable, Iterator
@@ -17,12 +18,9 @@ from autograph_lite.gc_pause import gc_paused
 from autograph_lite.runtime.context import Cure, advising, cure_for, state
 from autograph_lite.runtime.heap import barrier, buffers, holders, threads, untrackable
 from autograph_lite.runtime.heap.bulk import LARGE
-from autograph_lite.runtime.heap.code_facts import assigned_names
 from autograph_lite.runtime.heap.holders import Contents, Holder, Route, Slot, changed_keys, spell
 from autograph_lite.runtime.heap.reachability import Heap, live_heap
-from autograph_lite.runtime.values.aliases import view_of
-from autograph_lite.runtime.values.trees import traced_leaves
-from autograph_lite.runtime.values.unusable import UNBOUND
+from autograph_lite.runtime.values.aliases import any_is_view, view_of
 
 _USE_AN_ARRAY = "Use one of the framework's arrays."
 # The special methods that are converted when converted code causes them to be called, or that only describe an object.
@@ -48,14 +46,13 @@ class Snapshot(Heap):
         self.buffers = buffers.Buffers()
         self._states: list[object] = []  # Of the opaque objects.
         self._library_holders: dict[Holder, Contents] = {}
-        self._other_threads = threads.roots_of_others()
-        self._changed_here: set[Holder] = set()
         self._problem: StagingError | None = None
         self._has_special_methods = False
         with gc_paused():
             super().__init__((root, "") for root in roots)
             self._record(0)
         self.started = self._imports_checked = barrier.now()
+        self._threads = threads.OtherThreads(self)
         self._cells = {
             name: cell
             for root in roots
@@ -87,6 +84,8 @@ class Snapshot(Heap):
 
     def _add_bases(self, start: int) -> None:
         """Add the bases of the views among the arrays from this position on."""
+        if not any_is_view(map(operator.itemgetter(0), self.arrays)):
+            return
         for array, route in itertools.islice(self.arrays, start, None):  # The list grows: a base may be a view itself.
             if (view := view_of(array)) and id(view.base) not in self._visited:
                 self._visited[id(view.base)] = view.base
@@ -144,7 +143,7 @@ class Snapshot(Heap):
         """The context in which a region runs, and in which its changes are then collected."""
         if self._has_special_methods:
             barrier.suspend()
-        if self._other_threads or self._has_special_methods:  # They may have a right to write.
+        if self._threads.are_running or self._has_special_methods:  # They may have a right to write.
             self.buffers.checksum()
         else:
             self.buffers.freeze()
@@ -173,8 +172,9 @@ class Snapshot(Heap):
         self._adopt_library_holders()
         changed = {holder: now for holder, then in self.holders.items() if not (now := holder.read()).is_same(then)}
         self._accept_submodules(changed)
-        if changed and self._other_threads:
-            changed = self._without_other_threads(changed)
+        if changed and self._threads.are_running:
+            changed, problem = self._threads.own_changes(changed)
+            self._problem = self._problem or problem
         for holder in changed:  # The runtime is about to roll it back, and later to put the merged values.
             barrier.promote(holder.subject)
         return changed
@@ -185,7 +185,7 @@ class Snapshot(Heap):
             then, now, package = self.holders[holder], changed[holder], holder.owner.get("__name__")
             modules = {key: sys.modules.get(f"{package}.{key}") for key in changed_keys(then, now)}
             imported = [key for key, module in modules.items() if module and module is holder.get(key)]
-            self.holders[holder] = _with_keys_of(then, now, imported)
+            self.holders[holder] = holders.with_keys_of(then, now, imported)
             if now.is_same(self.holders[holder]):
                 del changed[holder]
 
@@ -199,32 +199,6 @@ class Snapshot(Heap):
                 self.holders[holder] = then
                 self._visited[id(holder.subject)] = holder.subject
                 self._visited.update((id(value), value) for value in then.values if id(value) in visible)
-
-    def _without_other_threads(self, changed: dict[Holder, Contents]) -> dict[Holder, Contents]:
-        """Take another thread's writes as part of the state before the region, so that they are never undone."""
-        shared, own = None, {}
-        for holder, now in changed.items():
-            then, after = self.holders[holder], now.as_dict()
-            keys = changed_keys(then, now)
-            doubtful = [key for key in keys if not self._is_own_write(holder, key, after.get(key))]
-            shared = shared or (threads.Shared(self._other_threads) if doubtful else None)
-            foreign = [key for key in doubtful if shared and shared.has_slot(holder, key)]
-            is_mixed = len(foreign) < len(keys) or holder in self._changed_here
-            if foreign and (is_mixed or barrier.was_suspended(self.started)):
-                self._problem = _raced(holder.label(foreign[0]))
-            if foreign:
-                self.holders[holder] = _with_keys_of(then, now, foreign)
-            if not now.is_same(self.holders[holder]):
-                own[holder] = now
-        self._changed_here.update(own)
-        return own
-
-    def _is_own_write(self, holder: Holder, key: object, value: object) -> bool:
-        if barrier.was_stored(holder.subject, key, self.started) or traced_leaves(value):
-            return True
-        name = holder.route if isinstance(holder, holders.Variable) else key
-        is_variable = isinstance(holder, (holders.Variable, holders.Globals))
-        return is_variable and any(name in assigned_names(code) for code in self.codes.values())
 
     def _changed_opaque(self) -> list[int]:
         pairs = enumerate(zip(self.opaque, self._states, strict=True))
@@ -244,9 +218,9 @@ class Snapshot(Heap):
         written, problems = [], [self._problem]
         self.buffers.thaw()
         for array, route, then in self.buffers.changed_copies():
-            if self._may_be_another_threads(array):
+            if self._threads.may_have_changed(array):
                 self.buffers.accept(array)
-                problems.append(_raced(spell(route)))
+                problems.append(threads.raced(spell(route)))
                 continue
             if array.dtype.kind in "SUVMmT" and not _is_custom_float(array):
                 problems.append(_changed(array, route, f"NumPy array of {array.dtype}", _USE_AN_ARRAY, True))
@@ -257,10 +231,10 @@ class Snapshot(Heap):
             problems.append(_changed(array, route, "large NumPy array", _USE_AN_ARRAY, False))
         for position in self._changed_opaque():
             value, route, kind = self.opaque[position]
-            if self._may_be_another_threads(value):
+            if self._threads.may_have_changed(value):
                 self._states[position] = kind.read(value)
                 if barrier.was_suspended(self.started) or not untrackable.is_random_generator(value):
-                    problems.append(_raced(spell(route)))
+                    problems.append(threads.raced(spell(route)))
                 continue
             if kind.restore:
                 kind.restore(value, self._states[position])
@@ -270,11 +244,6 @@ class Snapshot(Heap):
         if any(cure_for(problem) is Cure.NONE for problem in found):
             advising(Cure.NONE, found[0])
         return written, found[0] if found else None
-
-    def _may_be_another_threads(self, value: object) -> bool:
-        if not self._other_threads or barrier.was_stored(value, None, self.started):
-            return False
-        return untrackable.is_global_generator(value) or threads.Shared(self._other_threads).has_object(value)
 
     def refusal_of_frozen(self) -> tuple[str, str]:
         """The cause and the remedy, where the region has tried to write into an array that it made read-only."""
@@ -296,18 +265,6 @@ def _is_imported(name: str) -> bool:
     return name in sys.modules and not getattr(getattr(sys.modules[name], "__spec__", None), "_initializing", False)
 
 
-def _with_keys_of(then: Contents, now: Contents, keys: list[object]) -> Contents:
-    """`then`, with these keys as they are `now`."""
-    before, after = then.as_dict(), now.as_dict()
-    if len(keys) == len(changed_keys(then, now)):
-        return now
-    if isinstance(then.keys, range) and then.keys != now.keys:
-        return then
-    before.update((key, after.get(key, UNBOUND)) for key in keys)
-    kept = {key: value for key, value in before.items() if key in after or key not in keys}
-    return Contents(then.keys if isinstance(then.keys, range) else list(kept), list(kept.values()))
-
-
 def _cause(what: str, name: str) -> str:
     return f"The {what} `{name}` changes under a traced condition, and a graph cannot hold it"
 
@@ -315,8 +272,3 @@ def _cause(what: str, name: str) -> str:
 def _changed(value: Any, route: Route, what: str, remedy: str, is_undone: bool) -> StagingError:
     error = refusal(_cause(what, spell(route)), remedy, state.blame.get(id(value)))
     return advising(Cure.UNROLL if is_undone else Cure.NONE, error)
-
-
-def _raced(name: str) -> StagingError:
-    cause = f"`{name}` changed while this branch or loop was traced, and another thread may have made the change"
-    return advising(Cure.NONE, refusal(cause, "Copy what the branch or loop needs into a variable beforehand."))

@@ -15,6 +15,7 @@ from types import FrameType, GeneratorType
 from typing import Any, NamedTuple
 
 _LARGEST_COPY = 1 << 22  # Bytes.
+_HASH_MODULES = ("_blake2", "_hashlib", "_md5", "_sha1", "_sha2", "_sha256", "_sha3", "_sha512")
 
 
 class Kind(NamedTuple):
@@ -65,6 +66,8 @@ def kind_of(value: Any) -> Kind | None:
         return _STREAM if issubclass(kind, (io.StringIO, io.BytesIO)) and not value.closed else None
     if issubclass(kind, (threading.Event, threading.Semaphore)):
         return _EVENT if issubclass(kind, threading.Event) else _SEMAPHORE
+    if kind.__module__ in _HASH_MODULES and hasattr(kind, "digest"):
+        return _HASH
     if kind is contextvars.ContextVar:
         return _CONTEXT_VARIABLE
     if issubclass(kind, getattr(sys.modules.get("_queue"), "SimpleQueue", ())):
@@ -171,6 +174,7 @@ _ITERATOR = Kind("iterator", f"{_DRAW}.", _position, parts=inner_parts)
 _MEMORY = Kind("buffer", _USE_AN_ARRAY, _memory)
 _MASKED_ARRAY = Kind("masked array", "Keep the values and the mask in two arrays.", _masked_state, _restore_masked)
 _USE_A_VARIABLE = "Keep the state in a variable, and act on it outside the traced function."
+_HASH = Kind("hash", _USE_A_VARIABLE, lambda it: it.digest() if it.digest_size else it.digest(16))
 _EVENT = Kind("event", _USE_A_VARIABLE, threading.Event.is_set, lambda it, was_set: it.set() if was_set else it.clear())
 _SEMAPHORE = Kind("semaphore", _USE_A_VARIABLE, lambda semaphore: vars(semaphore)["_value"])
 _QUEUE = Kind("queue", _USE_A_VARIABLE, lambda queue: (queue.qsize(), _Identical(_queued(queue))), parts=_queued)

@@ -112,10 +112,13 @@ def with_numpy_aliasing(function: Any, name: str, receiver: object) -> Any:
         if name in _SAME_DTYPE or name in _SAME_DTYPE_METHODS:
             return _aliasing(function, [receiver])
         return _viewing_method(backend, receiver, name) if name in _VIEWS else _copying(function, [receiver])
-    module = getattr(function, "__module__", None)
-    package = module.partition(".")[0] if type(module) is str else ""
     if receiver is not None or type(function) is type:
         return function
+    try:  # Not `getattr`, which may run the user's code.
+        module = (type if issubclass(type(function), type) else object).__getattribute__(function, "__module__")
+    except AttributeError:
+        return function
+    package = module.partition(".")[0] if type(module) is str else ""
     for backend in active_backends():
         if backend.framework == package and backend.immutable_arrays:
             if name == "einsum":
@@ -128,7 +131,7 @@ def with_numpy_aliasing(function: Any, name: str, receiver: object) -> Any:
                 return function
             if name in _VIEWS:
                 return _viewing(function, name)
-            return _copying(function, [], in_lists=name in vars(sys.modules["numpy"]))
+            return _copying(function, [], in_lists=name in getattr(sys.modules.get("numpy"), "__dict__", ()))
     return function
 
 

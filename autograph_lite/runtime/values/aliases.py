@@ -62,6 +62,10 @@ def view_of(array: object) -> View | None:
     return View(link[0].base, *link[1][1:]) if link else None
 
 
+def any_is_view(arrays: Iterable[object]) -> bool:
+    return _views.has_any(arrays)
+
+
 def set_view(array: object, view: View | None) -> None:
     if (view and view.base is array) or not type(array).__weakrefoffset__:
         return

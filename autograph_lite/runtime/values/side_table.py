@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import weakref
+from collections.abc import Iterable
 from typing import Generic, TypeVar
 
 T = TypeVar("T")
@@ -17,6 +18,9 @@ class SideTable(Generic[T]):
     def get(self, array: object) -> T | None:
         entry = self._entries.get(id(array))
         return entry[0] if entry else None
+
+    def has_any(self, arrays: Iterable[object]) -> bool:
+        return bool(self._entries) and not self._entries.keys().isdisjoint(map(id, arrays))
 
     def set(self, array: object, data: T) -> None:
         """Does nothing for an object that cannot be weakly referenced, such as a Python number."""

@@ -84,6 +84,24 @@ def test_eager_write_stops_once_it_has_found_every_holder(passes):
     assert passes() == 0
 
 
+@pytest.mark.parametrize("other", ["y", "(y, y)", "lambda: y", "Slotted(y)", "Record(y)", "y[1:]", "[y] * 70"])
+def test_eager_write_goes_on_while_a_holder_is_missing(other, import_text):
+    module = import_text(
+        f"""def fill(array):
+    array[1] = 5
+def f(xp):
+    y, data = xp.zeros(2), records()
+    other, data[3]['a'] = {other}, y
+    fill(y)
+    data[4]['a'] = y
+    y[0] = 6
+    return data[3]['a'], data[4]['a']
+"""
+    )
+    vars(module).update(records=records, Slotted=Slotted, Record=Record)
+    assert_close(staged(module.f)(), module.f(np))
+
+
 @agrees(1.0, -1.0, eager=True)
 def test_array_deep_in_large_state_sees_a_write(xp, x):
     y, data = xp.zeros((2, 2)), records()

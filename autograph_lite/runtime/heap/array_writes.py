@@ -39,9 +39,10 @@ def write(array: Any, contents: Any, *, holding: Any = None, spared: Container[i
     keeps_views = tracer_backend(array) or not tracer_backend(contents)
     affected = _affected(array, layouts.extent_of(index)) if keeps_views else _by_id(_with_views(root_of(array)))
     every_array = is_numpy(array) or aliases.may_have_aliases(array)
+    roots = live_roots(holding)
     # A trace keeps references of its own to its values, so there the counts would never add up.
-    is_enough = None if every_array or tracing() else References(affected).are_all_in
-    heap = Heap(live_roots(holding), every_array=every_array, is_enough=is_enough)
+    is_enough = None if every_array or tracing() else References(affected, roots).are_all_in
+    heap = Heap(roots, every_array=every_array, is_enough=is_enough)
     if is_numpy(array):
         _refuse_shared_memory(array, heap)
     if view_of(array) and heap.is_complete and not _has_relatives(array, heap):

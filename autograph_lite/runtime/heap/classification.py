@@ -74,7 +74,11 @@ class Classifier:
         return is_user_code(name if isinstance(name, str) else None, None, self._included())
 
     def is_users_class(self, kind: type) -> bool:
-        return not kind.__flags__ & IMMUTABLE_TYPE and self.is_users_module(kind.__module__)
+        if kind.__flags__ & IMMUTABLE_TYPE or issubclass(kind, Reachable):
+            return False
+        return self.is_users_module(
+            kind.__module__
+        )
 
     def is_users_function(self, function: FunctionType) -> bool:
         runtime: Any = runtime_of(function.__code__, function.__globals__)

@@ -10,8 +10,9 @@ import inspect
 import sys
 from types import FrameType
 
-from autograph_lite.conversion.frames import is_converted
+from autograph_lite.conversion.frames import is_ours
 from autograph_lite.runtime.heap import holders
+from autograph_lite.runtime.heap.holders import Route
 from autograph_lite.runtime.heap.reachability import Heap
 from autograph_lite.runtime.values import aliases
 
@@ -24,16 +25,16 @@ _ONE_REFERENCE_EACH = (holders.Items, holders.Entries, holders.Slots, holders.Va
 class References:
     """The references to `arrays`, a dict by identity, apart from that dict's own. Make it just before the walk."""
 
-    def __init__(self, arrays: dict[int, object]) -> None:
+    def __init__(self, arrays: dict[int, object], roots: list[tuple[object, Route]]) -> None:
         self._in_frame_cells: set[int] = set()
         known: collections.Counter[int] = collections.Counter()
+        frames = {root for root, _ in roots if type(root) is FrameType}
         frame: FrameType | None = sys._getframe(1)
-        is_runtime = True  # The frames between here and the user's hold the array only to write it.
-        while frame is not None:
-            if (is_users := is_converted(frame)) or is_runtime:
-                self._count_variables(frame, arrays, known)
-            is_runtime &= not is_users and str(frame.f_globals.get("__name__")).startswith("autograph_lite.")
+        while frame is not None and is_ours(frame.f_globals):  # These hold the array only to write it.
+            frames.add(frame)
             frame = frame.f_back
+        for frame in frames:
+            self._count_variables(frame, arrays, known)
         known.update([key for key in arrays if aliases.has_views(arrays[key])])
         probe = {0: object()}
         own = sys.getrefcount(probe[0])

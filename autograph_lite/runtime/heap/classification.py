@@ -76,9 +76,7 @@ class Classifier:
     def is_users_class(self, kind: type) -> bool:
         if kind.__flags__ & IMMUTABLE_TYPE or issubclass(kind, Reachable):
             return False
-        return self.is_users_module(
-            kind.__module__
-        )
+        return self.is_users_module(kind.__module__)
 
     def is_users_function(self, function: FunctionType) -> bool:
         runtime: Any = runtime_of(function.__code__, function.__globals__)

@@ -77,6 +77,7 @@ class LoopTrace:
         self.guesses_ranges = guesses_ranges  # Whether its carried integers may yet prove to have narrower ranges.
         self.has_range_check = False  # Whether it has a check that narrower ranges might make needless.
         self.has_static_check = False  # Whether unrolling would make one needless.
+        self.counts_bools = False  # Whether it has used a Python bool as an integer.
         self.additions = 0  # How many sums of exact integers an iteration makes, those of inner loops included.
         self.inputs: dict[int, object] = {}  # Its carried placeholders, by identity.
         self.is_draft = False  # Whether an inner loop was left out, because this trace was bound to be repeated.

@@ -5,6 +5,8 @@ import functools
 import numpy as np
 from staging_oracle import agrees, refused
 
+import autograph_lite as ag
+
 
 class Body:
     def __init__(self, mass):
@@ -83,18 +85,26 @@ def test_numpy_array_with_one_name_that_an_operator_changes(xp, n):
     return counts, box["sums"]
 
 
-@refused(3, "one of its several names")
+@agrees(0, 3)
 def test_numpy_array_with_two_names_that_an_operator_changes(xp, n):
     counts = same = np.zeros(2)
-    for _ in range(n):  # here
+    for _ in range(n):
         counts += 1
     return same
 
 
 @refused(3, "one of its several names")
+def test_numpy_array_that_an_unconverted_operator_changes(xp, n):
+    counts = same = np.zeros(2)
+    for _ in range(n):  # here
+        counts = ag.do_not_convert(lambda array: array.__iadd__(1) if type(array) is np.ndarray else array + 1)(counts)
+    return same
+
+
+@agrees(0, 3)
 def test_numpy_arrays_in_a_list_that_an_operator_changes(xp, n):
     parameters = [np.zeros(2)]
-    for _ in range(n):  # here
+    for _ in range(n):
         for parameter in parameters:
             parameter -= 0.5
     return parameters

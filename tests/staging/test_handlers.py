@@ -111,6 +111,7 @@ def test_managers_that_let_it_through(xp, x):
         (lambda x: math.floor(x), OverflowError),
         (lambda x: 1 / float(x), ZeroDivisionError),
         (lambda x: 1 % float(x), ArithmeticError),
+        (lambda x: float(x) ** -1, ZeroDivisionError),
         (lambda x: np.arange(3.0)[x.astype(int)], LookupError),
     ],
 )
@@ -210,3 +211,18 @@ def test_a_finally_block_that_would_print_a_later_state(xp, x):
         stage = 1
     finally:
         print(stage, x)  # here
+
+
+@refused(1.0, CAUGHT)
+def test_suppress_inside_an_exit_stack(xp, x):
+    with contextlib.ExitStack() as stack:
+        stack.enter_context(contextlib.suppress(ValueError))
+        return positive(x)
+
+
+@refused(1.0, "needs the value of a traced array")
+def test_numpys_own_error_for_a_traced_value(xp, x):
+    try:
+        return np.fromiter([x], float).sum()  # here
+    except ValueError:
+        return -1.0

@@ -5,6 +5,7 @@ import functools
 import itertools
 from dataclasses import dataclass
 
+import numpy as np
 from staging_oracle import agrees, refused
 
 
@@ -94,9 +95,14 @@ def test_class_pattern_on_a_traced_number(xp, x):
             return value
 
 
-@refused(2.0, "Decorate `Rectifier.__neg__`")
-def test_arithmetic_operator_names_the_method_to_decorate(xp, x):
+@agrees(2.0, -3.0)
+def test_arithmetic_operator(xp, x):
     return -Rectifier(x)
+
+
+@refused(2.0, "Decorate `Rectifier.__neg__`")
+def test_operator_that_a_library_applies_names_the_method_to_decorate(xp, x):
+    return np.negative(np.array([Rectifier(x)]))
 
 
 @refused([1.0, 2.0], "may or may not be the same object")

@@ -138,3 +138,48 @@ def test_identity_that_is_certain(xp, xs):
     high, low = (a, b) if xs[0] > xs[1] else (b, a)
     same = high
     return high is other, high is low, high is same, high is None or high.score
+
+
+test_change_by_an_unbound_method = changed_through(lambda row: list.reverse(row))
+
+
+@refused([1.0, 2.0], IDENTITY)
+def test_search_by_identity(xp, xs):
+    players = [Player(x) for x in xs]
+    return players.count(max(players, key=lambda player: player.score))  # here
+
+
+class Box:
+    def __init__(self, value):
+        self.value = value
+
+
+@agrees(LONG)
+def test_each_iteration_appends_an_object_of_its_own(xp, xs):
+    rows, boxes = [], []
+    for x in xs:
+        rows.append(np.zeros(2))
+        boxes.append(Box(x))
+    rows[0][0] = 5
+    return rows[1][0], boxes[3].value
+
+
+@agrees(LONG)
+def test_a_record_in_two_lists(xp, xs):
+    first, second = [], []
+    for x in xs:
+        record = {"x": x}
+        first.append(record)
+        second.append(record)
+    first[1]["x"] = 99.0
+    return second[1]["x"], first[2] is second[2]
+
+
+@refused(LONG, "is used after a write")
+def test_the_last_appended_array_is_still_in_its_variable(xp, xs):
+    history, state = [], xp.zeros(2)
+    for x in xs:
+        state = state + x
+        history.append(state)
+    state[0] = 99
+    return history[-1][0]  # here

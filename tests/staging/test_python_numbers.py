@@ -389,3 +389,127 @@ def test_export_leaves_that_check_out_and_says_so():
     with pytest.warns(UserWarning, match="checks=False"):
         exported = jax.export.export(jax.jit(ag.convert(binned)))(jnp.float32(1))
     assert jax.export.deserialize(exported.serialize()).call(jnp.float32(1)) == 40
+
+
+@exact(0, 5)
+def test_inner_loop_that_adds_to_an_outer_sum(xp, n):
+    start = position = 0
+    for i in range(n):
+        for j in range(i):
+            position = start + j
+        start += i
+    return position
+
+
+@exact(1.0, -1.0)
+def test_a_narrow_array_keeps_its_meaning_beside_a_python_integer(xp, x):
+    byte = xp.asarray([200, 100], dtype=xp.uint8)
+    return (byte[0] if x > 0 else -1) + byte[1].astype(xp.int32), (byte[0] if x > 0 else 0) - 1
+
+
+@exact((np.arange(0, 200, 10, dtype=np.uint8),))
+def test_a_loop_over_bytes(xp, values):
+    largest, smaller = 0, 0
+    for i, value in enumerate(xp.asarray(values, dtype=xp.uint8)):
+        largest = max(largest, value)
+        smaller += int(value < i * 20)
+    return largest, smaller
+
+
+@refused(1.0, "Give it one dtype")
+def test_no_type_holds_both(xp, x):
+    return xp.asarray(3_000_000_000, dtype=xp.uint32) if x > 0 else -1  # here
+
+
+@fails(5, -5, "OverflowError")
+def test_an_integer_that_is_pythons_on_one_path(xp, n):
+    k = n if n > 0 else 100_000
+    return k * k
+
+
+@refused((LONG,), "would catch it")
+def test_a_mean_of_nothing_under_a_handler(xp, xs):
+    total, count = 0.0, 0
+    for x in xs:
+        if x > 100:
+            total, count = total + x, count + 1
+    try:
+        return total / count  # here
+    except ZeroDivisionError:
+        return -1.0
+
+
+@exact((LONG,))
+def test_a_flag_that_becomes_an_arrays(xp, xs):
+    flag, count = True, 0
+    for x in xs:
+        count += flag + flag
+        flag = x > 3
+    return count
+
+
+@exact((np.arange(30, dtype=np.int32),), checks=False)
+def test_a_mask_makes_an_overflow_harmless(xp, values):
+    h = 7
+    for value in values:
+        h = ((h * 1103515245 + int(value)) ^ (h << 7)) & 0x7FFFFFFF
+    return h, h * h % 65536
+
+
+@fails(1, 5, "OverflowError")
+def test_a_mask_does_not_excuse_a_shift(xp, n):
+    return (int(n) * 1_000_000_000 >> 8) & 0xFF
+
+
+@fails(1, 3, "IndexError")
+def test_a_counter_that_starts_far_from_zero(xp, n):
+    count = 10**9
+    for _ in range(n):
+        count += 1
+    return TABLE[count - 10**9]
+
+
+def test_product_with_an_argument_that_was_a_python_integer():
+    def factorial(n):
+        product = 1
+        while n > 1:
+            product, n = product * n, n - 1
+        return product
+
+    assert jax.jit(ag.convert(factorial))(12) == math.factorial(12)
+    with pytest.raises(jax.errors.JaxRuntimeError, match="OverflowError"):
+        jax.block_until_ready(jax.jit(ag.convert(factorial))(20))
+
+
+@agrees((LONG[:20],))
+def test_a_float_is_divided_by_a_wide_integer(xp, xs):
+    return sum(x / 3**i for i, x in enumerate(xs)) + xs[1] / 10**12 + xs[1] / np.int64(3 * 10**9)
+
+
+class Money:
+    def __init__(self, cents):
+        self.cents = cents
+
+    def __mul__(self, factor):
+        return Money(self.cents * factor if factor > 0 else 0)
+
+    __rmul__ = __mul__
+
+    def __neg__(self):
+        return Money(-self.cents if self.cents > 0 else 0)
+
+
+@exact(3, -3)
+def test_a_users_operators_are_converted(xp, n):
+    price = Money(5)
+    price *= int(n)
+    return price.cents, (int(n) * Money(2)).cents, (-price).cents
+
+
+@agrees(0, 3)
+def test_updating_a_numpy_array_that_a_loop_has_staged(xp, n):
+    counts = alias = np.zeros(2)
+    for i in range(n):
+        counts += i
+    counts += 1
+    return alias

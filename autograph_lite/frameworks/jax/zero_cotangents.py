@@ -182,7 +182,7 @@ def _transpose(cotangents: Sequence[Any], *operands: Any, product: _Product) -> 
 
 
 def _slope(value: Any, unused: Any, is_divisor: bool) -> Any:
-    value = _finite_where(unused, value)
+    value = _finite_where(unused, value, meets_zero=True)
     return jnp.where(unused & (value == 0), 1, value) if is_divisor else value
 
 
@@ -226,35 +226,37 @@ mlir.register_lowering(_guarded, mlir.lower_fun(_run))
 # finite slope may have an infinite derivative, and a finite one is needed even where the cotangent is zero.
 
 
-def _finite_where(unused: Any, value: Any) -> Any:
+def _finite_where(unused: Any, value: Any, meets_zero: bool = False) -> Any:
+    """`meets_zero` says that where it is `unused` the result only meets a zero, unless that is differentiated."""
     if not is_inexact(jax.typeof(value)):
         return value
     value = maybe_unused(value)
     if jnp.broadcast_shapes(jnp.shape(unused), jnp.shape(value)) != jnp.shape(value):
         value = jnp.where(unused, value, value)  # Unlike `broadcast_to`, this takes the sharding of `unused` too.
-    return _finite.bind(unused, value)
+    return _finite.bind(unused, value, meets_zero=meets_zero)
 
 
-def _run_finite(unused: Any, value: Any) -> Any:
-    return jnp.where(unused & ~jnp.isfinite(value), lax.full_like(value, 0), value)
+def _run_finite(unused: Any, value: Any, meets_zero: bool = False) -> Any:
+    # Each operation counts: XLA fuses a long unrolled chain into one kernel, and a large one takes exponential time.
+    return jnp.where(unused if meets_zero else unused & ~jnp.isfinite(value), lax.full_like(value, 0), value)
 
 
-def _finite_jvp(primals: Sequence[Any], tangents: Sequence[Any]) -> Any:
+def _finite_jvp(primals: Sequence[Any], tangents: Sequence[Any], **_: bool) -> Any:
     return _finite.bind(*primals), _finite.bind(primals[0], tangents[1])
 
 
-def _finite_transpose(cotangent: Any, unused: Any, value: Any) -> list[Any]:
+def _finite_transpose(cotangent: Any, unused: Any, value: Any, **_: bool) -> list[Any]:
     return [None, None if type(cotangent) is ad.Zero else _finite.bind(unused, cotangent)]
 
 
-def _finite_batch(operands: Sequence[Any], axes: Sequence[Any]) -> Any:
+def _finite_batch(operands: Sequence[Any], axes: Sequence[Any], **params: bool) -> Any:
     unused, value = jax.vmap(lambda a, b: (jnp.broadcast_to(a, b.shape), b), tuple(axes))(*operands)
-    return _finite.bind(unused, value), 0
+    return _finite.bind(unused, value, **params), 0
 
 
 _finite = core.Primitive("finite_where")
 _finite.def_impl(_run_finite)
-_finite.def_abstract_eval(lambda unused, value: value)
+_finite.def_abstract_eval(lambda unused, value, **_: value)
 ad.primitive_jvps[_finite] = _finite_jvp
 ad.primitive_transposes[_finite] = _finite_transpose
 batching.primitive_batchers[_finite] = _finite_batch

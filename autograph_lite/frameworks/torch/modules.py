@@ -88,7 +88,7 @@ class _Conversion:
         self.original, self._converters = forward, (convert, convert_callee)
 
     def attach(self, module: Any) -> Any:
-        methods = self._forward, self._reduce, self._replicate
+        methods: tuple[Any, ...] = self._forward, self._reduce, self._replicate
         vars(module).update({name: MethodType(method, module) for name, method in zip(_OURS, methods, strict=True)})
         return module
 

@@ -148,7 +148,7 @@ def _supersede(heap: Heap, successors: Successors, written: Any) -> None:
 
 def _invalidated(name: str) -> Invalidated:
     return Invalidated(
-        f"`{name}` is used after a write at {user_location()} into an array that it may or may not be an alias of, "
+        f"`{name}` is used after a write at {user_location()} into an array that it may or may not alias, "
         "depending on a traced condition",
         "Copy the array where the two names part, as with `.copy()`.",
     )

@@ -6,6 +6,7 @@ still be reached, or if the two are compared with `is`. Both are refused.
 
 from __future__ import annotations
 
+import collections
 import operator
 import sys
 from collections.abc import Callable, Iterable
@@ -46,8 +47,13 @@ def _contents(container: Any) -> list[object]:
         return []
     if spec_class_for(type(container)):  # Its static part counts too, and its components may come in new containers.
         return list(Tree(attributes_of(container)).leaves())
+    if isinstance(container, (list, collections.deque)):
+        return list(container)
+    entries = container if isinstance(container, dict) else getattr(container, "__dict__", None)
+    if entries:
+        return [*entries, *entries.values()]
     node = take_apart(container)
-    return [*node.children, *(container if isinstance(container, dict) else ())] if node else []
+    return node.children if node else []
 
 
 def origins(container: object) -> frozenset[Origin]:
@@ -87,6 +93,13 @@ def refuse_identity_test(first: object, second: object) -> None:
             "These two may or may not be the same object, depending on a traced value",
             "Compare their values, or keep the index of the one that was chosen.",
         )
+
+
+def refuse_search(item: object, members: Iterable[object]) -> None:
+    """`item` is looked for among `members`. An object without `__eq__` is found by its identity."""
+    if id(item) in state.merged and type(item).__eq__ is object.__eq__:
+        for member in members:
+            refuse_identity_test(item, member)
 
 
 def accept() -> None:

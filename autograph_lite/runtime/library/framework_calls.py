@@ -10,11 +10,12 @@ from autograph_lite.conversion.frames import refusal
 from autograph_lite.frameworks.backend import Backend
 from autograph_lite.runtime.operators.arithmetic import elementwise
 from autograph_lite.runtime.values import aliases, dtypes, intervals, mismatches
-from autograph_lite.runtime.values.facts import described, facts_of
+from autograph_lite.runtime.values.facts import Facts, described, facts_of
 from autograph_lite.runtime.values.intervals import Interval
 
 # The functions and methods whose result depends on how many elements an array has, unless they are all zero.
 COUNTING = frozenset("count_nonzero cumprod cumsum dot len norm prod size sum vdot".split())
+_COPY_IN_NUMPY = ("conj", "conj_physical", "positive")  # PyTorch gives back a real tensor itself.
 _KEEP_ZERO = frozenset(
     "abs absolute array asarray astype cast clone copy negative relu sign sin sqrt square tan tanh".split()
 )
@@ -39,6 +40,10 @@ def framework_call(backend: Backend, function: Callable[..., Any], name: str, re
         if doubtful:
             _refuse_doubtful(name, arrays)
         result = function(*_frozen(backend, arguments), **_frozen(backend, keywords))
+        if name in _COPY_IN_NUMPY and not backend.immutable_arrays and arrays and result is arrays[0]:
+            return described(backend.get_item(result, ...), Facts(aliased_by=name))
+        if facts_of(receiver).is_numpy and backend.is_traced(result) and aliases.has_axes(result):
+            return result if result is receiver else described(result, Facts(is_numpy=True))
         if arrays and (bounds := _bounds(backend, name, arrays[0], arguments, result)):
             return described(result, facts_of(result)._replace(bounds=bounds))
         if not (doubtful and backend.is_traced(result) and aliases.has_axes(result)):

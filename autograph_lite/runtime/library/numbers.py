@@ -12,9 +12,10 @@ from autograph_lite.frameworks.active import array_backend, tracer_backend
 from autograph_lite.frameworks.backend import Backend
 from autograph_lite.runtime.library.framework_calls import refuse_counting
 from autograph_lite.runtime.operators import integers
-from autograph_lite.runtime.operators.arithmetic import OPERATIONS, binary, unary
+from autograph_lite.runtime.operators.arithmetic import binary, unary
 from autograph_lite.runtime.operators.branches import backend_of
 from autograph_lite.runtime.operators.iterators import is_traced_range
+from autograph_lite.runtime.operators.operations import OPERATIONS
 from autograph_lite.runtime.operators.special_methods import length_method
 from autograph_lite.runtime.staging.handlers import refuse_if_caught
 from autograph_lite.runtime.staging.ranges import COUNTER
@@ -26,6 +27,7 @@ from autograph_lite.runtime.values.intervals import BOOLEANS, Interval
 # What each builtin becomes in converted code.
 FORMS: dict[Any, Callable[..., Any]] = {}
 Traced = Callable[..., Any]
+_OF_ALL_POSITIVE = frozenset("cos log log10 log1p log2 sin sqrt tan".split())  # They raise for no positive integer.
 _SIZES = Interval(0, COUNTER.high)
 
 
@@ -47,7 +49,8 @@ def traced_form(
 
                 return integers.split(backend_of(value), value, of_one)
             if backend := next(filter(None, map(tracer_backend, arguments)), None):
-                for error in raises:
+                is_positive = all((span := facts_of(each).span) and span.low > 0 for each in arguments)
+                for error in () if is_positive and builtin.__name__ in _OF_ALL_POSITIVE else raises:
                     refuse_if_caught(error())
                 return traced(backend, *arguments, **keywords)
             return builtin(*arguments, **keywords)
@@ -92,7 +95,7 @@ def _as_operator(symbol: str, in_place: bool) -> Traced:
 
 
 for _symbol, _operation in OPERATIONS.items():
-    traced_form(_operation.function)(_as_operator(_symbol, False))
+    traced_form(getattr(operator, f"__{_operation.name}__"))(_as_operator(_symbol, False))
     traced_form(getattr(operator, f"__i{_operation.name}__"))(_as_operator(_symbol, True))
 for _function, _symbol in (operator.neg, "-"), (operator.pos, "+"), (operator.invert, "~"), (operator.abs, "abs"):
     traced_form(_function)(functools.partial(lambda symbol, backend, value: unary(symbol, value), _symbol))

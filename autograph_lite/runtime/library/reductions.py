@@ -97,7 +97,7 @@ def sum_(*arguments: Any, **keywords: Any) -> Any:
     terms, start = (*arguments, keywords.get("start", 0))[:2]
     if backend := tracer_backend(terms):
         refuse_counting("sum", terms)
-        return start + backend.apply("sum", terms, 0)
+        return binary(start, "+", backend.apply("sum", terms, 0))
     is_generated = type(terms) is Terms
     source = iterables.iterable(terms.source) if is_generated else terms
     if iterables.may_be_traced(source):

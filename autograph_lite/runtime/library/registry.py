@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import collections
 import copy
 import functools
 import io
@@ -10,7 +11,7 @@ import math
 import operator
 import sys
 from collections.abc import Callable
-from types import BuiltinFunctionType, FunctionType, MethodType, MethodWrapperType, ModuleType
+from types import BuiltinFunctionType, FunctionType, MethodDescriptorType, MethodType, MethodWrapperType, ModuleType
 from typing import Any
 
 from autograph_lite.conversion.frames import refusal, user_location
@@ -30,6 +31,7 @@ from autograph_lite.runtime.library import (
 )
 from autograph_lite.runtime.library.framework_calls import framework_call
 from autograph_lite.runtime.operators.branches import backend_of, bool_
+from autograph_lite.runtime.operators.comparisons import compare
 from autograph_lite.runtime.operators.indexing.containers import look_up
 from autograph_lite.runtime.operators.loops import iterables
 from autograph_lite.runtime.operators.special_methods import converted
@@ -97,6 +99,8 @@ _FORMS: dict[int, Callable[..., Any]] = {
     **{id(builtin): text.as_text(builtin) for builtin in (str, repr, ascii, format)},
     **{id(builtin): _with_converted_function(builtin) for builtin in (map, filter, functools.reduce)},
     id(bool): bool_,
+    id(operator.is_): lambda a, b: compare(a, "is", b),
+    id(operator.is_not): lambda a, b: compare(a, "is not", b),
     id(copy.deepcopy): _deepcopy,
     id(itertools.count): iterables.count,
     id(isinstance): type_queries.isinstance_,
@@ -120,9 +124,14 @@ def staged_form(function: Any) -> Any:
         kind is BuiltinFunctionType and type(function.__self__) is not ModuleType
     )
     name = name_of(function)
-    if is_builtin_method and not array_backend(function.__self__):
+    if is_builtin_method and not (array_backend(function.__self__) or _framework_of(function, None)):
         form = _builtin_method(function, name)
-        return _verifying(form, function.__self__) if id(function.__self__) in state.merged else form
+        is_container = issubclass(type(function.__self__), (list, tuple, dict, set, frozenset, collections.deque))
+        return (
+            _verifying(form, function.__self__)
+            if is_container and (state.merged or name in ("count", "remove"))
+            else form
+        )
     form = _FORMS.get(id(function)) or stdlib_wrappers.around_users_function(function) or plain_form(function)
     receiver = receiver_of(function)
     if name == "item" and tracer_backend(receiver):
@@ -165,13 +174,19 @@ def _may_change_argument(function: Any) -> bool:
     """Of the builtins, several read their caller's frame, and so cannot be wrapped."""
     if type(function) is BuiltinFunctionType:
         return function is setattr or function is delattr or function.__module__ != "builtins"
-    return type(function) is MethodType or (type(function) is FunctionType and not _is_unbound_method(function))
+    return (
+        type(function) is MethodType
+        or type(function) is MethodDescriptorType
+        or (type(function) is FunctionType and not _is_unbound_method(function))
+    )
 
 
-def _verifying(function: Callable[..., Any], *owner: object) -> Callable[..., Any]:
+def _verifying(function: Callable[..., Any], *owner: Any) -> Callable[..., Any]:
     """A change to a merged container is judged by the aliases that it has at that moment."""
 
     def call(*arguments: Any, **keywords: Any) -> Any:
+        if owner and arguments and getattr(function, "__name__", "") not in ("append", "appendleft", "insert"):
+            merged_containers.refuse_search(arguments[0], owner[0])
         result = function(*arguments, **keywords)
         merged_containers.verify(function, *owner, *arguments)
         return result

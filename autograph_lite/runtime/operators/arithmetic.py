@@ -2,111 +2,94 @@
 
 from __future__ import annotations
 
-import operator
-from collections.abc import Callable
-from typing import Any, NamedTuple
+import enum
+from typing import Any
 
 from autograph_lite.conversion.frames import refusal
 from autograph_lite.frameworks.active import array_backend, tracer_backend
 from autograph_lite.frameworks.backend import Backend
-from autograph_lite.runtime.context import request_unrolling
+from autograph_lite.runtime.context import request_unrolling, state
 from autograph_lite.runtime.heap import hooks, views
 from autograph_lite.runtime.operators import integers
+from autograph_lite.runtime.operators.integers import Overflows
+from autograph_lite.runtime.operators.operations import BITWISE, FUNCTIONS, IN_PLACE, OPERATIONS, UNARY
+from autograph_lite.runtime.operators.special_methods import converted_operator, special_method
 from autograph_lite.runtime.staging import checks
 from autograph_lite.runtime.staging.handlers import refuse_if_caught
-from autograph_lite.runtime.values import aliases, dtypes, intervals
-from autograph_lite.runtime.values.facts import NO_FACTS, Facts, described, facts_of, python_kind
+from autograph_lite.runtime.values import aliases, dtypes, intervals, mismatches
+from autograph_lite.runtime.values.facts import NO_FACTS, PYTHON_NUMBERS, Facts, described, facts_of, python_kind
 from autograph_lite.runtime.values.forms import integer_part
-from autograph_lite.runtime.values.intervals import Interval
+from autograph_lite.runtime.values.intervals import BOOLEANS, ZERO, Interval
 from autograph_lite.runtime.values.trees import is_numeric
 
-Binary = Callable[[Any, Any], Any]
-
-
-class Operation(NamedTuple):
-    name: str  # As in `operator`, and in the special method.
-    range_of: intervals.Rule | None = None  # For the operations that give an integer from integers.
-    estimate: Binary | None = None  # For those that may overflow: the result as a float, from floats.
-
-    @property
-    def function(self) -> Binary:
-        function: Binary = getattr(operator, f"__{self.name}__")
-        return _or_backends(function, _SHIFTS[self.name]) if self.name in _SHIFTS else function
-
-
-_SHIFTS = {"lshift": "left_shift", "rshift": "right_shift"}
-
-
-def _or_backends(shift: Binary, name: str) -> Binary:
-    """TensorFlow's tensors have no shifts, and a Python integer becomes one once a tensor is added to it."""
-
-    def function(left: Any, right: Any) -> Any:
-        backend = tracer_backend(left) or tracer_backend(right)
-        if backend and is_numeric(left) and is_numeric(right):
-            if not any(hasattr(side, "__lshift__") for side in (left, right) if backend.is_traced(side)):
-                return backend.apply(name, left, right)
-        return shift(left, right)
-
-    return function
-
-
-OPERATIONS = {
-    "+": Operation("add", intervals.add, operator.add),
-    "-": Operation("sub", intervals.subtract, operator.sub),
-    "*": Operation("mul", intervals.multiply, operator.mul),
-    "/": Operation("truediv"),
-    "//": Operation("floordiv", intervals.floor_divide, operator.truediv),
-    "%": Operation("mod", intervals.remainder),
-    "**": Operation("pow", intervals.power, operator.pow),
-    "<<": Operation("lshift", intervals.shift_left, lambda a, b: a * 2.0**b),
-    ">>": Operation("rshift", intervals.shift_right),
-    "&": Operation("and", intervals.bitwise_and),
-    "|": Operation("or", intervals.bitwise),
-    "^": Operation("xor", intervals.bitwise),
-    "@": Operation("matmul"),
-}
-_FUNCTIONS = {symbol: operation.function for symbol, operation in OPERATIONS.items()}
-IN_PLACE = {symbol: getattr(operator, f"__i{operation.name}__") for symbol, operation in OPERATIONS.items()}
-IN_PLACE |= {symbol: _or_backends(IN_PLACE[symbol], _SHIFTS[OPERATIONS[symbol].name]) for symbol in ("<<", ">>")}
-UNARY: dict[str, Callable[[Any], Any]] = {"-": operator.neg, "+": operator.pos, "~": operator.invert, "abs": abs}
-_BITWISE = ("&", "|", "^")
 _NUMBERS = (bool, int, float, complex)  # Each can hold the ones before it.
+_DIVISIONS = ("/", "//", "%")
+_SOMETIMES_BOOL = frozenset([bool, object])
 
 
-def binary(left: Any, symbol: str, right: Any, *, in_place: bool = False, is_negated: bool = False) -> Any:
-    """``left <symbol> right``. `is_negated` says that the source has a minus before `right`."""
-    function = (IN_PLACE if in_place else _FUNCTIONS)[symbol]
+def binary(
+    left: Any,
+    symbol: str,
+    right: Any,
+    *,
+    in_place: bool = False,
+    is_negated: bool = False,
+    overflows: Overflows | None = None,
+) -> Any:
+    """``left <symbol> right``
+
+    `is_negated` says that the source has a minus before `right`. `overflows` takes the check of the result's width,
+    for a caller that may not need it.
+    """
+    function = (IN_PLACE if in_place else FUNCTIONS)[symbol]
     backend = tracer_backend(left) or tracer_backend(right)
     if backend is None or not (is_numeric(left) and is_numeric(right)):
         hooks.before_operator(left, right, in_place=in_place)
-        return function(left, right)
+        return (converted_operator(left, OPERATIONS[symbol].name, symbol, right, in_place) or function)(left, right)
     a, b = facts_of(left), facts_of(right)
-    if a is NO_FACTS and b is NO_FACTS and symbol not in ("/", "//", "%", "**"):
+    if a is NO_FACTS and b is NO_FACTS and symbol not in (*_DIVISIONS, "**"):
         return function(left, right)
-    if integer_part(left):
+    if integers.must_split(backend, left, right):
         return integers.split(backend, left, lambda each: binary(each, symbol, right))
-    if integer_part(right):
-        return integers.split(
-            backend, right, lambda each: binary(left, symbol, each, in_place=in_place and not a.python_types)
-        )
-    if (python_kind(left) or a.range) and (python_kind(right) or b.range):
-        return _of_numbers(backend, left, symbol, right, is_negated)
+    if integers.must_split(backend, right, left):
+        in_place = in_place and not a.python_types
+        return integers.split(backend, right, lambda each: binary(left, symbol, each, in_place=in_place))
+    may_be_shared = in_place and object in a.python_types and not backend.immutable_arrays
+    if _may_be_number(left, a) and _may_be_number(right, b) and not may_be_shared:
+        return _of_numbers(backend, left, symbol, right, is_negated, overflows)
     if a.mask_at and b.mask_at and symbol in ("+", "-"):
         raise _was_mask(a)
-    if bool in a.python_types | b.python_types and symbol not in _BITWISE:
-        with_array = not (a.python_types and b.python_types)
-        if not (with_array and symbol in ("+", "*") and _is_bool(backend, left) and _is_bool(backend, right)):
+    if bool in a.python_types | b.python_types and symbol not in BITWISE:
+        if not (symbol in ("+", "*") and _is_bool(backend, left) and _is_bool(backend, right)):
             left, right = as_integer(left), as_integer(right)
-    value = function(dtypes.graph_constant(backend, left), dtypes.graph_constant(backend, right))
+    value = function(*_for_the_graph(backend, left, symbol, right))
     if value is left or value is right or not backend.is_traced(value):
         return value if in_place else views.distinct(value, [left, right])
-    if a.python_types and b.python_types:  # Each is a Python number on some paths only.
-        return described(value, Facts(_result_types(a.python_types, symbol, b.python_types)))
+    if symbol in ("%", "&") and type(right) is int and right > 0 and backend.type_of(value).kind == "int":
+        return described(value, Facts(bounds=Interval(0, right - (symbol == "%"))))
+    if not (a.broadcast_at or b.broadcast_at or a.mask_at or b.mask_at):
+        return value
     keeps_zero = {"*": a.is_zero or b.is_zero, "/": a.is_zero, "**": a.is_zero and type(right) is int and right > 0}
     derived = elementwise(value, [left, right], keeps_zero.get(symbol, a.is_zero and b.is_zero))
-    if symbol in ("%", "&") and type(right) is int and right > 0 and backend.type_of(value).kind == "int":
-        derived = derived._replace(bounds=Interval(0, right - (symbol == "%")))
-    return described(value, derived if symbol in _BITWISE else derived._replace(mask_at=None))
+    return described(value, derived if symbol in BITWISE else derived._replace(mask_at=None))
+
+
+def _may_be_number(value: object, facts: Facts) -> bool:
+    """Whether it is a Python number on some path, or one of NumPy's wide integers."""
+    return bool(facts.python_types or facts.range or python_kind(value))
+
+
+def _for_the_graph(backend: Backend, left: Any, symbol: str, right: Any) -> list[Any]:
+    """The operands. A constant that is too large for the graph's integers may still fit its floats."""
+    operands = [left, right]
+    for position, value in enumerate(operands):
+        if not backend.is_traced(value):
+            span = Interval(value, value) if type(value) is int else dtypes.numpy_range(value)
+            if span and not dtypes.integer_limits(backend).covers(span):
+                if symbol == "/" or backend.type_of(operands[1 - position]).kind == "float":
+                    value = value * 1.0
+            operands[position] = dtypes.graph_constant(backend, value)
+    return operands
 
 
 def elementwise(value: Any, operands: list[Any], is_zero: bool) -> Facts:
@@ -139,48 +122,89 @@ def as_integer(value: Any) -> Any:
     facts, backend = facts_of(value), tracer_backend(value)
     if backend is None or bool not in facts.python_types or not _is_bool(backend, value):
         return value
-    return described(backend.apply("where", value, 1, 0), facts._replace(python_types=frozenset([int])))
+    for loop in state.loops:
+        loop.counts_bools = True
+    types = frozenset([int]) | facts.python_types & {object}
+    return described(backend.apply("where", value, 1, 0), facts._replace(python_types=types))
+
+
+def _sometimes_bool() -> Exception:
+    return mismatches.structure_change(
+        "This value is Python's True or False on one path and an array's on another, and the two differ here",
+        "Use `not`, `or` or int() in place of `~` or `+`.",
+    )
 
 
 def _result_types(first: frozenset[type], symbol: str, second: frozenset[type]) -> frozenset[type]:
     def of(a: type, b: type) -> type:
         if a is object or b is object:
             return object
-        least = bool if symbol in _BITWISE else float if symbol == "/" else int
+        least = bool if symbol in BITWISE else float if symbol == "/" else int
         return max((kind if kind in _NUMBERS else int for kind in (a, b, least)), key=_NUMBERS.index)
 
     return frozenset(of(a, b) for a in first for b in second)
 
 
-def _of_numbers(backend: Backend, left: Any, symbol: str, right: Any, is_negated: bool) -> Any:
-    """Both are Python's numbers, or NumPy's integers."""
+def _of_numbers(
+    backend: Backend, left: Any, symbol: str, right: Any, is_negated: bool, overflows: Overflows | None
+) -> Any:
     a, b, operation = facts_of(left), facts_of(right), OPERATIONS[symbol]
-    kinds = [python_kind(side) or int for side in (left, right)]
-    facts = Facts(_result_types(a.python_types, symbol, b.python_types), is_static=a.is_static and b.is_static)
-    if symbol not in _BITWISE or kinds != [bool, bool]:
+    kinds = [_kind(backend, side) for side in (left, right)]
+    types = _result_types(a.python_types, symbol, b.python_types) | (a.python_types | b.python_types) & {object}
+    facts = Facts(types, is_static=a.is_static and b.is_static)
+    if kinds == [bool, bool] and symbol == "+" and object in types:
+        raise _sometimes_bool()
+    if symbol not in BITWISE or kinds != [bool, bool]:
         left, right = (int(side) if type(side) is bool else as_integer(side) for side in (left, right))
-    if symbol in ("/", "//", "%") and (not b.range or b.range.has(0)) and (backend.is_traced(right) or not right):
-        if python_kind(left) and python_kind(right):
-            refuse_if_caught(ZeroDivisionError())
+    are_pythons = not any(each.range and not each.python_types for each in (a, b))
+    if symbol in _DIVISIONS and are_pythons and _may_be_zero(backend, right):
+        refuse_if_caught(ZeroDivisionError())
     is_integer = operation.range_of is not None and all(kind in (bool, int) for kind in kinds)
     if symbol == "**":
         if is_integer and (b.range.low < 0 and (b.range.high <= 0 or is_negated) if b.range else is_negated):
-            is_integer, left, facts = False, left * 1.0, facts._replace(python_types=frozenset([float]))
+            is_integer, left = False, left * 1.0 if type(left) is int else integers.as_float(backend, left)
+            facts = facts._replace(python_types=types & {object} | {float})
         elif is_integer and backend.is_traced(right) and not (b.range and b.range.low >= 0):
             request_unrolling()
             error = ValueError("An integer is raised to a traced power that is negative. Make the base a float.")
             checks.fail_past_limit(backend, right < 0, error)
-        if not is_integer and not (type(right) in (int, float) and 0 <= right <= 8):
-            refuse_if_caught(OverflowError())
+        if not is_integer:
+            _refuse_caught_power(backend, left, right)
+    if is_integer and symbol in ("*", "<<", "**") and bool(a.range) != bool(b.range):
+        # A weakly typed argument is the framework's own, but its product with an integer of the graph's is Python's.
+        if backend.is_traced(left) and backend.is_traced(right) and object not in types:
+            unknown = Facts(frozenset([int]), dtypes.integer_limits(backend))
+            a, b = (each if each.range else unknown for each in (a, b))
+            facts = facts._replace(python_types=frozenset([int]))
     if is_integer and a.range and b.range:
         assert operation.range_of
-        span = intervals.BOOLEANS if facts.python_types == {bool} else operation.range_of(a.range, b.range)
+        is_bool = symbol in BITWISE and kinds == [bool, bool]
+        span = operation.range_of(a.range, b.range).clipped(BOOLEANS if is_bool else intervals.UNLIMITED)
         facts = facts._replace(range=span, offsets=integers.offsets_of(a, symbol, b))
-        return integers.exactly(backend, operation.function, operation.estimate, [left, right], facts, symbol)
-    if not is_integer:  # A constant that is too large for the graph's integers may still fit its floats.
-        left, right = (float(x) if type(x) is int and not integers.fits(backend, x) else x for x in (left, right))
-    value = operation.function(dtypes.graph_constant(backend, left), dtypes.graph_constant(backend, right))
-    return integers.own(backend, value, [left, right], facts)
+        return integers.exactly(backend, FUNCTIONS[symbol], operation.estimate, [left, right], facts, symbol, overflows)
+    return integers.own(backend, FUNCTIONS[symbol](*_for_the_graph(backend, left, symbol, right)), [left, right], facts)
+
+
+def _kind(backend: Backend, number: object) -> type | None:
+    return PYTHON_NUMBERS.get(backend.type_of(number).kind) if backend.is_traced(number) else python_kind(number) or int
+
+
+def _may_be_zero(backend: Backend, number: Any) -> bool:
+    if not backend.is_traced(number):
+        return not number
+    span = facts_of(number).range
+    return span is None or span.has(0)
+
+
+def _refuse_caught_power(backend: Backend, base: Any, exponent: Any) -> None:
+    """A float's power raises in Python if it divides by zero, or if it is larger than a graph's can be."""
+    span = facts_of(exponent).range
+    is_constant = type(exponent) in (int, float)
+    is_natural = exponent >= 0 if is_constant else bool(span and span.low >= 0)
+    if not is_natural and _may_be_zero(backend, base):
+        refuse_if_caught(ZeroDivisionError())
+    if not (is_natural and (exponent <= 8 if is_constant else type(base) is float and abs(base) <= 1)):
+        refuse_if_caught(OverflowError())
 
 
 def unary(symbol: str, value: Any) -> Any:
@@ -188,22 +212,27 @@ def unary(symbol: str, value: Any) -> Any:
     function, backend, facts = UNARY[symbol], array_backend(value), facts_of(value)
     if backend is None:
         hooks.before_operator(value)
-        return function(value)
+        method = special_method(value, f"__{function.__name__}__")
+        return method() if method else function(value)
     if integer_part(value):
         return integers.split(backend, value, lambda each: unary(symbol, each))
     if symbol == "~":
         refuse_lost_mask(value)
+        if any(issubclass(kind, enum.Flag) for kind in facts.python_types):
+            raise refusal("`~` is taken of a traced flag, whose other members a graph does not know", "Use `^`.")
+        if facts.python_types == _SOMETIMES_BOOL:
+            if facts.range != ZERO:
+                raise _sometimes_bool()
+            return ~value  # Python's -1 is true, and has every bit set.
     value = as_integer(value)
     types = _result_types(facts.python_types, symbol, frozenset([int]))
-    new = Facts(
-        types, is_static=facts.is_static, broadcast_at=facts.broadcast_at, is_zero=facts.is_zero and symbol != "~"
-    )
+    new = Facts(types - {complex}, is_static=facts.is_static, broadcast_at=facts.broadcast_at)
     if facts.range and backend.is_traced(value):
         flipped = intervals.negative(facts.range)
         spans = {"-": flipped, "+": facts.range, "~": intervals.add(flipped, Interval(-1, -1))}
         new = new._replace(range=spans.get(symbol) or intervals.absolute(facts.range))
-        return integers.exactly(backend, function, function if symbol in ("-", "abs") else None, [value], new, symbol)
+        return integers.exactly(backend, function, function if symbol in ("-", "abs") else None, [value], new)
     result = function(value)
     if result is value:  # In NumPy even `+x` is a new array.
         result = backend.apply("copy", result) if backend.is_immutable(value) else result
-    return result if result is value else described(result, new._replace(python_types=types - {complex}))
+    return result if result is value else described(result, new._replace(is_zero=facts.is_zero and symbol != "~"))

@@ -65,12 +65,22 @@ def _of_leaves(left: Any, symbol: str, right: Any) -> Any:
                 if facts.python_kind((right, left)[position]) is not float:  # No integer of the graph is as large.
                     return function(*((constant, 0) if position == 0 else (0, constant)))
                 left, right = (float(left), right) if position == 0 else (left, float(right))
-    result = function(dtypes.graph_constant(backend, left), dtypes.graph_constant(backend, right))
+    result = function(_comparable(backend, left, right), _comparable(backend, right, left))
     if not backend.is_traced(result):
         return result
     if is_python:
         return facts.as_bool(result, left, right)
     return facts.described(result, elementwise(result, [left, right], False)._replace(mask_at=None))
+
+
+def _comparable(backend: Backend, value: Any, other: object) -> Any:
+    """`value` for the graph. A framework would give a Python integer the dtype of `other`, which may not hold it."""
+    known = facts.facts_of(value)
+    if known.is_python and known.range and backend.is_traced(other) and (of := backend.type_of(other)).kind == "int":
+        held, limits = dtypes.exact_integers(of), dtypes.integer_limits(backend)
+        if held.high < 1 << 16 and not held.covers(known.range) and limits.covers(known.range):
+            return backend.cast(value, backend.type_of(0)._replace(weak=False, extra=of.extra))
+    return dtypes.graph_constant(backend, value)
 
 
 def _converted_comparison(left: Any, symbol: str, right: Any) -> Any:
@@ -120,6 +130,8 @@ def _is(left: Any, right: Any) -> Any:
     if type(other) is not bool:
         arrays = all(array_backend(side) and aliases.has_axes(side) for side in (left, right))
         members = kinds & facts.python_types(other) - {bool, int, float, complex, object}
+        if type(other) in (int, float) and type(other) in kinds:  # A sentinel, such as math.inf.
+            raise refusal("A traced number is compared with `is`, but a graph keeps only its value", "Use `==`.")
         if members or (arrays and aliases.overlap(aliases.origins(left), aliases.origins(right))):
             if members or aliases.root_of(left) is not aliases.root_of(right):
                 raise refusal(
@@ -178,15 +190,16 @@ def _contains(container: Any, item: Any) -> Any:
         return _python_bool(_in_range(container, item))
     backend: Backend | None = tracer_backend(container) or tracer_backend(item)
     if backend and (array_backend(container) or is_numpy(container)):
-        return _python_bool(truth(backend.apply("any", backend.apply("equal", container, item))))
+        return _python_bool(
+            truth(backend.apply("any", backend.apply("equal", dtypes.graph_constant(backend, container), item)))
+        )
     if method := special_method(container, "__contains__"):
         return _python_bool(truth(method(item)))
     base = next((base for base in _COLLECTIONS if issubclass(type(container), base)), None)
     searched = (item, list(container)) if base in (tuple, list, _COLLECTIONS[-1]) and type(container) is base else item
     if base is None or not (backend := backend_within(searched)):
-        if base and id(item) in state.merged and class_attribute(type(item), "__eq__") is object.__eq__:
-            for member in container:
-                merged_containers.refuse_identity_test(member, item)
+        if base and state.merged:
+            merged_containers.refuse_search(item, container)
         return item in container
     matches = [match for member in container if (match := _equal(Tree(member), Tree(item))) is not False]
     if not matches or any(match is True for match in matches):

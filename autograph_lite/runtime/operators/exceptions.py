@@ -124,6 +124,9 @@ def _suppressed_by(manager: Any) -> ExceptionTypes:
         return lambda: vars(manager)["_exceptions"]
     if type(manager) is contextlib._GeneratorContextManager:
         return lambda: types_in(frame) if (frame := vars(manager)["gen"].gi_frame) else ()
+    if type(manager) is contextlib.ExitStack:  # What it holds is known only once its block runs.
+        entered = vars(manager)["_exit_callbacks"]
+        return lambda: [kind for _, call in entered for kind in _suppressed_by(getattr(call, "__self__", None))()]
     if leave := special_method(manager, "__exit__"):
         return lambda: (None,) if _may_return_true(original_code(leave.__code__)) else ()
     return tuple
@@ -156,7 +159,7 @@ class Scope:
         try:
             hooks.on_exit(error is not None)
             if error is None:
-                if state.merged and state.depth == 1:
+                if state.merged:
                     merged_containers.verify()
             elif explanation := diagnosis.explained(error):
                 raise explanation from error

@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
 from autograph_lite.frameworks.backend import Backend
-from autograph_lite.runtime.context import note_range_check, request_unrolling, state
+from autograph_lite.runtime.context import Condition, note_range_check, request_unrolling, state
 from autograph_lite.runtime.staging import checks
 from autograph_lite.runtime.staging.checks import Case
 from autograph_lite.runtime.staging.merging import select
 from autograph_lite.runtime.values import dtypes, intervals
-from autograph_lite.runtime.values.facts import Facts, Offsets, described, facts_of, shifted_offsets
+from autograph_lite.runtime.values.facts import NO_FACTS, Facts, Offsets, described, facts_of, shifted_offsets
 from autograph_lite.runtime.values.forms import integer_part
 from autograph_lite.runtime.values.intervals import Interval
 
@@ -44,6 +45,37 @@ def overflow(backend: Backend) -> OverflowError:
     return OverflowError(f"A Python integer has outgrown the graph's {name}. Use a float, or wider integers.")
 
 
+class Overflows:
+    """The checks of one expression's integers. A mask such as ``& 0xFFFF`` makes them needless, so they wait."""
+
+    def __init__(self) -> None:
+        self._found: list[tuple[Backend, Callable[[], Condition], bool]] = []
+
+    def __bool__(self) -> bool:
+        return bool(self._found)
+
+    def add(self, backend: Backend, has_wrapped: Callable[[], Condition], is_static: bool) -> None:
+        self._found.append((backend, has_wrapped, is_static))
+
+    def extend(self, other: Overflows) -> None:
+        self._found += other._found
+
+    def check(self) -> None:
+        found, self._found = self._found, []
+        if found:
+            backend = found[0][0]
+            note_range_check(any(is_static for _, _, is_static in found))
+            conditions = (has_wrapped() for _, has_wrapped, _ in found)
+            either = functools.reduce(functools.partial(backend.apply, "logical_or"), conditions)
+            checks.guard(backend, [(either, overflow(backend), False)])
+
+
+def as_float(backend: Backend, number: Any) -> Any:
+    if not backend.is_traced(number):
+        return float(number)
+    return backend.cast(number, backend.type_of(0.0)._replace(extra=backend.type_of(number).extra))
+
+
 def exactly(
     backend: Backend,
     function: Callable[..., Any],
@@ -51,37 +83,38 @@ def exactly(
     operands: list[Any],
     facts: Facts,
     symbol: str = "",
+    overflows: Overflows | None = None,
 ) -> Any:
     """``function(*operands)``, whose true value is in ``facts.range``. `estimate` computes the same from floats."""
     assert facts.range
-    limits = dtypes.integer_limits(backend)
     for value in operands:
-        if not backend.is_traced(value) and not limits.has(int(value)):
+        if not backend.is_traced(value) and not fits(backend, int(value)):
             request_unrolling()
             raise dtypes.too_large(backend, "an operand", value)
-    operands = [value if backend.is_traced(value) or type(value) is bool else int(value) for value in operands]
-    cases = _domain_errors(symbol, operands[-1])
-    if cases and not backend.is_traced(operands[-1]):
-        raise cases[0][1]
-    is_static = bool(cases) and facts_of(operands[-1]).is_static
-    # PyTorch and TensorFlow raise an error of their own for a zero divisor, even on a path that is not taken.
-    divides = cases and symbol in ("//", "%")
-    safe = [operands[0], backend.apply("where", cases[0][0], 1, operands[1])] if divides else operands
-    value = function(*safe)
-    if estimate and not limits.covers(facts.range):
-        # A result that has wrapped is off by a multiple of the whole width, far more than a float's rounding.
-        error = abs(estimate(*(each * 1.0 for each in safe)) - value * 1.0)
-        cases.append((error > float(limits.high), overflow(backend), False))
-        is_static = facts.is_static
-    if cases:
-        note_range_check(is_static and not cases[-1][2])
+    operands = safe = [value if backend.is_traced(value) or type(value) is bool else int(value) for value in operands]
+    if cases := _domain_errors(backend, symbol, operands[-1]):
+        note_range_check(False)
         checks.guard(backend, cases)
+        # PyTorch and TensorFlow raise an error of their own for a zero divisor, even on a path that is not taken.
+        safe = [operands[0], backend.apply("where", cases[0][0], 1, operands[1])]
+    value = function(*safe)
+    limits = dtypes.exact_integers(backend.type_of(value))
+    if estimate and not limits.covers(facts.range):
+
+        def has_wrapped() -> Condition:
+            # A result that has wrapped is off by a multiple of the whole width, far more than a float's rounding.
+            error = estimate(*(as_float(backend, each) for each in safe)) - as_float(backend, value)
+            return abs(error) > float(limits.high)
+
+        waiting = Overflows() if overflows is None else overflows
+        waiting.add(backend, has_wrapped, facts.is_static)
+        if overflows is None:
+            waiting.check()
     return own(backend, value, operands, facts._replace(range=facts.range.clipped(limits)))
 
 
-def _domain_errors(symbol: str, right: Any) -> list[Case]:
-    span = facts_of(right).range
-    assert span
+def _domain_errors(backend: Backend, symbol: str, right: Any) -> list[Case]:
+    span = facts_of(right).range or dtypes.integer_limits(backend)
     if symbol in ("//", "%") and span.has(0):
         return [(right == 0, ZeroDivisionError("integer division or modulo by zero"), True)]
     if symbol in ("<<", ">>") and span.low < 0:
@@ -107,13 +140,22 @@ def narrowed(backend: Backend, scalar: Any) -> Interval:
     return span.clipped(limits)
 
 
+def must_split(backend: Backend, value: Any, other: object) -> bool:
+    """Whether `value` has an integer beside it that would act differently on `other`."""
+    if not integer_part(value):
+        return False
+    # Beside an array, a Python integer takes the array's dtype anyway.
+    return facts_of(value).array_type != backend.type_of(value) or bool(facts_of(other).python_types)
+
+
 def split(backend: Backend, value: Any, use: Callable[[Any], Any]) -> Any:
-    """``use(value)`` for a float that on some paths is an integer too large for it, with each in turn."""
+    """``use(value)`` for a value that has an integer beside it, with each of the two in turn."""
     part, facts = integer_part(value), facts_of(value)
     assert part
-    inexact = described(backend.apply("copy", value), Facts(facts.python_types - {int, bool}))
+    rest = backend.cast(value, facts.array_type) if facts.array_type else value
+    rest = own(backend, rest, [value], NO_FACTS if facts.array_type else Facts(facts.python_types - {int, bool}))
     with checks.assuming(backend, part.is_integer):
         of_integer = use(part.value)
     with checks.assuming(backend, backend.apply("logical_not", part.is_integer)):
-        of_float = use(inexact)
-    return select(backend, part.is_integer, of_integer, of_float, "the number")
+        of_rest = use(rest)
+    return select(backend, part.is_integer, of_integer, of_rest, "the number")

@@ -12,7 +12,6 @@ from autograph_lite.runtime.heap import views
 from autograph_lite.runtime.heap.reachability import Reachable
 from autograph_lite.runtime.staging import checks
 from autograph_lite.runtime.values import aliases, dtypes, facts, intervals
-from autograph_lite.runtime.values.aliases import is_numpy
 from autograph_lite.runtime.values.facts import Facts, facts_of
 from autograph_lite.runtime.values.intervals import Interval
 
@@ -28,15 +27,17 @@ def _unknown_length() -> Exception:
 
 def item_of(backend: Backend, array: Any, index: Any) -> Any:
     """``array[index]``, where `array` may be NumPy's."""
-    if not is_numpy(array):
+    known = facts_of(array)
+    if not known.is_numpy:
         return views.item_of(backend, array, index)
     item = views.item_of(backend, dtypes.graph_constant(backend, array), index)
-    if aliases.has_axes(item):
-        if view := aliases.view_of(item):
-            aliases.set_view(item, view._replace(base=array))
-        return facts.described(item, Facts(is_numpy=True))
-    static = facts.are_static(*(index if isinstance(index, tuple) else (index,)))
-    return facts.described(item, Facts(range=dtypes.numpy_range(array), is_static=static))
+    span = known.bounds or dtypes.numpy_range(array)
+    if not aliases.has_axes(item):
+        static = facts.are_static(*(index if isinstance(index, tuple) else (index,)))
+        return facts.described(item, Facts(range=span, is_static=static))
+    if view := aliases.view_of(item):
+        aliases.set_view(item, view._replace(base=array))
+    return item if item is array else facts.described(item, Facts(bounds=span, is_numpy=True))
 
 
 class Rows(Reachable):
@@ -145,10 +146,13 @@ def range_item(backend: Backend, start: Any, stop: Any, step: Any, position: Any
     # A bound that is an array is taken for an index too, with room to add a small number.
     limits = dtypes.integer_limits(backend)
     limits = Interval(limits.low + _INDEX_ROOM, limits.high - _INDEX_ROOM)
-    first, last, stride, steps = (facts_of(each).range or limits for each in (start, stop, step, position))
+    first, last, stride, steps = (facts_of(each).span or limits for each in (start, stop, step, position))
     span = intervals.add(first, intervals.multiply(steps, stride))
     if stop is not None:
-        span = span.clipped(first.hull(last))
+        before = 1 if stride.high < 0 else -1 if stride.low > 0 else 0  # The stop itself is no item.
+        ends = intervals.add(last, Interval(before, before))
+        sides = {1: (ends.low, first.high), -1: (first.low, ends.high), 0: first.hull(last)}
+        span = span.clipped(intervals.spanning(sides[before]))
     known = Facts(frozenset([int]), span.clipped(limits), is_static=facts.are_static(start, step, position))
     return facts.described(item, known)
 

@@ -9,19 +9,23 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from autograph_lite.frameworks.active import tracing
+from autograph_lite.frameworks.active import tracer_backend, tracing
 from autograph_lite.runtime.context import state
-from autograph_lite.runtime.heap import merged_containers
-from autograph_lite.runtime.operators.arithmetic import IN_PLACE, OPERATIONS, UNARY, binary, unary
+from autograph_lite.runtime.heap import array_writes, merged_containers
+from autograph_lite.runtime.operators.arithmetic import binary, unary
+from autograph_lite.runtime.operators.integers import Overflows
+from autograph_lite.runtime.operators.operations import IN_PLACE, MODULAR, OPERATIONS, UNARY
+from autograph_lite.runtime.values.facts import Facts, described, facts_of
 
 
 class _Operand:
     """The left operand of some arithmetic, and then each of its results in turn."""
 
-    __slots__ = ("is_negated", "value")
+    __slots__ = ("is_negated", "overflows", "value")
 
-    def __init__(self, value: Any) -> None:
+    def __init__(self, value: Any, overflows: Overflows | None = None) -> None:
         self.value, self.is_negated = value, False
+        self.overflows = overflows  # Those of the operations so far, which have not been checked yet.
 
 
 def operand(value: Any) -> Any:
@@ -29,7 +33,11 @@ def operand(value: Any) -> Any:
 
 
 def result(value: Any) -> Any:
-    return value.value if type(value) is _Operand else value
+    if type(value) is not _Operand:
+        return value
+    if value.overflows:
+        value.overflows.check()
+    return value.value
 
 
 def update(value: Any, symbol: str, other: Any) -> Any:
@@ -37,22 +45,53 @@ def update(value: Any, symbol: str, other: Any) -> Any:
     if not tracing():
         return IN_PLACE[symbol](value, other)
     new = binary(value, symbol, other, in_place=True)
+    if new is not value and _is_numpys_update(value, other, new):
+        held = [value]  # It may be an item or an attribute, whose holders the write updates.
+        array_writes.write(value, described(new, Facts(is_numpy=True)), holding=held)
+        return held[0]
     if state.merged:
         merged_containers.verify(value)
     return new
 
 
+def _is_numpys_update(array: Any, other: object, new: Any) -> bool:
+    """Whether NumPy would have made this update in place, since neither operand is the framework's own."""
+    if not (facts_of(array).is_numpy and (backend := tracer_backend(new)) and backend.immutable_arrays):
+        return False
+    known = facts_of(other)
+    is_numpys = not backend.is_array(other) or known.is_python or known.is_numpy or bool(known.span and known.range)
+    return is_numpys and new.shape == array.shape
+
+
+def _pass_on(left: _Operand, symbol: str, right: _Operand, overflows: Overflows) -> None:
+    """An integer that may have wrapped still has the right low bits, so it is checked only once the others matter."""
+    mask = right.value if type(right.value) is int else -1
+    if (symbol == "&" and mask >= 0) or (symbol == "%" and mask > 0 and not mask & (mask - 1)):
+        return
+    are_integers = all(facts_of(side.value).span for side in (left, right))
+    for side in left, right:
+        if side.overflows and are_integers and symbol in MODULAR and not (symbol == "<<" and side is right):
+            overflows.extend(side.overflows)
+        else:
+            result(side)
+
+
 def _binary_method(symbol: str) -> Callable[[_Operand, Any], _Operand]:
     def method(self: _Operand, other: Any) -> _Operand:
-        is_negated = type(other) is _Operand and other.is_negated
-        return _Operand(binary(self.value, symbol, result(other), is_negated=is_negated))
+        other = other if type(other) is _Operand else _Operand(other)
+        overflows = Overflows()
+        if self.overflows or other.overflows:
+            _pass_on(self, symbol, other, overflows)
+        return _Operand(
+            binary(self.value, symbol, other.value, is_negated=other.is_negated, overflows=overflows), overflows
+        )
 
     return method
 
 
 def _unary_method(symbol: str) -> Callable[[_Operand], _Operand]:
     def method(self: _Operand) -> _Operand:
-        new = _Operand(unary(symbol, self.value))
+        new = _Operand(unary(symbol, result(self)))
         new.is_negated = symbol == "-"
         return new
 

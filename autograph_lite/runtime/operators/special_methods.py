@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import collections
 from collections.abc import Callable
 from types import FunctionType, MethodType
 from typing import Any
 
 from autograph_lite.conversion.frames import converted_frames
 from autograph_lite.conversion.marks import IMMUTABLE_TYPE, runtime_of
-from autograph_lite.frameworks.active import tracer_backend, tracing
+from autograph_lite.frameworks.active import array_backend, tracer_backend, tracing
 
 
 def class_attribute(kind: type, name: str) -> Any:
@@ -62,3 +63,40 @@ class _Sized:
 
     def __len__(self) -> Any:
         return self._size
+
+
+def converted_operator(
+    left: Any, name: str, symbol: str, right: Any, in_place: bool
+) -> Callable[[Any, Any], Any] | None:
+    """Python's protocol for a binary operator, if it would run a method of the user's. Those are then converted."""
+    first, second = type(left), type(right)
+    if is_builtin(first) and is_builtin(second):
+        return None
+    tries = [(left, f"__{name}__", right)] + [(right, f"__r{name}__", left)] * (first is not second)
+    reflected = class_attribute(second, f"__r{name}__")
+    if any(base is first for base in second.__mro__) and reflected is not class_attribute(first, f"__r{name}__"):
+        tries.reverse()
+    tries = [(left, f"__i{name}__", right)] * in_place + tries
+    # A sequence's own `+` and `*` come last in Python's protocol, though they have these names.
+    if issubclass(first, (list, tuple, str, bytes, bytearray, collections.deque)) and not special_method(
+        left, f"__{name}__"
+    ):
+        return None
+    if not any(_users_method(owner, method) for owner, method, _ in tries):
+        return None
+
+    def run(*_: object) -> Any:
+        for owner, method, other in tries:
+            if class_attribute(type(owner), method) is not None:
+                bound = _users_method(owner, method) or class_attribute(type(owner), method).__get__(owner)
+                if (result := bound(other)) is not NotImplemented:
+                    return result
+        spelled = "** or pow()" if symbol == "**" and not in_place else symbol + "=" * in_place
+        raise TypeError(f"unsupported operand type(s) for {spelled}: '{first.__name__}' and '{second.__name__}'")
+
+    return run
+
+
+def _users_method(owner: object, name: str) -> Any:
+    """A backend's arrays may be a class of the user's too."""
+    return None if array_backend(owner) else special_method(owner, name)

@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 import contextlib
+import enum
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
+from autograph_lite.conversion.frames import refusal
 from autograph_lite.frameworks.backend import Backend
 from autograph_lite.runtime.heap import merged_containers
 from autograph_lite.runtime.heap.holders import Contents, Holder, spell
 from autograph_lite.runtime.heap.reachability import Reachable, live_heap
 from autograph_lite.runtime.heap.snapshot import Snapshot
 from autograph_lite.runtime.staging.blocks import Block
-from autograph_lite.runtime.values import mismatches
+from autograph_lite.runtime.values import aliases, mismatches
 from autograph_lite.runtime.values.facts import Facts, described, facts_of
 from autograph_lite.runtime.values.mismatches import ITERATIONS, Place
 from autograph_lite.runtime.values.trees import Tree
@@ -108,12 +110,26 @@ class AppendedLists:
             trees += tree.children
         return [tree.value for tree in trees if tree.node]
 
+    def refuse_fresh_objects(self, block: Block) -> None:
+        """One trace makes one object, which cannot stand for those of all iterations unless it never changes."""
+        for leaf in (leaf for tree in self.added(block) for leaf in tree.leaves()):
+            kind: Any = type(leaf)
+            is_value = leaf is None or (kind.__hash__ is not None and kind.__eq__ is not object.__eq__)
+            is_shared = isinstance(leaf, (type, enum.Enum)) or self._snapshot.is_old(leaf)
+            if not (is_value or is_shared or block.is_inner(leaf)):
+                raise refusal(
+                    f"Each iteration of this graph loop appends a new {type(leaf).__name__}, which a graph cannot hold",
+                    "Append numbers, the framework's arrays, or tuples, dicts and dataclasses of these.",
+                )
+
     def labelled_items(self, block: Block) -> Iterator[tuple[str, Any]]:
         for holder, (front, back) in zip(self._lists, block.value[1], strict=False):
             yield from ((f"{spell(holder.route)}[...]", item) for item in (*front, *back))
 
     def extend(self, block: Block, columns: dict[int, Any], length: int, outside: Callable[[Facts], Facts]) -> None:
         """Add the items of all iterations. `columns` has the stack of each leaf that varies."""
+        rows: dict[int, list[Any]] = {}
+        items: dict[tuple[int, int], Any] = {}  # An object that an iteration appends twice stays one object.
         for (holder, stand_in), (front, back) in zip(self._lists.items(), block.value[1], strict=False):
             for added, at_front in (front, True), (back, False):
                 trees = list(map(Tree, added))
@@ -121,21 +137,43 @@ class AppendedLists:
                 stacks = {k: StackedRows(self._backend, columns[k], outside(facts_of(v))) for k, v in leaves.items()}
                 if stand_in.stays_stacked and len(added) == 1 and (stack := stacks.get(id(added[0]))):
                     stack.array = self._backend.apply("flip", stack.array, 0) if at_front else stack.array
-                    items = [stack]
+                    new = [stack]
                 else:
-                    rows = {key: stack.rows() for key, stack in stacks.items()}
+                    rows |= {key: self._rows(stack, leaves[key]) for key, stack in stacks.items() if key not in rows}
                     place = Place.here(f"{spell(holder.route)}[...]", ITERATIONS)
-                    items = [self._item(tree, rows, at, length, place) for at in range(length) for tree in trees]
+                    new = [self._item(tree, rows, items, at, length, place) for at in range(length) for tree in trees]
                 position = 0 if at_front else len(holder.owner)
-                holder.owner[position:position] = items[:: -1 if at_front else 1]
+                holder.owner[position:position] = new[:: -1 if at_front else 1]
 
-    def _item(self, tree: Tree, rows: dict[int, list[Any]], index: int, length: int, place: Place) -> Any:
+    def _rows(self, stack: StackedRows, leaf: Any) -> list[Any]:
+        """The last row may still be in a variable, and any may be an array from before the loop."""
+        rows = stack.rows()
+        if aliases.has_axes(leaf):
+            possible, choice = aliases.origins(leaf), object()
+            old = {identity for array, _ in self._snapshot.arrays for identity, _ in aliases.origins(array)}
+            older = [origin for origin in possible if origin[0] in old]
+            for index, row in enumerate(rows):
+                own = aliases.chosen(possible if index == len(rows) - 1 else older, choice, index)
+                aliases.set_origins(row, own and {*own, (object(), frozenset())})
+        return rows
+
+    def _item(
+        self,
+        tree: Tree,
+        rows: dict[int, list[Any]],
+        items: dict[tuple[int, int], Any],
+        index: int,
+        length: int,
+        place: Place,
+    ) -> Any:
         if tree.node is None:
             return rows[id(tree.value)][index] if id(tree.value) in rows else tree.value
         if self._snapshot.is_old(tree.value):
             return tree.value
-        item = tree.node.rebuild([self._item(child, rows, index, length, place) for child in tree.children])
-        # The last one may still be in a variable. One that was carried may be any earlier one, or from before the loop.
-        if index == length - 1 or (merged_containers.is_copy(tree.value) and merged_containers.is_mutable(item)):
-            merged_containers.link(item, [tree.value], object(), place)
-        return item
+        if (id(tree.value), index) not in items:
+            parts = [self._item(child, rows, items, index, length, place) for child in tree.children]
+            item = items[id(tree.value), index] = tree.node.rebuild(parts)
+            # The last may still be in a variable. One that was carried may be any earlier one, or from before the loop.
+            if index == length - 1 or (merged_containers.is_copy(tree.value) and merged_containers.is_mutable(item)):
+                merged_containers.link(item, [tree.value], object(), place)
+        return items[id(tree.value), index]

@@ -13,6 +13,7 @@ from autograph_lite.runtime.values import dtypes, forms
 from autograph_lite.runtime.values.aliases import Origin
 from autograph_lite.runtime.values.facts import Facts, facts_of
 from autograph_lite.runtime.values.forms import UNUSED, Array, Constant, Form, Path, Record
+from autograph_lite.runtime.values.intervals import BOOLEANS
 from autograph_lite.runtime.values.join import join, join_arrays
 from autograph_lite.runtime.values.mismatches import ITERATIONS, Place
 from autograph_lite.runtime.values.trees import Tree
@@ -38,10 +39,9 @@ class Leaf:
         facts = facts._replace(range=None, offsets={}, is_static=facts.is_static and can_unroll)
         facts = facts._replace(is_zero=facts.is_zero and bool(facts.broadcast_at))
         if integer:
-            span = integer.facts.range and dtypes.exact_integers(integer.type)
-            integer = Array(integer.type, Facts(integer.facts.python_types, span))
-        elif facts.python_types == {bool}:
-            facts = facts._replace(range=dtypes.exact_integers(self.form.type))
+            integer = Array(integer.type, Facts(integer.facts.python_types, integer.facts.range))
+        elif self.form.type.kind == "bool" and self.form.facts.range:
+            facts = facts._replace(range=self.form.facts.range if object in facts.python_types else BOOLEANS)
         return Array(self.form.type, self.range.inside(facts) if self.range else facts, integer)
 
     def form_after(self, backend: Backend, carried: list[CarriedRange], surely_runs: bool, is_static: bool) -> Array:
@@ -54,7 +54,9 @@ class Leaf:
             and dtypes.type_of(backend, self.last, "it").shape == form.type.shape
         ):
             last = facts_of(self.last)
-            facts = last._replace(range=facts.range, offsets=facts.offsets, is_static=facts.is_static)
+            if not form.integer:
+                kept = facts if last.range else last
+                facts = last._replace(range=kept.range, offsets=kept.offsets, is_static=facts.is_static)
         return form._replace(facts=facts)
 
 
@@ -83,7 +85,7 @@ class Carry:
             leaf.form, leaf.last = array, last
             if array.facts.range is None or array.type.kind != "int":
                 leaf.range = None
-            elif leaf.range is None:
+            elif leaf.range is None or leaf.range.limits != dtypes.exact_integers(array.type):
                 earlier = guesses[path].range if guesses and path in guesses else None
                 limits = dtypes.exact_integers(array.type)
                 leaf.range = CarriedRange(
@@ -132,7 +134,7 @@ class Carry:
             self.given = forms.assemble(self.form, [self.first, self.last], iter(arrays), adopt)
         return UNBOUND if self.given is UNUSED else self.given
 
-    def join(self, last: Tree) -> bool:
+    def join(self, last: Tree, counts_bools: bool) -> bool:
         """Widen the form to cover what an iteration left. Returns whether the body must be traced again."""
         self.last, before = self._tree(last), self.form
         after = before
@@ -140,7 +142,7 @@ class Carry:
             after = join(self._backend, before, forms.form_of(self.last), self.place)
             after = self._without_guesses(before, after, self.first, self.place)
         self._adopt(after)
-        return not _is_settled(before, after)
+        return not _is_settled(before, after, counts_bools)
 
     def _without_guesses(self, before: Form, after: Form, first: Tree, place: Place) -> Form:
         """Where the type has changed, drop the facts that the trace derived from a placeholder of the old type."""
@@ -148,7 +150,13 @@ class Carry:
             firsts = after.example.aligned(first) or [first] * len(after.fields)
             parts = zip(before.fields, after.fields, firsts, strict=True)
             return Record(after.example, tuple(self._without_guesses(*part, place) for part in parts))
-        if not (isinstance(before, Array) and isinstance(after, Array)) or before.type == after.type:
+        if not (isinstance(before, Array) and isinstance(after, Array)):
+            return after
+        if before.integer and after.integer and before.integer.facts.range != after.integer.facts.range:
+            facts = after.integer.facts  # An integer beside it that grows is given all the room at once.
+            facts = facts._replace(range=facts.range and dtypes.exact_integers(after.integer.type))
+            return after._replace(integer=after.integer._replace(facts=facts))
+        if before.type == after.type or before.integer:
             return after
         if first.value is UNUSED:
             return _type_alone(after)
@@ -168,21 +176,26 @@ class Carry:
 def _type_alone(form: Array) -> Array:
     """A form that adds only its type to a join."""
     facts = form.facts
-    return Array(form.type, Facts(facts.python_types, facts.range, is_static=facts.is_static, is_zero=True))
+    span = None if object in facts.python_types else facts.range
+    return Array(
+        facts.array_type or form.type, Facts(facts.python_types, span, is_static=facts.is_static, is_zero=True)
+    )
 
 
-def _is_settled(before: Form, after: Form) -> bool:
+def _is_settled(before: Form, after: Form, counts_bools: bool) -> bool:
     """Whether a body that was traced for one form is right for the other. Ranges are revised on their own."""
     if isinstance(before, Record) and isinstance(after, Record):
-        return all(map(_is_settled, before.fields, after.fields))
+        return all(_is_settled(a, b, counts_bools) for a, b in zip(before.fields, after.fields, strict=True))
     if isinstance(before, Array) and isinstance(after, Array):
-        return _essentials(before) == _essentials(after)
+        return _essentials(before, counts_bools) == _essentials(after, counts_bools)
     if isinstance(before, Constant) and isinstance(after, Constant):
         return before.tree.value is after.tree.value
     return before is after
 
 
-def _essentials(form: Array) -> tuple[object, ...]:
-    facts = form.facts
+def _essentials(form: Array, counts_bools: bool) -> tuple[object, ...]:
+    facts, integer = form.facts, form.integer
     flags = facts.broadcast_at and (True, facts.is_zero), bool(facts.mask_at), facts.is_numpy
-    return form.type, form.integer and form.integer.type, facts.python_types - {object}, flags
+    # That a number is an array on some paths matters only to arithmetic on a bool. For flags, that saves a trace.
+    is_mixed = counts_bools and form.type.kind == "bool" and object in facts.python_types and (True, facts.range)
+    return form.type, integer and (integer.type, integer.facts.range), facts.python_types - {object}, is_mixed, flags

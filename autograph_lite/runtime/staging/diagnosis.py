@@ -18,6 +18,7 @@ from autograph_lite.runtime.heap import hooks
 # What plain values raise by their value, as 1 / 0 does, and not by a fault in the program's text.
 _DATA_ERRORS = (ArithmeticError, ValueError, LookupError, UnboundLocalError)
 _ESCAPE = re.compile("trace level|UnexpectedTracer|JaxTransformError")  # The tracing errors that need no value.
+_NUMPY_NEEDS_VALUE = ("setting an array element with a sequence.", "Error setting single item of array.")
 _RAISES = (dis.opmap["RAISE_VARARGS"], dis.opmap["RERAISE"])
 
 
@@ -42,7 +43,11 @@ def last_converted_entry(error: BaseException) -> TracebackType | None:
 
 
 def is_tracing_error(error: BaseException) -> bool:
-    return any(backend.is_tracing_error(error) and backend.tracing() for backend in active_backends())
+    tracers = [backend for backend in active_backends() if backend.tracing()]
+    # NumPy raises a ValueError of its own where it cannot get a traced array's value.
+    if type(error) is ValueError and any(type(text) is str and text in _NUMPY_NEEDS_VALUE for text in error.args):
+        return bool(tracers)
+    return any(backend.is_tracing_error(error) for backend in tracers)
 
 
 def _may_come_from_tracing(error: BaseException) -> bool:

@@ -116,7 +116,11 @@ class _Loop:
             for leaf in self._carried.leaves():
                 leaf.last = UNUSED
             return not self._trace.is_draft
-        changed = [self._discover(), self._carried.join(block), self._join_go(block.value[0], block.failure.code)]
+        changed = [
+            self._discover(),
+            self._carried.join(block, self._trace.counts_bools),
+            self._join_go(block.value[0], block.failure.code),
+        ]
         new_aliases = self._container_aliases.learn(self._containers())
         if any(changed) or self._trace.is_draft or new_aliases:
             return False
@@ -242,6 +246,7 @@ class _Loop:
         stacked = [leaf for tree in added for leaf in tree.leaves()]
         if is_settled:
             self._carried.refuse_lost_updates()
+            self._lists.refuse_fresh_objects(block)
             self._carried.refuse_written(block, stacked)
             stacked = list({id(leaf): leaf for leaf in stacked if block.is_inner(leaf)}.values())
             emitted = emit_loop(backend, block, schedule, self._go_type, carried, kept, stacked, self._test)

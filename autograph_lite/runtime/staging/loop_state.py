@@ -101,12 +101,12 @@ class LoopState:
             array_writes.write(carry.first.value, value, spared=spared)
         merged_containers.accept()
 
-    def join(self, block: Block) -> bool:
+    def join(self, block: Block, counts_bools: bool) -> bool:
         """Widen the carries to cover what an iteration left. Returns whether the body must be traced again."""
         before = {leaf: leaf.form.type for leaf in self.leaves()}
         lasts = block.trees_at(self._snapshot, self.slots)
         lasts += [Tree(block.current(carry.first.value)) for carry in self._arrays.values()]
-        changes = [carry.join(last) for carry, last in zip(self.carries(), lasts, strict=True)]
+        changes = [carry.join(last, counts_bools) for carry, last in zip(self.carries(), lasts, strict=True)]
         self.retyped = [leaf for leaf, of in before.items() if leaf.form.type != of]
         return any(changes)
 

@@ -22,8 +22,9 @@ class CarriedRange:
     def __init__(self, first: Facts | None, limits: Interval, guess: Interval | None) -> None:
         """`first` is None if it has no value before the loop."""
         self.first, self.limits = first, limits
-        guess = guess or COUNTER
-        self.guess = guess.hull(first.range if first and first.range else guess).clipped(limits)
+        start = first.range if first and first.range else ZERO
+        is_far = max(start.low, -start.high) > COUNTER.high // 2  # Then it counts from there.
+        self.guess = start.hull(guess or (intervals.add(start, COUNTER) if is_far else COUNTER)).clipped(limits)
         self.last = self.inside(Facts())  # What an iteration leaves.
         self.bounds = self.guess  # All the values that it is shown to take.
         self.offsets: Offsets = {}  # The same, in terms of the loops around this one.
@@ -44,12 +45,12 @@ class CarriedRange:
                     sources += [key] * (key not in sources)
                 else:
                     base[key] = span.hull(base.get(key, span))
-        assert self.last.range
         drift = intervals.multiply(step, Interval(0, _MOST_ITERATIONS if trace.length is None else trace.length))
         offsets = shifted_offsets(base or {None: ZERO}, drift)
         summed = _evaluated(offsets)
         self.offsets = {} if trace.length is None and step != ZERO else offsets
-        reached = self.last.range.hull(self.first.range if self.first and self.first.range else self.last.range)
+        known = [facts.range for facts in (self.first, self.last) if facts and facts.range]  # Or it left an array.
+        reached = intervals.spanning(bound for span in known or [ZERO] for bound in span).clipped(self.limits)
         low, holds_below = _one_end(-summed.low, -reached.low, -self.guess.low, -self.limits.low, trace)
         high, holds_above = _one_end(summed.high, reached.high, self.guess.high, self.limits.high, trace)
         self.bounds = Interval(-low, high)
@@ -106,4 +107,4 @@ def outside(facts: Facts, ranges: list[CarriedRange]) -> Facts:
             offsets = joined_offsets(offsets, shifted_offsets(key.offsets or {None: key.bounds}, span))
             spans.append(intervals.add(key.bounds, span).clipped(key.limits))
     reached = intervals.spanning(bound for span in spans for bound in span)
-    return facts._replace(range=reached, offsets=offsets if any(offsets) else {})
+    return facts._replace(range=reached.clipped(facts.range), offsets=offsets if any(offsets) else {})

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple, TypeVar
 
 from autograph_lite.errors import Location
 from autograph_lite.frameworks.active import tracer_backend
+from autograph_lite.frameworks.backend import ArrayType
 from autograph_lite.runtime.values import intervals
 from autograph_lite.runtime.values.aliases import is_numpy
 from autograph_lite.runtime.values.dtypes import numpy_range
@@ -30,13 +31,16 @@ class Facts(NamedTuple):
     # The Python types that it has on some path. `object` stands for an array.
     python_types: frozenset[type] = frozenset()
     # Set for an integer that must keep its exact value: Python's own, or one of NumPy's 64 bits.
+    # It says nothing of the paths on which the value is an array.
     range: Interval | None = None
     offsets: Offsets = MappingProxyType({})  # Empty unless it is a carried integer plus something.
     bounds: Interval | None = None  # What is known of an array's own integers, which may wrap as the framework's do.
+    array_type: ArrayType | None = None  # Its type where it is an array, if that is narrower than Python's integers.
     is_static: bool = False  # Whether it would be concrete if the loops around it were unrolled.
     broadcast_at: Location | None = None  # Where it became an array, although it is a scalar on some path.
     is_zero: bool = False  # Whether it is zero on all the paths where it is a scalar.
     mask_at: Location | None = None  # Where it became numbers, although it is an array of booleans on some path.
+    aliased_by: str = ""  # The function that made it an alias of its argument, although NumPy's makes a copy.
     is_numpy: bool = False  # Whether it is a NumPy array, and so refuses an index that is out of range.
 
     @property
@@ -46,7 +50,8 @@ class Facts(NamedTuple):
 
     @property
     def span(self) -> Interval | None:
-        return self.range or self.bounds
+        """What holds of its value on every path."""
+        return None if object in self.python_types else self.range or self.bounds
 
     @property
     def sums(self) -> Offsets:

@@ -35,7 +35,7 @@ class Array(NamedTuple):
 
     type: ArrayType
     facts: Facts
-    # Set for a float that on some paths is an integer too large for it. That integer travels beside it, with a flag.
+    # Set if on some paths it is an integer that its type would round or wrap. That travels beside it, with a flag.
     integer: Array | None = None
 
     def types(self, backend: Backend) -> list[ArrayType]:
@@ -49,6 +49,7 @@ class Array(NamedTuple):
         parts = [value]
         if self.integer:
             is_integer = dtypes.type_of(backend, value, "it").kind == "int"
+            is_integer &= self.type.kind == "float" or facts_of(value).is_python
             parts += integer_part(value) or ((True, value) if is_integer else (False, 0))
         return [dtypes.cast(backend, resolve(part), of) for part, of in zip(parts, self.types(backend), strict=True)]
 

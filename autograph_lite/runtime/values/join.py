@@ -6,9 +6,12 @@ from autograph_lite.frameworks.backend import ArrayType, Backend
 from autograph_lite.runtime.values import dtypes, mismatches
 from autograph_lite.runtime.values.facts import Facts, joined_offsets
 from autograph_lite.runtime.values.forms import Array, Constant, Form, Record, Unset, generalised, opened
+from autograph_lite.runtime.values.intervals import Interval
 from autograph_lite.runtime.values.mismatches import Place
 from autograph_lite.runtime.values.trees import Tree, is_equal
 from autograph_lite.runtime.values.unusable import Invalidated
+
+_INT32 = Interval(-(1 << 31), (1 << 31) - 1)
 
 
 def join(backend: Backend, a: Form, b: Form, place: Place) -> Form:
@@ -39,21 +42,37 @@ def _is_same(a: Tree, b: Tree) -> bool:
 
 def join_arrays(backend: Backend, a: Array, b: Array, place: Place) -> Array:
     of = _promoted(backend, a.type, b.type, place)
-    inexact = [side for side in (a, b) if side.type.kind == "int" and not _holds(of, side)]
-    if inexact and of.kind == "int" and any(side.type.weak for side in inexact):  # As for -1 and a uint8.
-        of = _promoted(backend, of, backend.type_of(0)._replace(weak=False), place)
-    integer = None
-    if of.kind == "float" and not of.shape and (inexact or a.integer or b.integer):
-        integers = [side.integer or side for side in (a, b) if side.integer or side.type.kind == "int"]
-        integer = join_arrays(backend, integers[0], integers[-1], place)
-    return Array(of, _joined_facts(a, b, of, place), integer)
+    integers = [side.integer or side for side in (a, b) if side.integer or side.type.kind == "int"]
+    array_type = None
+    if of.kind == "float":
+        is_beside = not of.shape and (a.integer or b.integer or not all(_holds(of, side) for side in integers))
+    else:
+        integers = [side for side in integers if side.facts.is_python]
+        arrays = [side.facts.array_type or side.type for side in (a, b) if not side.facts.is_python]
+        if is_beside := of.kind == "int" and bool(integers and arrays):
+            array_type = _promoted(backend, arrays[0], arrays[-1], place)
+            of = _wide_enough(backend, _promoted(backend, of, array_type, place), integers, place)
+            is_narrow = of != array_type or not dtypes.exact_integers(of).covers(_INT32)
+            is_beside = is_narrow and array_type.kind == "int" and not of.shape
+    facts = _joined_facts(a, b, of, place)
+    if not is_beside:
+        return Array(of, facts)
+    integer = join_arrays(backend, integers[0], integers[-1], place)
+    return Array(of, facts._replace(range=None, offsets={}, array_type=array_type), integer)
+
+
+def _wide_enough(backend: Backend, of: ArrayType, integers: list[Array], place: Place) -> ArrayType:
+    """A type that holds both the values of this one and these Python integers, such as a uint8's and -1."""
+    if all(_holds(of, side) for side in integers):
+        return of
+    wider = _promoted(backend, of, backend.type_of(0)._replace(weak=False), place)
+    if not dtypes.exact_integers(wider).covers(dtypes.exact_integers(of)):
+        raise mismatches.of_dtype(of, integers[0].type, place)
+    return wider
 
 
 def _holds(of: ArrayType, integer: Array) -> bool:
-    span = integer.facts.range
-    if span is None and integer.type.weak and of.kind == "int":
-        return True  # A weak array takes the other's dtype, op by op too.
-    return dtypes.exact_integers(of).covers(span or dtypes.exact_integers(integer.type))
+    return dtypes.exact_integers(of).covers(integer.facts.span or dtypes.exact_integers(integer.type))
 
 
 def _promoted(backend: Backend, a: ArrayType, b: ArrayType, place: Place) -> ArrayType:
@@ -84,7 +103,8 @@ def _joined_facts(a: Array, b: Array, of: ArrayType, place: Place) -> Facts:
     facts = Facts(types, is_static=x.is_static and y.is_static, is_zero=is_zero)
     if types and not (x.python_types and y.python_types):
         facts = facts._replace(python_types=types | {object})
-    if x.range and y.range:
-        facts = facts._replace(range=x.range.hull(y.range))
+    ranges = [each.range for each in (x, y) if each.range]
+    if of.kind in ("bool", "int") and (len(ranges) == 2 or (ranges and object in facts.python_types)):
+        facts = facts._replace(range=ranges[0].hull(ranges[-1]))
         return facts._replace(offsets=joined_offsets(x.sums, y.sums)) if x.offsets or y.offsets else facts
     return facts

@@ -63,6 +63,9 @@ class ArrayItems(Reachable):
             return
         index, value = self._checked(backend, index), dtypes.frozen(backend, value)
         array, parts = dtypes.graph_constant(backend, self.array), _parts(index)
+        if name := facts_of(self.array).aliased_by:
+            cause = f"This writes into the result of {name}(), which is a copy in NumPy but an alias in {backend.name}"
+            raise refusal(cause, "Clone it first, or write into the original.")
         if backend.dynamic_shapes:
             contents = backend.set_item(array, index, value)
         elif (position := masks.find_mask(backend, parts)) is not None:

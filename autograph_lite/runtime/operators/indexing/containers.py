@@ -33,6 +33,7 @@ class ContainerItems:
     def __getitem__(self, index: Any) -> Any:
         container = self._container
         if not (backend := _tracing(index)):
+            _refuse_merged_key(container, index)
             if type(container) is collections.defaultdict and index not in container:
                 hooks.before_store(container, index)
             return container[index]
@@ -45,6 +46,7 @@ class ContainerItems:
         hooks.before_store(container, index)
         if not (backend := _tracing(index)) or not isinstance(container, (list, dict)):
             _note_change(container)
+            _refuse_merged_key(container, index)
             container[index] = value
             _note_changed(container)
             return
@@ -71,6 +73,11 @@ class ContainerItems:
 def _note_change(container: Any) -> None:
     if state.regions:
         state.blame[id(container)] = user_location()
+
+
+def _refuse_merged_key(container: object, key: object) -> None:
+    if state.merged and isinstance(container, dict):
+        merged_containers.refuse_search(key, container)
 
 
 def _note_changed(container: object) -> None:

@@ -6,7 +6,7 @@ import tomllib
 from pathlib import Path
 
 TESTS = Path(__file__).resolve().parent.parent
-FOLDERS = [TESTS / "programs"]  # What the program tests run.
+FOLDERS = [TESTS / "programs", TESTS / "faults"]
 HEADER = """\
 # A program that is not listed must be right. "refused" is an explained refusal, and "failed" is any other error.
 # To update: tests/runners/run_programs.py --backend BACKEND --pin FOLDER

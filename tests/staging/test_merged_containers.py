@@ -183,3 +183,13 @@ def test_the_last_appended_array_is_still_in_its_variable(xp, xs):
         history.append(state)
     state[0] = 99
     return history[-1][0]  # here
+
+
+@agrees(0, 1, 3)
+def test_a_result_that_is_a_list_which_the_loop_changes(xp, n):
+    seen, counts = [-1, -1], [0, 0]
+    for i in range(n):
+        counts[0] += 1
+        counts[1] = i
+        seen = counts
+    return seen, counts

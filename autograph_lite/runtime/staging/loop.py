@@ -21,6 +21,7 @@ from autograph_lite.runtime.context import (
     current_region,
     state,
 )
+from autograph_lite.runtime.heap import merged_containers
 from autograph_lite.runtime.heap.holders import Slot
 from autograph_lite.runtime.heap.reachability import Heap, replaced
 from autograph_lite.runtime.heap.snapshot import Snapshot
@@ -260,8 +261,9 @@ class _Loop:
             if form.type.shape:
                 aliases.set_origins(successors[id(array)], aliases.origins(array))
         made.replace(successors)
+        befores, left = [slot.holder.get(slot.key) for slot in self._results], [replaced(v, successors) for v in left]
         try:
-            results = [self._result(slot, replaced(v, successors)) for slot, v in zip(self._results, left, strict=True)]
+            results = [self._result(*parts) for parts in zip(self._results, befores, left, strict=True)]
         except Exception as error:
             if block.has_effects and is_settled:  # The loop is in the graph already, and would run twice.
                 advising(Cure.NONE, error)
@@ -271,6 +273,9 @@ class _Loop:
         columns = dict(zip(map(id, stacked), emitted.stacked, strict=True))
         self._lists.extend(block, columns, schedule.length or 0, lambda facts: ranges.outside(facts, carried_ranges))
         self._carried.install(self._finals(emitted), self._array_aliases.mark_results, object())
+        for slot, before, value in zip(self._results, befores, left, strict=True):
+            if schedule.go is not True and before is not UNBOUND and self._holds_changed(Tree(value)):
+                slot.holder.put(slot.key, self._result(slot, before, value))  # Only now does it have its last contents.
         checks.record(current_region(backend), emitted.failure)
         return emitted.go
 
@@ -303,12 +308,17 @@ class _Loop:
             outer.has_static_check |= trace.has_static_check
             outer.additions += trace.additions * (trace.length or 1)
 
-    def _result(self, slot: Slot, value: Any) -> Any:
+    def _result(self, slot: Slot, before: Any, value: Any) -> Any:
         """A variable that every iteration sets afresh. It keeps its old value if there are none."""
-        before, go = slot.holder.get(slot.key), self._schedule.go
+        go = self._schedule.go
         if go is True or before is UNBOUND:
             return value
         return before if value is UNBOUND else select(self._backend, go, value, before, slot.label())
+
+    def _holds_changed(self, tree: Tree) -> bool:
+        """Whether it holds a container from before the loop, whose items the loop may have changed."""
+        is_old = tree.node and self._snapshot.is_old(tree.value) and merged_containers.is_mutable(tree.value)
+        return bool(is_old) or any(map(self._holds_changed, tree.children))
 
     def state(self) -> Iterator[tuple[str, ArrayType]]:
         """What the emitted loop carries, for a report."""

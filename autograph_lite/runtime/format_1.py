@@ -18,15 +18,15 @@ number = arithmetic.as_integer
 collected, collecting = stacked_lists.unstacked, stacked_lists.appended_to
 
 
-def positive(value: Any) -> Any:
+def positive(value: object) -> Any:
     return arithmetic.unary("+", value)
 
 
-def power(base: Any, exponent: Any, negated: bool = False) -> Any:
+def power(base: object, exponent: object, negated: bool = False) -> Any:
     return arithmetic.binary(base, "**", growing(exponent), is_negated=negated)
 
 
-def growing(value: Any) -> Any:
+def growing(value: object) -> Any:
     """A number that may grow by a factor on each iteration."""
     if state.loops and tracer_backend(value) and python_kind(value) is int:
         request_unrolling()

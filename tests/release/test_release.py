@@ -103,3 +103,10 @@ def test_every_format_so_far_is_stored():
     assert FORMATS == list(range(1, FORMAT_VERSION + 1))
     with pytest.raises(ConversionError, match="Upgrade autograph_lite"):
         load(FORMAT_VERSION + 1)
+
+
+def test_a_pickled_module_is_still_converted():
+    torch = pytest.importorskip("torch")
+    model, x = pickle.loads((HERE / "format_2" / "module.pickle").read_bytes()), torch.tensor([1.0, -2.0])
+    assert torch.export.export(model, (x,)).module()(x).tolist() == [1, 0]
+    assert model.forward.__self__ is model and "forward" in vars(model)

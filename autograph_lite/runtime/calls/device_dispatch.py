@@ -40,7 +40,7 @@ class _Choice:
     def __init__(self, called: Implementation, prepare: Callable[[Any], Any]) -> None:
         self._called, self._prepare = called, prepare
 
-    def call(self, function: Any, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
+    def call(self, function: object, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
         called, outer = self._called, _running.interfaces
         group = group_of(called.info.interface)
         # One implementation may fall back on another, and must then get the one that it names.

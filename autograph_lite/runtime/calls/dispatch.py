@@ -108,12 +108,12 @@ def make_callee(runtime: Any, variant: Variant) -> Callable[[Any], Any]:
             functions[function] = new or (of_library(function) if is_plain else None), new, *parts
         return new
 
-    def users(function: Any, variant: Variant) -> Any:
+    def users(function: object, variant: Variant) -> Any:
         """What to call in place of an implementation, or else of a function of the user's. Otherwise `function`."""
         if not declared or (called := implementation_of(function)) is None:
             return converted(function, variant)
 
-        def prepare(chosen: Any) -> Any:
+        def prepare(chosen: object) -> Any:
             return converted(chosen, variant) if type(chosen) is FunctionType else with_converted_call(chosen)
 
         key = id(function), variant
@@ -135,7 +135,7 @@ def make_callee(runtime: Any, variant: Variant) -> Callable[[Any], Any]:
             error.of_callee = True  # type: ignore[attr-defined]
             raise
 
-    def of_library(function: Any) -> Any:
+    def of_library(function: object) -> Any:
         for backend in active_backends():
             if options.recursive and backend.is_transformation(function):
                 return handing_over(backend, function, lambda given: users(given, Variant.BOTH))
@@ -169,16 +169,16 @@ def make_callee(runtime: Any, variant: Variant) -> Callable[[Any], Any]:
             classes[cls] = construct, initialise, new
         return construct
 
-    def of_object(instance: Any) -> Any:
+    def of_object(instance: object) -> Any:
         return users(instance, variant) if id(instance) in declared else with_converted_call(instance)
 
-    def with_converted_call(instance: Any) -> Any:
+    def with_converted_call(instance: object) -> Any:
         call = class_attribute(type(instance), "__call__")
         if type(call) is not FunctionType or not (new := known(call)) or is_exempt(instance):
             return of_framework(instance)
         return MethodType(new, instance)
 
-    def of_framework(function: Any) -> Any:
+    def of_framework(function: object) -> Any:
         if variant is not Variant.PLAIN and not is_exempt(function):
             for backend in active_backends():
                 if (new := backend.converted_call(function, callee)) is not None:

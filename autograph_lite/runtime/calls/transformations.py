@@ -27,7 +27,7 @@ class _Handed:
 
 def handing_over(backend: Backend, transformation: Any, convert: Callable[[Any], Any]) -> Callable[..., Any]:
     def call(*arguments: Any, **keywords: Any) -> Any:
-        def prepared(value: Any) -> Any:
+        def prepared(value: object) -> Any:
             return _on_this_path(backend, _converted(value, convert))
 
         # The framework's own call their first argument. Others, and later arguments, may take a model as data.
@@ -38,7 +38,7 @@ def handing_over(backend: Backend, transformation: Any, convert: Callable[[Any],
     return call
 
 
-def _bound_call(value: Any, convert: Callable[[Any], Any]) -> Any:
+def _bound_call(value: object, convert: Callable[[Any], Any]) -> Any:
     """A callable object of the user's, as its bound method."""
     call = class_attribute(type(value), "__call__")
     return value if is_exempt(value) or convert(call) is call else MethodType(call, value)

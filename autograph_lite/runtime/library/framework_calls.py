@@ -57,7 +57,7 @@ def framework_call(backend: Backend, function: Callable[..., Any], name: str, re
     return call
 
 
-def _bounds(backend: Backend, name: str, array: Any, arguments: tuple[Any, ...], result: Any) -> Interval | None:
+def _bounds(backend: Backend, name: str, array: object, arguments: tuple[Any, ...], result: object) -> Interval | None:
     """What the functions that make an index are sure to give, so that using it needs no check."""
     if name not in ("argmax", "argmin", "clip", "clamp") or not backend.is_traced(result) or result is array:
         return None

@@ -51,12 +51,12 @@ def _of_floats(name: str, kind: type, backend: Backend, *values: Any) -> Any:
     return as_number(backend, backend.apply(name, *_floats(backend, values)), kind)
 
 
-def _to_whole(name: str, backend: Backend, value: Any) -> Any:
+def _to_whole(name: str, backend: Backend, value: object) -> Any:
     return as_number(backend, backend.apply(name, value) if backend.type_of(value).kind == "float" else value, int)
 
 
 def _of_integers(name: str, backend: Backend, *values: Any) -> Any:
-    def step(a: Any, b: Any) -> Any:
+    def step(a: object, b: object) -> Any:
         largest = intervals.absolute(_range(a).hull(_range(b)))
         common = as_number(backend, backend.apply("gcd", a, b), int, Interval(0, largest.high).clipped(limits))
         if name == "gcd":
@@ -68,7 +68,7 @@ def _of_integers(name: str, backend: Backend, *values: Any) -> Any:
     return unary("abs", functools.reduce(step, (as_number(backend, value, int) for value in values)))
 
 
-def _range(integer: Any) -> Interval:
+def _range(integer: object) -> Interval:
     return facts_of(integer).range or intervals.UNLIMITED
 
 
@@ -83,12 +83,12 @@ for _name in "gcd", "lcm":
 
 
 @_traced_form(math.log)
-def _log(backend: Backend, value: Any, *base: Any) -> Any:
+def _log(backend: Backend, value: object, *base: Any) -> Any:
     logarithm = _of_floats("log", float, backend, value)
     return binary(logarithm, "/", FORMS[math.log](*base)) if base else logarithm
 
 
-def _exact_log(base: int, backend: Backend, value: Any) -> Any:
+def _exact_log(base: int, backend: Backend, value: object) -> Any:
     """As in Python, the result is whole at a power of `base`, and on the right side of that number next to one."""
     apply, is_integer = backend.apply, backend.type_of(value).kind == "int"
     x = as_number(backend, value, float)
@@ -129,7 +129,7 @@ def _require_natural(backend: Backend, name: str, *values: Any) -> None:
 
 
 @_traced_form(math.isqrt)
-def _isqrt(backend: Backend, value: Any) -> Any:
+def _isqrt(backend: Backend, value: object) -> Any:
     value = as_number(backend, value, int)
     _require_natural(backend, "isqrt", value)
     span = Interval(0, math.isqrt(max(_range(value).high, 0)))
@@ -140,7 +140,7 @@ def _isqrt(backend: Backend, value: Any) -> Any:
 
 
 @_traced_form(math.modf)
-def _modf(backend: Backend, value: Any) -> Any:
+def _modf(backend: Backend, value: object) -> Any:
     whole = _of_floats("trunc", float, backend, value)
     return backend.apply("where", backend.apply("isinf", value), 0.0, value - whole), whole
 
@@ -150,7 +150,7 @@ _traced_form(math.ldexp)(lambda backend, value, power: backend.apply("ldexp", as
 _traced_form(math.remainder)(lambda backend, a, b: a - b * _of_floats("round", float, backend, a / b))
 
 
-def _counted(backend: Backend, count: Any, estimate: Any) -> Any:
+def _counted(backend: Backend, count: object, estimate: object) -> Any:
     """A number of arrangements, whose float `estimate` shows whether it has wrapped."""
     limits = dtypes.integer_limits(backend)
     if limits != intervals.UNLIMITED:
@@ -160,7 +160,7 @@ def _counted(backend: Backend, count: Any, estimate: Any) -> Any:
 
 
 @_traced_form(math.perm)
-def _perm(backend: Backend, n: Any, k: Any = None) -> Any:
+def _perm(backend: Backend, n: object, k: object = None) -> Any:
     if are_static(n, n if k is None else k):
         request_unrolling()
     n, k = as_number(backend, n, int), k if k is None else as_number(backend, k, int)
@@ -176,7 +176,7 @@ _traced_form(math.factorial)(_perm)
 
 
 @_traced_form(math.comb)
-def _comb(backend: Backend, n: Any, k: Any) -> Any:
+def _comb(backend: Backend, n: object, k: object) -> Any:
     if are_static(n, k):
         request_unrolling()
     _require_natural(backend, "comb", n, k)

@@ -44,7 +44,7 @@ def traced_form(
             if mixed := next(([each] for each in arguments if integer_part(each)), None):
                 (value,) = mixed
 
-                def of_one(each: Any) -> Any:
+                def of_one(each: object) -> Any:
                     return call(*(each if argument is value else argument for argument in arguments), **keywords)
 
                 return integers.split(backend_of(value), value, of_one)
@@ -61,7 +61,7 @@ def traced_form(
     return register
 
 
-def as_number(backend: Backend, value: Any, kind: type, span: Interval | None = None) -> Any:
+def as_number(backend: Backend, value: object, kind: type, span: Interval | None = None) -> Any:
     """The traced counterpart of ``kind(value)``, where `kind` is a Python number's type. `span` is a known range."""
     if not backend.is_traced(value):
         return kind(value)
@@ -86,7 +86,7 @@ traced_form(divmod)(lambda backend, a, b: (binary(a, "//", b), binary(a, "%", b)
 
 
 @traced_form(pow)
-def _pow(backend: Backend, base: Any, exp: Any, mod: Any = None) -> Any:
+def _pow(backend: Backend, base: object, exp: object, mod: object = None) -> Any:
     return binary(base, "**", exp) if mod is None else binary(binary(base, "**", exp), "%", mod)
 
 
@@ -101,7 +101,7 @@ for _function, _symbol in (operator.neg, "-"), (operator.pos, "+"), (operator.in
     traced_form(_function)(functools.partial(lambda symbol, backend, value: unary(symbol, value), _symbol))
 
 
-def item(array: Any) -> Any:
+def item(array: object) -> Any:
     """``array.item()``"""
     backend = array_backend(array)
     assert backend

@@ -31,7 +31,7 @@ class Maybe(Reachable):
         self.keep, self.term = keep, term
 
 
-def when(keep: Any, term: Thunk) -> Any:
+def when(keep: object, term: Thunk) -> Any:
     return term() if keep is True else Maybe(keep, term)
 
 
@@ -42,7 +42,9 @@ class Terms:
         self.generate, self.source = generate, source
 
 
-def reduce(function: Any, generate: Callable[[Any], Iterator[Any]], source: Any, /, *rest: Any, **keywords: Any) -> Any:
+def reduce(
+    function: object, generate: Callable[[Any], Iterator[Any]], source: object, /, *rest: Any, **keywords: Any
+) -> Any:
     """``function(generate(source), *rest, **keywords)``, where `function` may be one of these builtins."""
     # Export puts a `max` and a `min` of its own in their place while it traces.
     if any(function is builtin for builtin in (*FORMS, max, min, next)) and tracing():
@@ -54,7 +56,7 @@ def _fold(terms: Any, start: Any, step: Callable[[Any, Any], Any], ends_on: bool
     """A reduction, run as a loop like any of the user's. It ends early once its value is `ends_on`."""
     value = start
 
-    def take(term: Any) -> None:
+    def take(term: object) -> None:
         nonlocal value
         if type(term) is not Maybe:
             value = step(value, term)
@@ -85,7 +87,7 @@ def _fold(terms: Any, start: Any, step: Callable[[Any, Any], Any], ends_on: bool
     return value
 
 
-def _vector(value: Any) -> Backend | None:
+def _vector(value: object) -> Backend | None:
     """The backend of a traced array with one axis, which one operation can reduce."""
     backend = tracer_backend(value)
     return backend if backend and len(backend.type_of(value).shape) == 1 else None
@@ -106,7 +108,7 @@ def sum_(*arguments: Any, **keywords: Any) -> Any:
     remaining = iter(terms.generate(source) if is_generated else source)
     first_traced: list[Any] = []
 
-    def is_concrete(term: Any) -> bool:
+    def is_concrete(term: object) -> bool:
         if type(term) is Maybe or tracer_backend(term):
             first_traced.append(term)
         return not first_traced
@@ -123,7 +125,7 @@ def product(*arguments: Any, **keywords: Any) -> Any:
     return functools.reduce(lambda a, b: binary(a, "*", b), iterables.iterable(arguments[0]), keywords.get("start", 1))
 
 
-def _add(total: Any, term: Any) -> Any:
+def _add(total: object, term: object) -> Any:
     return binary(total, "+", term)
 
 
@@ -155,7 +157,7 @@ def _eagerly(terms: Iterable[Any], ends_on: bool) -> Any:
 def first(terms: Terms, *default: Any) -> Any:
     item: Any  # Like a variable of the user's, it is unbound until there is one.
 
-    def step(_: Any, term: Any) -> bool:
+    def step(_: object, term: object) -> bool:
         nonlocal item
         item = term
         return True
@@ -186,11 +188,11 @@ def _extreme(builtin: Callable[..., Any], symbol: str) -> Callable[..., Any]:
     return call
 
 
-def _best(terms: Any, builtin: Callable[..., Any], symbol: str, key: Any, keywords: dict[str, Any]) -> Any:
+def _best(terms: object, builtin: Callable[..., Any], symbol: str, key: Any, keywords: dict[str, Any]) -> Any:
     label = f"the result of {builtin.__name__}()"
     best: tuple[Any, Any]  # The best item and its key. Like a variable of the user's, it is unbound until there is one.
 
-    def step(found: Any, item: Any) -> bool:
+    def step(found: object, item: Any) -> bool:
         nonlocal best
         new = (item, key(item)) if key else (item,) * 2
         wins = True if found is False else any_of(not_(found), lambda: compare(new[1], symbol, best[1]))
@@ -208,7 +210,7 @@ def _best(terms: Any, builtin: Callable[..., Any], symbol: str, key: Any, keywor
     return best[0]
 
 
-def _extreme_of_vector(backend: Backend, values: Any, name: str) -> Any:
+def _extreme_of_vector(backend: Backend, values: object, name: str) -> Any:
     """As in Python, the first of equal items wins, and a NaN wins only if it comes first."""
     ranked = values
     if backend.type_of(values).kind == "float":

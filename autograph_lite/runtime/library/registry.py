@@ -67,7 +67,7 @@ def _with_converted_function(builtin: Callable[..., Any]) -> Callable[..., Any]:
     return call
 
 
-def _accumulate(iterable: Any, func: Any = None, **keywords: Any) -> Any:
+def _accumulate(iterable: object, func: object = None, **keywords: Any) -> Any:
     return itertools.accumulate(iterables.iterable(iterable), converted(func or operator.add), **keywords)
 
 
@@ -150,7 +150,7 @@ def staged_form(function: Any) -> Any:
     return form
 
 
-def _framework_of(function: Any, receiver: object) -> Backend | None:
+def _framework_of(function: object, receiver: object) -> Backend | None:
     """The backend whose framework defines this function, or the class of its `receiver`."""
     if issubclass(type(function), type) or _is_unbound_method(function):
         return None
@@ -165,12 +165,12 @@ def _framework_of(function: Any, receiver: object) -> Backend | None:
     return next((backend for backend in backends if backend.framework == package), None) or array_backend(receiver)
 
 
-def _is_unbound_method(function: Any) -> bool:
+def _is_unbound_method(function: object) -> bool:
     """The runtime asks for those to find out whether they are the user's, so they stay as they are."""
     return type(function) is FunctionType and "." in function.__qualname__.rpartition("<locals>.")[2]
 
 
-def _may_change_argument(function: Any) -> bool:
+def _may_change_argument(function: object) -> bool:
     """Of the builtins, several read their caller's frame, and so cannot be wrapped."""
     if type(function) is BuiltinFunctionType:
         return function is setattr or function is delattr or function.__module__ != "builtins"
@@ -194,12 +194,12 @@ def _verifying(function: Callable[..., Any], *owner: Any) -> Callable[..., Any]:
     return call
 
 
-def plain_form(function: Any) -> Any:
+def plain_form(function: object) -> Any:
     """The same, where nothing is traced."""
     return OVER_ROWS.get(id(function)) or views.with_numpy_aliasing(function, name_of(function), receiver_of(function))
 
 
-def name_of(function: Any) -> str:
+def name_of(function: object) -> str:
     """The name that a function or a method is called by, found without running any of the user's code."""
     if type(function) is MethodType and (backend := array_backend(function.__self__)):
         return backend.method_name(function)
@@ -212,7 +212,7 @@ def name_of(function: Any) -> str:
     return name if type(name) is str else ""
 
 
-def receiver_of(function: Any) -> Any:
+def receiver_of(function: object) -> Any:
     return function.__self__ if type(function) is MethodType or type(function) is BuiltinFunctionType else None
 
 

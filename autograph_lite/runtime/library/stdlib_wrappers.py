@@ -11,7 +11,7 @@ from autograph_lite.runtime.operators.special_methods import converted
 _MANAGER_FACTORY = contextlib.contextmanager(lambda: iter(())).__code__
 
 
-def around_users_function(function: Any) -> Any:
+def around_users_function(function: object) -> Any:
     """A stand-in for a `contextmanager`, or for a dataclass that has a ``__post_init__``. Otherwise None."""
     if type(function) is FunctionType and function.__code__ is _MANAGER_FACTORY:
         return contextlib.contextmanager(converted(vars(function)["__wrapped__"]))

@@ -14,7 +14,7 @@ from autograph_lite.runtime.staging.deferred_text import Deferred, Message
 from autograph_lite.runtime.values.trees import backend_within
 
 
-def text(value: Any) -> Any:
+def text(value: object) -> Any:
     """A value that is about to be formatted into a string that the program can use."""
     if type(value) is not str and tracing() and backend_within(value):
         raise refusal(
@@ -24,7 +24,7 @@ def text(value: Any) -> Any:
     return value
 
 
-def shown(value: Any) -> Any:
+def shown(value: object) -> Any:
     """A value that is about to be formatted for `print`, `assert` or `raise`."""
     return Deferred(value) if type(value) is not str and tracing() and backend_within(value) else value
 

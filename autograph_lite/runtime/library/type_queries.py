@@ -13,7 +13,7 @@ from autograph_lite.runtime.operators.iterators import is_traced_range
 from autograph_lite.runtime.values import facts
 
 
-def _one_answer(value: Any, of_array: Any, of_number: Callable[[type], Any]) -> Any:
+def _one_answer(value: object, of_array: object, of_number: Callable[[type], Any]) -> Any:
     kinds = facts.python_types(value)
     if not kinds and staged_region() and facts.python_kind(value) is int:
         kinds = frozenset([int])  # Unconverted code has computed it from a loop's index, or the like.

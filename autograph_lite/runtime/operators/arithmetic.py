@@ -28,9 +28,9 @@ _SOMETIMES_BOOL = frozenset([bool, object])
 
 
 def binary(
-    left: Any,
+    left: object,
     symbol: str,
-    right: Any,
+    right: object,
     *,
     in_place: bool = False,
     is_negated: bool = False,
@@ -117,7 +117,7 @@ def _is_bool(backend: Backend, value: object) -> bool:
     return dtypes.type_of(backend, value, "an operand").kind == "bool"
 
 
-def as_integer(value: Any) -> Any:
+def as_integer(value: object) -> Any:
     """A traced Python `bool` as an `int`. ``True + True`` is 2 in Python, but True for arrays."""
     facts, backend = facts_of(value), tracer_backend(value)
     if backend is None or bool not in facts.python_types or not _is_bool(backend, value):
@@ -146,7 +146,7 @@ def _result_types(first: frozenset[type], symbol: str, second: frozenset[type]) 
 
 
 def _of_numbers(
-    backend: Backend, left: Any, symbol: str, right: Any, is_negated: bool, overflows: Overflows | None
+    backend: Backend, left: object, symbol: str, right: Any, is_negated: bool, overflows: Overflows | None
 ) -> Any:
     a, b, operation = facts_of(left), facts_of(right), OPERATIONS[symbol]
     kinds = [_kind(backend, side) for side in (left, right)]
@@ -189,7 +189,7 @@ def _kind(backend: Backend, number: object) -> type | None:
     return PYTHON_NUMBERS.get(backend.type_of(number).kind) if backend.is_traced(number) else python_kind(number) or int
 
 
-def _may_be_zero(backend: Backend, number: Any) -> bool:
+def _may_be_zero(backend: Backend, number: object) -> bool:
     if not backend.is_traced(number):
         return not number
     span = facts_of(number).range

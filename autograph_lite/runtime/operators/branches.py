@@ -18,7 +18,7 @@ Thunk = Callable[[], Any]
 _NESTED_OPERANDS = 8  # Each operand of `and` is a conditional inside the last, so a long row is staged in groups.
 
 
-def truth(value: Any) -> Any:
+def truth(value: object) -> Any:
     """``bool(value)``: True, False or a traced boolean scalar."""
     if value is True or value is False:
         return value
@@ -47,14 +47,14 @@ def truth(value: Any) -> Any:
     return value if backend.is_traced(value) else bool(value)
 
 
-def backend_of(condition: Any) -> Backend:
+def backend_of(condition: object) -> Backend:
     """The backend of a value that is known to be traced."""
     backend = tracer_backend(condition)
     assert backend is not None
     return backend
 
 
-def if_stmt(test: Any, body: Arm, orelse: Arm, dead: Sequence[Sequence[str]] = ((), ())) -> None:
+def if_stmt(test: object, body: Arm, orelse: Arm, dead: Sequence[Sequence[str]] = ((), ())) -> None:
     """``if test: body() else: orelse()``. `dead` names the variables that nothing reads after each arm."""
     test = truth(test)
     if test is True:
@@ -67,7 +67,7 @@ def if_stmt(test: Any, body: Arm, orelse: Arm, dead: Sequence[Sequence[str]] = (
         stage_if(backend_of(test), test, body, orelse, dead=dead)
 
 
-def if_exp(test: Any, body: Thunk, orelse: Thunk) -> Any:
+def if_exp(test: object, body: Thunk, orelse: Thunk) -> Any:
     """``body() if test else orelse()``"""
     test = truth(test)
     if type(test) is bool:
@@ -75,7 +75,7 @@ def if_exp(test: Any, body: Thunk, orelse: Thunk) -> Any:
     return stage_if(backend_of(test), test, body, orelse)
 
 
-def not_(value: Any) -> Any:
+def not_(value: object) -> Any:
     value = truth(value)
     if type(value) is bool:
         return not value
@@ -89,7 +89,7 @@ def bool_(*arguments: Any, **keywords: Any) -> Any:
     return value if type(value) is bool else facts.as_bool(backend_of(value).apply("copy", value), value)
 
 
-def _short_circuit(value: Any, rest: Sequence[Thunk], stop_on: bool, in_test: bool) -> Any:
+def _short_circuit(value: object, rest: Sequence[Thunk], stop_on: bool, in_test: bool) -> Any:
     index = 0
     while index < len(rest):
         test = truth(value)
@@ -103,7 +103,7 @@ def _short_circuit(value: Any, rest: Sequence[Thunk], stop_on: bool, in_test: bo
     return truth(value) if in_test else value
 
 
-def _stage_short_circuit(test: Any, if_stopped: Any, rest: Sequence[Thunk], stop_on: bool, in_test: bool) -> Any:
+def _stage_short_circuit(test: object, if_stopped: object, rest: Sequence[Thunk], stop_on: bool, in_test: bool) -> Any:
     def go_on() -> Any:
         return _short_circuit(rest[0](), rest[1:], stop_on, in_test)
 
@@ -113,25 +113,25 @@ def _stage_short_circuit(test: Any, if_stopped: Any, rest: Sequence[Thunk], stop
     return stage_if(backend_of(test), test, *((stop, go_on) if stop_on else (go_on, stop)), in_test=True)
 
 
-def and_(first: Any, *rest: Thunk) -> Any:
+def and_(first: object, *rest: Thunk) -> Any:
     return _short_circuit(first, rest, False, False)
 
 
-def or_(first: Any, *rest: Thunk) -> Any:
+def or_(first: object, *rest: Thunk) -> Any:
     return _short_circuit(first, rest, True, False)
 
 
-def all_of(first: Any, *rest: Thunk) -> Any:
+def all_of(first: object, *rest: Thunk) -> Any:
     """The truth of ``first and rest[0]() and ...``"""
     return _short_circuit(first, rest, False, True)
 
 
-def any_of(first: Any, *rest: Thunk) -> Any:
+def any_of(first: object, *rest: Thunk) -> Any:
     """The truth of ``first or rest[0]() or ...``"""
     return _short_circuit(first, rest, True, True)
 
 
-def plain(value: Any) -> Any:
+def plain(value: object) -> Any:
     """`value`, where Python is about to take its truth and nothing can be staged."""
     if tracer_backend(value) and type(truth(value)) is not bool:
         raise refusal(
@@ -142,6 +142,6 @@ def plain(value: Any) -> Any:
     return value
 
 
-def static(value: Any) -> Any:
+def static(value: object) -> Any:
     """The same for a condition, of which only the truth is used."""
     return value if type(value) is bool else plain(truth(value))

@@ -34,7 +34,7 @@ _OPERATORS: dict[str, Callable[[Any, Any], Any]] = {
 _COLLECTIONS: tuple[Any, ...] = (tuple, list, set, frozenset, dict, type({}.keys()), type({}.values()))
 
 
-def compare(left: Any, symbol: str, right: Any) -> Any:
+def compare(left: object, symbol: str, right: object) -> Any:
     """``left <symbol> right``"""
     if symbol in ("in", "not in"):
         found = _contains(right, left)
@@ -73,7 +73,7 @@ def _of_leaves(left: Any, symbol: str, right: Any) -> Any:
     return facts.described(result, elementwise(result, [left, right], False)._replace(mask_at=None))
 
 
-def _comparable(backend: Backend, value: Any, other: object) -> Any:
+def _comparable(backend: Backend, value: object, other: object) -> Any:
     """`value` for the graph. A framework would give a Python integer the dtype of `other`, which may not hold it."""
     known = facts.facts_of(value)
     if known.is_python and known.range and backend.is_traced(other) and (of := backend.type_of(other)).kind == "int":
@@ -102,23 +102,23 @@ def _converted_comparison(left: Any, symbol: str, right: Any) -> Any:
     return NotImplemented
 
 
-def chain(symbols: Sequence[str], left: Any, right: Any, *rest: Thunk) -> Any:
+def chain(symbols: Sequence[str], left: object, right: object, *rest: Thunk) -> Any:
     """``left < right < rest[0]() < ...``, with the given symbols."""
     first = compare(left, symbols[0], right)
     return and_(first, lambda: chain(symbols[1:], right, rest[0](), *rest[1:])) if rest else first
 
 
-def chain_holds(symbols: Sequence[str], left: Any, right: Any, *rest: Thunk) -> Any:
+def chain_holds(symbols: Sequence[str], left: object, right: object, *rest: Thunk) -> Any:
     """The truth of a `chain`, which takes that of each comparison once."""
     first = compare(left, symbols[0], right)
     return all_of(first, lambda: chain_holds(symbols[1:], right, rest[0](), *rest[1:])) if rest else first
 
 
-def _python_bool(value: Any) -> Any:
+def _python_bool(value: object) -> Any:
     return value if type(value) is bool else facts.as_bool(backend_of(value).apply("copy", value), value)
 
 
-def _is(left: Any, right: Any) -> Any:
+def _is(left: object, right: object) -> Any:
     traced, other = (left, right) if tracer_backend(left) else (right, left)
     if left is right or not tracer_backend(traced):
         if state.merged:
@@ -146,7 +146,7 @@ def _is(left: Any, right: Any) -> Any:
     return False
 
 
-def _compares_by_element(left: Any, right: Any, symbol: str) -> bool:
+def _compares_by_element(left: object, right: object, symbol: str) -> bool:
     for base in tuple, list, dict:
         if issubclass(type(left), base) and issubclass(type(right), base):
             inherited = all(class_attribute(type(side), "__eq__") is base.__eq__ for side in (left, right))

@@ -42,7 +42,7 @@ def refusals() -> Any:
     return BaseException
 
 
-def unless_refusal(types: Any) -> Any:
+def unless_refusal(types: object) -> Any:
     """As the type of the first `except*`."""
     if found := _refusal_in(sys.exception()):
         raise found
@@ -80,7 +80,7 @@ class _Suppressing(Catching):
         self._entered += 1
         return self
 
-    def __exit__(self, kind: Any, error: BaseException | None, traceback: TracebackType | None) -> None:
+    def __exit__(self, kind: object, error: BaseException | None, traceback: TracebackType | None) -> None:
         self._entered -= 1
         if self._entered:
             refusal = self._refusal = None if error is None else _refusal_in(error)
@@ -104,13 +104,13 @@ class _Manager:
         return self._leave(*error)
 
 
-def _converted_manager(manager: Any) -> Any:
+def _converted_manager(manager: object) -> Any:
     """A stand-in for a context manager whose two methods the user has written."""
     enter, leave = special_method(manager, "__enter__"), special_method(manager, "__exit__")
     return _Manager(enter, leave) if enter and leave and not hasattr(type(manager), "__aenter__") else manager
 
 
-def entering(marker: Catching, manager: Any) -> Any:
+def entering(marker: Catching, manager: object) -> Any:
     if not tracing():
         return manager
     earlier, types = marker.types, _suppressed_by(manager)
@@ -118,7 +118,7 @@ def entering(marker: Catching, manager: Any) -> Any:
     return _converted_manager(manager) if state.depth else manager
 
 
-def _suppressed_by(manager: Any) -> ExceptionTypes:
+def _suppressed_by(manager: object) -> ExceptionTypes:
     """The exceptions that a context manager may swallow, as far as that can be seen."""
     if type(manager) is contextlib.suppress:
         return lambda: vars(manager)["_exceptions"]

@@ -21,7 +21,7 @@ def fits(backend: Backend, value: int) -> bool:
     return dtypes.integer_limits(backend).has(value)
 
 
-def own(backend: Backend, value: Any, operands: Sequence[Any], facts: Facts) -> Any:
+def own(backend: Backend, value: object, operands: Sequence[Any], facts: Facts) -> Any:
     """`value` with these facts, as an object of its own, so that no operand gets them too."""
     if not backend.is_traced(value):
         return value
@@ -140,7 +140,7 @@ def narrowed(backend: Backend, scalar: Any) -> Interval:
     return span.clipped(limits)
 
 
-def must_split(backend: Backend, value: Any, other: object) -> bool:
+def must_split(backend: Backend, value: object, other: object) -> bool:
     """Whether `value` has an integer beside it that would act differently on `other`."""
     if not integer_part(value):
         return False
@@ -148,7 +148,7 @@ def must_split(backend: Backend, value: Any, other: object) -> bool:
     return facts_of(value).array_type != backend.type_of(value) or bool(facts_of(other).python_types)
 
 
-def split(backend: Backend, value: Any, use: Callable[[Any], Any]) -> Any:
+def split(backend: Backend, value: object, use: Callable[[Any], Any]) -> Any:
     """``use(value)`` for a value that has an integer beside it, with each of the two in turn."""
     part, facts = integer_part(value), facts_of(value)
     assert part

@@ -25,7 +25,7 @@ def _unknown_length() -> Exception:
     )
 
 
-def item_of(backend: Backend, array: Any, index: Any) -> Any:
+def item_of(backend: Backend, array: object, index: object) -> Any:
     """``array[index]``, where `array` may be NumPy's."""
     known = facts_of(array)
     if not known.is_numpy:
@@ -49,7 +49,7 @@ class Rows(Reachable):
         self.taken = 0
         state.readers.add(self)
 
-    def position(self, index: Any) -> Any:
+    def position(self, index: object) -> Any:
         return self.length - 1 - index if self.backwards else index
 
     def __iter__(self) -> Rows:
@@ -71,7 +71,7 @@ class PlainRows(Reachable):
         self.source, self.positions = source, positions
         state.readers.add(self)
 
-    def at(self, position: Any, backend: Backend | None = None) -> Any:
+    def at(self, position: object, backend: Backend | None = None) -> Any:
         backend = backend or array_backend(self.source)
         return item_of(backend, self.source, position) if backend else self.source[position]
 
@@ -102,7 +102,7 @@ class TracedRange(Reachable):
             return self.stop if type(self.start) is int and self.start == 0 else self.stop - self.start
         return -((self.start - self.stop) // self.step)
 
-    def item(self, position: Any) -> Any:
+    def item(self, position: object) -> Any:
         return range_item(self.backend, self.start, self.stop, self.step, position)
 
     def __iter__(self) -> TracedRange:
@@ -137,7 +137,7 @@ class TracedRange(Reachable):
     __hash__ = object.__hash__
 
 
-def range_item(backend: Backend, start: Any, stop: Any, step: Any, position: Any) -> Any:
+def range_item(backend: Backend, start: Any, stop: object, step: Any, position: Any) -> Any:
     """``range(start, stop, step)[position]``, for a position that it has. So the item is between the bounds."""
     item = position if type(step) is int and step == 1 else position * step
     item = item if type(start) is int and start == 0 else item + start
@@ -157,7 +157,7 @@ def range_item(backend: Backend, start: Any, stop: Any, step: Any, position: Any
     return facts.described(item, known)
 
 
-def is_traced_range(value: Any) -> bool:
+def is_traced_range(value: object) -> bool:
     return type(value) is TracedRange and not value.is_iterator
 
 

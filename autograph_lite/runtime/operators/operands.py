@@ -28,11 +28,11 @@ class _Operand:
         self.overflows = overflows  # Those of the operations so far, which have not been checked yet.
 
 
-def operand(value: Any) -> Any:
+def operand(value: object) -> Any:
     return _Operand(value) if tracing() else value
 
 
-def result(value: Any) -> Any:
+def result(value: object) -> Any:
     if type(value) is not _Operand:
         return value
     if value.overflows:
@@ -40,7 +40,7 @@ def result(value: Any) -> Any:
     return value.value
 
 
-def update(value: Any, symbol: str, other: Any) -> Any:
+def update(value: object, symbol: str, other: object) -> Any:
     """What ``value <symbol>= other`` assigns."""
     if not tracing():
         return IN_PLACE[symbol](value, other)
@@ -77,7 +77,7 @@ def _pass_on(left: _Operand, symbol: str, right: _Operand, overflows: Overflows)
 
 
 def _binary_method(symbol: str) -> Callable[[_Operand, Any], _Operand]:
-    def method(self: _Operand, other: Any) -> _Operand:
+    def method(self: _Operand, other: object) -> _Operand:
         other = other if type(other) is _Operand else _Operand(other)
         overflows = Overflows()
         if self.overflows or other.overflows:
@@ -109,7 +109,7 @@ for _symbol in "-+~":
     setattr(_Operand, f"__{UNARY[_symbol].__name__}__", _unary_method(_symbol))
 
 
-def updating(owner: Any) -> Any:
+def updating(owner: object) -> Any:
     """What stands for `owner` in ``owner[i] += v`` and ``owner.name += v``."""
     return _Updating(owner) if tracing() else owner
 
@@ -123,11 +123,11 @@ class _Updating:
     def __getattribute__(self, name: str) -> _Operand:
         return _Operand(getattr(object.__getattribute__(self, "owner"), name))
 
-    def __setattr__(self, name: str, value: Any) -> None:
+    def __setattr__(self, name: str, value: object) -> None:
         setattr(object.__getattribute__(self, "owner"), name, value)
 
-    def __getitem__(self, index: Any) -> _Operand:
+    def __getitem__(self, index: object) -> _Operand:
         return _Operand(object.__getattribute__(self, "owner")[index])
 
-    def __setitem__(self, index: Any, value: Any) -> None:
+    def __setitem__(self, index: object, value: object) -> None:
         object.__getattribute__(self, "owner")[index] = value

@@ -30,7 +30,7 @@ _SHIFTS = {"lshift": "left_shift", "rshift": "right_shift"}
 def _or_backends(shift: Binary, name: str) -> Binary:
     """TensorFlow's tensors have no shifts, and a Python integer becomes one once a tensor is added to it."""
 
-    def function(left: Any, right: Any) -> Any:
+    def function(left: object, right: object) -> Any:
         backend = tracer_backend(left) or tracer_backend(right)
         if backend and is_numeric(left) and is_numeric(right):
             if not any(hasattr(side, "__lshift__") for side in (left, right) if backend.is_traced(side)):

@@ -25,14 +25,14 @@ def is_builtin(kind: type) -> bool:
     return bool(type.__dict__["__flags__"].__get__(kind) & IMMUTABLE_TYPE)
 
 
-def converted(function: Any) -> Any:
+def converted(function: object) -> Any:
     """`function` as the running converted code would call it."""
     frame = next(converted_frames(), None)
     runtime: Any = frame and runtime_of(frame.f_code, frame.f_globals)
     return runtime.callee(function) if runtime else function
 
 
-def special_method(value: Any, name: str) -> Any:
+def special_method(value: object, name: str) -> Any:
     """The converted, bound method `name`, if the user has written it. Otherwise Python's own dispatch will do."""
     if is_builtin(type(value)):
         return None
@@ -43,7 +43,7 @@ def special_method(value: Any, name: str) -> Any:
     return MethodType(new, value) if new is not function or runtime_of(new.__code__, new.__globals__) else None
 
 
-def length_method(value: Any) -> Callable[[], Any] | None:
+def length_method(value: object) -> Callable[[], Any] | None:
     """Under a trace, the user's `__len__`, which may then give a traced integer."""
     if is_builtin(type(value)) or not tracing() or not (method := special_method(value, "__len__")):
         return None
@@ -66,7 +66,7 @@ class _Sized:
 
 
 def converted_operator(
-    left: Any, name: str, symbol: str, right: Any, in_place: bool
+    left: object, name: str, symbol: str, right: object, in_place: bool
 ) -> Callable[[Any, Any], Any] | None:
     """Python's protocol for a binary operator, if it would run a method of the user's. Those are then converted."""
     first, second = type(left), type(right)

@@ -33,7 +33,7 @@ class AppendOnly(Unusable, Reachable):
         self.prepended: list[Any] = []
         self.stays_stacked = False  # Whether all that the program does with the list afterwards is to stack it.
 
-    def append(self, item: Any) -> None:
+    def append(self, item: object) -> None:
         self.appended.append(item)
 
     def extend(self, items: Iterable[Any]) -> None:
@@ -44,7 +44,7 @@ class AppendOnly(Unusable, Reachable):
         self.extend(items)
         return self
 
-    def insert(self, index: int, item: Any) -> None:
+    def insert(self, index: int, item: object) -> None:
         if type(index) is not int or index:
             self._refuse()
         self.prepended.append(item)
@@ -145,7 +145,7 @@ class AppendedLists:
                 position = 0 if at_front else len(holder.owner)
                 holder.owner[position:position] = new[:: -1 if at_front else 1]
 
-    def _rows(self, stack: StackedRows, leaf: Any) -> list[Any]:
+    def _rows(self, stack: StackedRows, leaf: object) -> list[Any]:
         """The last row may still be in a variable, and any may be an array from before the loop."""
         rows = stack.rows()
         if aliases.has_axes(leaf):

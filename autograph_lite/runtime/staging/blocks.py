@@ -66,14 +66,14 @@ class Block:
         with self.applied(snapshot):
             return [self.tree(slot.holder.get(slot.key)) for slot in slots]
 
-    def current(self, value: Any) -> Any:
+    def current(self, value: object) -> Any:
         return self.successors.get(id(value), value)
 
-    def is_inner(self, value: Any) -> bool:
+    def is_inner(self, value: object) -> bool:
         """Whether `value` exists only inside the graph."""
         return id(value) in self.outputs
 
-    def resolve(self, value: Any, results: list[Any]) -> Any:
+    def resolve(self, value: object, results: list[Any]) -> Any:
         """`value` as it is known once the graph has been emitted and has given `results`."""
         output = self.outputs.get(id(value))
         return value if output is None else results[output[0]]

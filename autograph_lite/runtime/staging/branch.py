@@ -108,7 +108,7 @@ class _Branch:
         return Extended(run, arm.graph)
 
     def _state(
-        self, slots: list[Slot], result: Any, arrays: list[tuple[Any, Merged]]
+        self, slots: list[Slot], result: object, arrays: list[tuple[Any, Merged]]
     ) -> Iterator[tuple[str, ArrayType]]:
         """What comes out of the conditional, for a report."""
         values = [("its value", result), *((slot.label(), slot.holder.get(slot.key)) for slot in slots)]
@@ -157,7 +157,7 @@ class _Branch:
             return lambda: UNBOUND if slot else None
         return self._from_one_arm(tree.value, 0 if a else 1)
 
-    def _from_one_arm(self, value: Any, side: int) -> _Later:
+    def _from_one_arm(self, value: object, side: int) -> _Later:
         """Where nothing reads the other arm's value, this one's objects are kept, and only their arrays replaced."""
         made = Heap([(value, "")], self._snapshot.seen)
         inner = [array for array, _ in made.arrays if self._arms[side].is_inner(array)]

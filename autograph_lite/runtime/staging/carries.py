@@ -121,7 +121,7 @@ class Carry:
     def value(self, arrays: list[Any], choice: object) -> Any:
         """The value that has these arrays for its leaves. `choice` tells the first iteration from later ones."""
 
-        def adopt(copy: Any, sources: list[Any]) -> Any:
+        def adopt(copy: object, sources: list[Any]) -> Any:
             merged_containers.link(copy, sources, choice, self.place)
             return copy
 

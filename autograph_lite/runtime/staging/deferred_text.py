@@ -21,7 +21,7 @@ class Deferred(str):
 
     _tree: Tree
 
-    def __new__(cls, value: Any) -> Deferred:
+    def __new__(cls, value: object) -> Deferred:
         tree = Tree(value)
         self = super().__new__(cls, _token(tree, str))
         self._tree = tree

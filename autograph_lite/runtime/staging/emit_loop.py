@@ -129,7 +129,7 @@ def emit_loop(
             alive = tested(arrays)[0] if tests_state else going[0] if stops else apply("equal", failure[0], 0)
         results = block.graph([backend.cast(alive, go_type), *index, *rows, *state])
 
-        def resolve(value: Any) -> Any:
+        def resolve(value: object) -> Any:
             return block.resolve(value, results)
 
         given = iter(state)

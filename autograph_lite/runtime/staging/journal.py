@@ -90,7 +90,7 @@ def write(note: Note, count: int = 1) -> None:
             journal.add(note, count)
 
 
-def branch_staged(predicate: Any, state: Callable[[], Iterable[tuple[str, ArrayType]]]) -> None:
+def branch_staged(predicate: object, state: Callable[[], Iterable[tuple[str, ArrayType]]]) -> None:
     """A conditional has been emitted. Those that the runtime makes for itself have no visit, and go unnoted."""
     if running.visits and running.visits[-1].subject is predicate:
         running.visits[-1].stage(state())

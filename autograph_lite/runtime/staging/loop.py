@@ -308,7 +308,7 @@ class _Loop:
             outer.has_static_check |= trace.has_static_check
             outer.additions += trace.additions * (trace.length or 1)
 
-    def _result(self, slot: Slot, before: Any, value: Any) -> Any:
+    def _result(self, slot: Slot, before: object, value: object) -> Any:
         """A variable that every iteration sets afresh. It keeps its old value if there are none."""
         go = self._schedule.go
         if go is True or before is UNBOUND:

@@ -69,7 +69,7 @@ class Merge:
             return predicate
         return facts.as_bool(self._backend.apply("copy", predicate), predicate)
 
-    def _on_side(self, value: Any, side: int) -> Any:
+    def _on_side(self, value: object, side: int) -> Any:
         """Inside its own arm, a predicate is a known constant."""
         return not side if value is self._chooser and self._sides is BRANCHES else value
 
@@ -95,7 +95,7 @@ class Merge:
         return [self._arrays[key] for key in self.outputs]
 
     def value(self, merged: Merged) -> Any:
-        def adopt(copy: Any, sources: list[Any]) -> Any:
+        def adopt(copy: object, sources: list[Any]) -> Any:
             if _key(sources) not in self._containers:
                 self._containers[_key(sources)] = copy
                 if merged.place.label:
@@ -119,7 +119,7 @@ def distinct(backend: Backend, results: Iterable[Any], in_use: Iterable[Any]) ->
     return own
 
 
-def select(backend: Backend, predicate: Any, a: Any, b: Any, label: str) -> Any:
+def select(backend: Backend, predicate: object, a: object, b: object, label: str) -> Any:
     """``a if predicate else b``, for values that are both computed already. The runtime's own have no `label`."""
     merge = Merge(backend, predicate, BRANCHES)
     merged = merge.add([Tree(a), Tree(b)], label)

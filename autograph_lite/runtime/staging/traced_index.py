@@ -23,7 +23,7 @@ def limited(size: int) -> int:
     return size
 
 
-def element(backend: Backend, items: list[Any], position: Any) -> Any:
+def element(backend: Backend, items: list[Any], position: object) -> Any:
     """The item at a position that is in range. Items of one structure are indexed part by part."""
     first = items[0]
     if all(item is first for item in items):

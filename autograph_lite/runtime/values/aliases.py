@@ -52,7 +52,7 @@ def is_numpy(value: object) -> bool:
     return issubclass(type(value), getattr(sys.modules.get("numpy"), "ndarray", ()))
 
 
-def has_axes(value: Any) -> bool:
+def has_axes(value: object) -> bool:
     """Whether `value` is an array that is not a scalar. Some frameworks' empty shape is true."""
     return bool(getattr(value, "shape", ()) != ())
 
@@ -112,13 +112,13 @@ def move_views(old: object, new: object, staying: Mapping[int, object]) -> None:
             set_view(array, view)
 
 
-def root_of(array: Any) -> Any:
+def root_of(array: object) -> Any:
     while view := view_of(array):
         array = view.base
     return array
 
 
-def origins(array: Any) -> frozenset[Origin]:
+def origins(array: object) -> frozenset[Origin]:
     """The identities that `array` may have. A view has those of its base."""
     root = root_of(array)
     if _origins.get(root) is None:
@@ -141,7 +141,7 @@ def has_origins(array: object) -> bool:
     return _origins.get(root_of(array)) is not None
 
 
-def set_origins(array: Any, possible: Iterable[Origin]) -> None:
+def set_origins(array: object, possible: Iterable[Origin]) -> None:
     if possible := frozenset(possible):
         _origins.set(array, unconditional(possible) if len(possible) > _MOST_ORIGINS else possible)
         for identity, _ in possible:

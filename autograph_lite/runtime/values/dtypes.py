@@ -85,7 +85,7 @@ def numpy_range(value: Any) -> Interval | None:
     return Interval(int(value.min()), int(value.max())) if is_wide and value.size else None
 
 
-def graph_constant(backend: Backend, value: Any) -> Any:
+def graph_constant(backend: Backend, value: object) -> Any:
     """What to hand to the backend in place of `value`, if that is NumPy's and the graph is to read it."""
     if span := numpy_range(value):
         if not exact_integers(type_of(backend, value, "a NumPy integer")).covers(span):

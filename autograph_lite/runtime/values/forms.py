@@ -42,7 +42,7 @@ class Array(NamedTuple):
         """Those of the arrays that the graph holds for it."""
         return [self.type, dtypes.flag_type(backend, self.type), self.integer.type] if self.integer else [self.type]
 
-    def pack(self, backend: Backend, value: Any, resolve: Callable[[Any], Any] = lambda value: value) -> list[Any]:
+    def pack(self, backend: Backend, value: object, resolve: Callable[[Any], Any] = lambda value: value) -> list[Any]:
         """The arrays for any value that this form covers. `resolve` finds those that were traced in an inner graph."""
         if value is UNUSED:
             return list(map(backend.filler, self.types(backend)))

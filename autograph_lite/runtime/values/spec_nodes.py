@@ -21,7 +21,7 @@ class SpecKey(NamedTuple):
     size: int | None  # None where the components are not a tuple.
 
 
-def spec_node(spec_class: type[TypeSpec], value: Any) -> Node:
+def spec_node(spec_class: type[TypeSpec], value: object) -> Node:
     """`value` taken apart by its spec."""
     name, kind = spec_class.__name__, type(value)
     spec = _call(spec_class, "from_value", value)
@@ -55,7 +55,7 @@ def _flat(value: Any) -> list[Any]:
     return [leaf for part in (value.values() if type(value) is dict else value) for leaf in _flat(part)]
 
 
-def _call(spec: Any, method: str, argument: Any) -> Any:
+def _call(spec: object, method: str, argument: object) -> Any:
     try:
         return getattr(spec, method)(argument)
     except AutoGraphError:
@@ -67,7 +67,7 @@ def _call(spec: Any, method: str, argument: Any) -> Any:
         raise refusal(f"{name}.{method} raised {summary}", remedy) from error
 
 
-def spec_to_write(value: Any, is_static: Callable[[Any], bool]) -> str:
+def spec_to_write(value: object, is_static: Callable[[Any], bool]) -> str:
     """The source of a spec for the class of `value`, as far as its attributes show."""
     kind, attributes = type(value), attributes_of(value)
     name = kind.__name__

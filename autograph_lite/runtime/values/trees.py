@@ -117,7 +117,7 @@ def _dict_node(value: dict[Any, Any]) -> Node:
     return Node(list(value.values()), (type(value), keys), rebuild, [f"[{key!r}]" for key in keys])
 
 
-def _record_node(value: Any) -> Node:
+def _record_node(value: object) -> Node:
     fields = [*getattr(type(value), "__dataclass_fields__", ()), *getattr(value, "__dict__", ())]
     slotted = [name for name in fields if hasattr(getattr(type(value), name, None), "__objclass__")]
     names = list(dict.fromkeys(name for name in fields if name in slotted or name in getattr(value, "__dict__", ())))
@@ -144,7 +144,7 @@ def is_numeric(value: Any) -> bool:
     return is_numpys and value.dtype.kind in "biufc"
 
 
-def is_equal(first: Any, second: Any) -> bool:
+def is_equal(first: object, second: object) -> bool:
     """Whether two static values are interchangeable."""
     if first is second:
         return True
@@ -160,7 +160,7 @@ def is_equal(first: Any, second: Any) -> bool:
         return False
 
 
-def traced_leaves(value: Any) -> list[Any]:
+def traced_leaves(value: object) -> list[Any]:
     return [leaf for leaf in Tree(value).leaves() if tracer_backend(leaf)]
 
 

@@ -21,15 +21,15 @@ class TypeSpec:
     value_type: ClassVar[type]
 
     @classmethod
-    def from_value(cls, value: Any) -> TypeSpec:
+    def from_value(cls, value: object) -> TypeSpec:
         """The spec of `value`."""
         return cls()
 
-    def to_components(self, value: Any) -> Any:
+    def to_components(self, value: object) -> Any:
         """The arrays and numbers that `value` holds, as they are: in a tuple, or any container that a graph carries."""
         raise NotImplementedError("to_components is not defined")
 
-    def from_components(self, components: Any) -> Any:
+    def from_components(self, components: object) -> Any:
         """A value of this spec that holds `components`, which may be traced."""
         raise NotImplementedError("from_components is not defined")
 

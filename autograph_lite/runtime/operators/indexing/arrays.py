@@ -38,7 +38,7 @@ class ArrayItems(Reachable):
         parts = [_bounds(part) for operand in operands for part in _parts(operand)]
         return backend_within(parts) or next((part.backend for part in parts if type(part) is masks.Masked), None)
 
-    def __getitem__(self, index: Any) -> Any:
+    def __getitem__(self, index: object) -> Any:
         backend = self._backend(index)
         if backend is None:
             return self.array[index]
@@ -54,7 +54,7 @@ class ArrayItems(Reachable):
             aliases.set_view(window, View(self.array, take, put))
         return window
 
-    def __setitem__(self, index: Any, value: Any) -> None:
+    def __setitem__(self, index: object, value: object) -> None:
         holds_objects = aliases.is_numpy(self.array) and self.array.dtype.hasobject  # So it can hold a traced value.
         backend = self._backend(index) if holds_objects else self._backend(index, value)
         if backend is None:
@@ -78,7 +78,7 @@ class ArrayItems(Reachable):
             described(contents, Facts(is_numpy=True))
         array_writes.write(self.array, contents, index=index)
 
-    def _checked(self, backend: Backend, index: Any) -> Any:
+    def _checked(self, backend: Backend, index: object) -> Any:
         """`index` for the backend. NumPy raises where it is out of range, and a graph would clamp it."""
         parts, is_numpys = _parts(index), facts_of(self.array).is_numpy
         for part, axis in zip(parts, _axes(parts, len(self.array.shape)) if is_numpys else parts, strict=True):
@@ -95,7 +95,7 @@ class ArrayItems(Reachable):
         frozen = tuple(dtypes.frozen(backend, part) for part in parts)
         return frozen if isinstance(index, tuple) else frozen[0]
 
-    def __delitem__(self, index: Any) -> None:
+    def __delitem__(self, index: object) -> None:
         del self.array[index]
 
     def _window(self, backend: Backend, parts: tuple[Any, ...]) -> tuple[Any, Any]:
@@ -112,10 +112,10 @@ class ArrayItems(Reachable):
             axis += len(shape) - used if part is Ellipsis else part is not None
         inner = tuple(rest)
 
-        def take(array: Any) -> Any:
+        def take(array: object) -> Any:
             return backend.get_item(backend.get_window(array, windows), inner)
 
-        def put(array: Any, value: Any) -> Any:
+        def put(array: object, value: object) -> Any:
             return backend.set_window(
                 array, windows, backend.set_item(backend.get_window(array, windows), inner, value)
             )
@@ -145,11 +145,11 @@ class ArrayItems(Reachable):
         return start, min(width, size)
 
 
-def _parts(index: Any) -> tuple[Any, ...]:
+def _parts(index: object) -> tuple[Any, ...]:
     return index if isinstance(index, tuple) else (index,)
 
 
-def _bounds(part: Any) -> Any:
+def _bounds(part: object) -> Any:
     return (part.start, part.stop, part.step) if isinstance(part, slice) else part
 
 

@@ -30,7 +30,7 @@ class ContainerItems:
     def __init__(self, container: Any) -> None:
         self._container = container
 
-    def __getitem__(self, index: Any) -> Any:
+    def __getitem__(self, index: object) -> Any:
         container = self._container
         if not (backend := _tracing(index)):
             _refuse_merged_key(container, index)
@@ -41,7 +41,7 @@ class ContainerItems:
             return look_up(backend, container, index)
         return element(backend, list(container), _position(backend, container, index))
 
-    def __setitem__(self, index: Any, value: Any) -> None:
+    def __setitem__(self, index: object, value: object) -> None:
         container = self._container
         hooks.before_store(container, index)
         if not (backend := _tracing(index)) or not isinstance(container, (list, dict)):
@@ -61,7 +61,7 @@ class ContainerItems:
             container[key] = new
         _note_changed(container)
 
-    def __delitem__(self, index: Any) -> None:
+    def __delitem__(self, index: object) -> None:
         if _tracing(index):
             raise refusal("An item is deleted at a traced position", "Keep an array of flags that marks it as gone.")
         hooks.before_store(self._container, index)
@@ -70,7 +70,7 @@ class ContainerItems:
         _note_changed(self._container)
 
 
-def _note_change(container: Any) -> None:
+def _note_change(container: object) -> None:
     if state.regions:
         state.blame[id(container)] = user_location()
 
@@ -85,7 +85,7 @@ def _note_changed(container: object) -> None:
         merged_containers.verify(container)
 
 
-def _tracing(index: Any) -> Backend | None:
+def _tracing(index: object) -> Backend | None:
     if type(index) is int or type(index) is str:
         return None
     if type(index) is slice:
@@ -116,7 +116,7 @@ def _position(backend: Backend, container: Any, index: Any) -> Any:
     )
 
 
-def _matches(table: dict[Any, Any], key: Any) -> dict[Any, Any]:
+def _matches(table: dict[Any, Any], key: object) -> dict[Any, Any]:
     limited(len(table))
     hits = {known: truth(compare(as_integer(key), "in", (known,))) for known in table}
     return {known: hit for known, hit in hits.items() if hit is not False}
@@ -127,7 +127,7 @@ def _check_found(backend: Backend, matches: dict[Any, Any], error: Exception) ->
     checks.fail_if(backend, backend.apply("logical_not", found) if matches else True, error)
 
 
-def look_up(backend: Backend, table: dict[Any, Any], key: Any, *default: Any) -> Any:
+def look_up(backend: Backend, table: dict[Any, Any], key: object, *default: Any) -> Any:
     """``table[key]``, or ``table.get(key, default)``."""
     matches = _matches(table, key)
     if not default:

@@ -21,7 +21,7 @@ _CONTAINERS = (list, tuple, dict, range, str, collections.deque)
 _VIEW_ATTRIBUTES = ("T", "mT")
 
 
-def items(owner: Any, widths: Sequence[Thunk | None] = ()) -> Any:
+def items(owner: object, widths: Sequence[Thunk | None] = ()) -> Any:
     """What to index in place of `owner`. `widths` gives the size of each slice in the index, where it is known."""
     if not tracing():
         return plain_items(owner)
@@ -33,7 +33,7 @@ def items(owner: Any, widths: Sequence[Thunk | None] = ()) -> Any:
     return owner if is_builtin(kind) else _ObjectItems(owner)
 
 
-def plain_items(owner: Any) -> Any:
+def plain_items(owner: object) -> Any:
     """The same, where nothing is traced."""
     kind = type(owner)
     if kind is list or kind is dict or kind is str or kind is tuple:  # Not `in`: a metaclass may define equality.
@@ -48,21 +48,21 @@ class _ObjectItems:
     def __init__(self, owner: Any) -> None:
         self._owner = owner
 
-    def __getitem__(self, index: Any) -> Any:
+    def __getitem__(self, index: object) -> Any:
         method = special_method(self._owner, "__getitem__")
         return method(index) if method else self._owner[index]
 
-    def __setitem__(self, index: Any, value: Any) -> None:
+    def __setitem__(self, index: object, value: object) -> None:
         if method := special_method(self._owner, "__setitem__"):
             method(index, value)
         else:
             self._owner[index] = value
 
-    def __delitem__(self, index: Any) -> None:
+    def __delitem__(self, index: object) -> None:
         del self._owner[index]
 
 
-def attributes(owner: Any) -> Any:
+def attributes(owner: object) -> Any:
     """What to take an attribute of in place of `owner`."""
     if array_backend(owner):
         return _ArrayAttributes(owner)
@@ -72,7 +72,7 @@ def attributes(owner: Any) -> Any:
     return owner if is_builtin(type(owner)) and not type(owner).__dictoffset__ else _Properties(owner)
 
 
-def _owner(stand_in: Any) -> Any:
+def _owner(stand_in: object) -> Any:
     return object.__getattribute__(stand_in, "owner")
 
 
@@ -82,7 +82,7 @@ class _Attributes:
     def __init__(self, owner: Any) -> None:
         object.__setattr__(self, "owner", owner)
 
-    def __setattr__(self, name: str, value: Any) -> None:
+    def __setattr__(self, name: str, value: object) -> None:
         setattr(_owner(self), name, value)
 
     def __delattr__(self, name: str) -> None:
@@ -126,7 +126,7 @@ class _Properties(_Attributes):
                 raise
         return fallback(owner, name)
 
-    def __setattr__(self, name: str, value: Any) -> None:
+    def __setattr__(self, name: str, value: object) -> None:
         owner = _owner(self)
         found = class_attribute(type(owner), name)
         if type(found) is property and found.fset and class_attribute(type(owner), "__setattr__") is object.__setattr__:

@@ -24,7 +24,7 @@ class Masked(Unusable, Reachable):
         )
         self.backend, self.values, self.mask, self.selector = backend, values, mask, selector
 
-    def operand(self, other: Any) -> Any:
+    def operand(self, other: object) -> Any:
         """`other`, as it lines up with all the values."""
         if type(other) is Masked:
             if other.values.shape != self.values.shape:
@@ -39,7 +39,7 @@ class Masked(Unusable, Reachable):
             self._refuse()
         return other
 
-    def gated(self, operand: Any) -> Any:
+    def gated(self, operand: object) -> Any:
         """`operand`, with a one for each element that is not selected, through which no gradient passes.
 
         The update may have no finite slope at such an element, as ``(x[x > 1] - 1) ** -1`` has none at 1.
@@ -49,7 +49,7 @@ class Masked(Unusable, Reachable):
             return operand
         return backend.apply("where", self.mask, operand, backend.apply("ones_like", operand))
 
-    def _with(self, values: Any) -> Masked:
+    def _with(self, values: object) -> Masked:
         return Masked(self.backend, values, self.mask, self.selector)
 
     def __neg__(self) -> Masked:
@@ -60,7 +60,7 @@ class Masked(Unusable, Reachable):
 
 
 def _arithmetic(function: Callable[[Any, Any], Any], reflected: bool) -> Callable[[Masked, Any], Masked]:
-    def method(self: Masked, other: Any) -> Masked:
+    def method(self: Masked, other: object) -> Masked:
         operands = [self.values, self.operand(other)]
         if function not in (operator.add, operator.sub):
             operands = list(map(self.gated, operands))
@@ -85,13 +85,13 @@ def find_mask(backend: Backend, parts: tuple[Any, ...]) -> int | None:
     return None
 
 
-def read(backend: Backend, array: Any, parts: tuple[Any, ...], position: int) -> Masked:
+def read(backend: Backend, array: object, parts: tuple[Any, ...], position: int) -> Masked:
     parts = _with_array_at(backend, parts, position)
     whole, mask, _ = _spread(backend, array, parts, position)
     return Masked(backend, whole, mask, parts[position])
 
 
-def written(backend: Backend, array: Any, parts: tuple[Any, ...], position: int, value: Any) -> Any:
+def written(backend: Backend, array: object, parts: tuple[Any, ...], position: int, value: object) -> Any:
     parts = _with_array_at(backend, parts, position)
     whole, mask, index = _spread(backend, array, parts, position)
     value = Masked(backend, whole, mask, parts[position]).operand(value)

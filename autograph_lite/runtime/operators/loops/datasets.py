@@ -12,7 +12,7 @@ from autograph_lite.runtime.operators.iterators import Streamed
 from autograph_lite.runtime.operators.loops.iterables import Sequence, describe
 
 
-def advance(iterator: Any, position: Any, backend: Backend) -> Any:
+def advance(iterator: object, position: object, backend: Backend) -> Any:
     """Whether the iterator has an item at this position. Each dataset in it is moved on, as Python would move it."""
     if type(iterator) is Streamed:
         return iterator.advance()
@@ -24,7 +24,7 @@ def advance(iterator: Any, position: Any, backend: Backend) -> Any:
     return length is None or position < length
 
 
-def item(iterator: Any, position: Any, backend: Backend) -> Any:
+def item(iterator: object, position: object, backend: Backend) -> Any:
     """The item that `advance` has just found."""
     if type(iterator) is Streamed:
         return iterator.item()
@@ -36,12 +36,12 @@ def item(iterator: Any, position: Any, backend: Backend) -> Any:
     return _sequence(iterator, backend).item(position, {})
 
 
-def _reduced(iterator: Any) -> Any:
+def _reduced(iterator: object) -> Any:
     """How `enumerate` or `zip` would be made again, which is its only public record of what it draws from."""
     return iterator.__reduce__()
 
 
-def _zipped(iterator: Any) -> tuple[Any, ...]:
+def _zipped(iterator: object) -> tuple[Any, ...]:
     if type(iterator) is not zip:
         return ()
     _, parts, *strict = _reduced(iterator)
@@ -50,7 +50,7 @@ def _zipped(iterator: Any) -> tuple[Any, ...]:
     return tuple(parts)
 
 
-def _sequence(iterator: Any, backend: Backend) -> Sequence:
+def _sequence(iterator: object, backend: Backend) -> Sequence:
     if sequence := describe(iterator, backend):
         return sequence
     raise refusal("A dataset is zipped with items that only Python can make", "Put them in an array beforehand.")

@@ -66,7 +66,7 @@ def iterable(value: Any) -> Any:
     return Rows(backend, backend.apply("copy", value) if is_variable else value)  # A variable is read once.
 
 
-def unpacking(value: Any, targets: tuple[Any, ...]) -> Any:
+def unpacking(value: object, targets: tuple[Any, ...]) -> Any:
     """What to unpack in place of `value`. Each of `targets` is None, `...` for a starred one, or a tuple like this."""
     source = iterable(value)
     if not any(type(target) is tuple for target in targets) or type(source) not in (tuple, list, Rows, PlainRows):
@@ -85,7 +85,7 @@ def unpacking_each(values: Any, targets: tuple[Any, ...]) -> Any:
     return map(functools.partial(unpacking, targets=targets), values) if tracing() else values
 
 
-def _streamed(value: Any) -> Streamed | None:
+def _streamed(value: object) -> Streamed | None:
     if not is_builtin(type(value)):
         for backend in active_backends():
             if stream := backend.stream(value):
@@ -133,7 +133,7 @@ _WRAPPERS = (enumerate, zip)
 MOST_UNROLLED = 1024  # A loop that cannot be a graph loop is unrolled up to here.
 
 
-def may_be_traced(iterator: Any) -> bool:
+def may_be_traced(iterator: object) -> bool:
     """Whether the iterator reads a traced value. This is quick where it does not."""
     if type(iterator) is Rows:
         return iterator.backend.is_traced(iterator.array) or iterator.backend.tracing()
@@ -142,7 +142,7 @@ def may_be_traced(iterator: Any) -> bool:
     return type(iterator) is Streamed or (type(iterator) is TracedRange and iterator.stop is not None)
 
 
-def parts_of(iterator: Any) -> list[Any]:
+def parts_of(iterator: object) -> list[Any]:
     """The iterator, and those that it draws from."""
     inner = iterator.__reduce__()[1] if type(iterator) in _WRAPPERS else ()
     return [iterator, *(part for each in inner if type(each) is not int for part in parts_of(each))]
@@ -181,8 +181,8 @@ def _is_too_wide(span: range, backend: Backend) -> bool:
     return not dtypes.integer_limits(backend).has(abs(span.start) + abs(span.stop))
 
 
-def _arithmetic(backend: Backend, start: Any, stop: Any, step: Any, length: Any) -> Sequence:
-    def item(index: Any, _: Any) -> Any:
+def _arithmetic(backend: Backend, start: object, stop: object, step: object, length: object) -> Sequence:
+    def item(index: object, _: object) -> Any:
         return range_item(backend, start, stop, step, index)
 
     return Sequence(length, item)
@@ -212,7 +212,7 @@ def _numbers(reader: PlainRows, backend: Backend) -> Sequence | None:
     elif is_numpy(source) and source.dtype.kind not in "biufc":
         return None
 
-    def item(index: Any, _: Any) -> Any:
+    def item(index: object, _: object) -> Any:
         """It is read afresh, since the loop may write into the items that it has yet to reach."""
         if type(source) is list and len(reader.source) != size:
             raise refusal("This loop changes the size of the list that it runs over", "Loop over a copy.")
@@ -246,5 +246,5 @@ def _combined(iterator: Any, backend: Backend) -> Sequence | None:
     return Sequence(length, lambda index, fetched: tuple(part.item(index, fetched) for part in parts), readers, owner)
 
 
-def traced_backend(iterator: Any) -> Backend | None:
+def traced_backend(iterator: object) -> Backend | None:
     return next((part.backend for part in parts_of(iterator) if type(part) in (Rows, TracedRange, Streamed)), None)

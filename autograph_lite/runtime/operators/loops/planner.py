@@ -50,7 +50,7 @@ class _StagedLoop:
     def __init__(self, backend: Backend, variables: Variables, options: LoopOptions, stop: Thunk | None) -> None:
         self._backend, self._variables, self._options, self._stop = backend, variables, options, stop
 
-    def _if_going(self, go: Any, iteration: Thunk, *, in_test: bool = False, only_stop: bool = False) -> Any:
+    def _if_going(self, go: object, iteration: Thunk, *, in_test: bool = False, only_stop: bool = False) -> Any:
         """``go and iteration()``, which says whether to go on. With `only_stop`, only a jump clears `go`."""
         if type(go) is bool:
             return go and iteration()
@@ -75,7 +75,7 @@ class _StagedLoop:
         bound = self._options.maximum_iterations
         return None if bound is None else max(bound - iterations_made, 0)
 
-    def _check_bound(self, wants_more: Any) -> None:
+    def _check_bound(self, wants_more: object) -> None:
         text = f"The loop needs more than maximum_iterations={self._options.maximum_iterations} iterations"
         checks.fail_past_limit(self._backend, wants_more, RuntimeError(text))
 
@@ -84,7 +84,7 @@ class _StagedLoop:
             state.handed_over[call_site()] = self._backend
 
 
-def _is_outer_variable(holder: holders.Holder, iterator: Any) -> bool:
+def _is_outer_variable(holder: holders.Holder, iterator: object) -> bool:
     """Whether this is a global, or a variable that a generator shares with the function around it."""
     if isinstance(holder, holders.Variable):
         functions = [part for part in gc.get_referents(*iterables.parts_of(iterator)) if type(part) is FunctionType]
@@ -150,7 +150,7 @@ class StagedWhile(_StagedLoop):
         self._is_endless &= go is True
         return go
 
-    def _graph_loop(self, go: Any, bound: int | None, is_first: bool) -> Any:
+    def _graph_loop(self, go: object, bound: int | None, is_first: bool) -> Any:
         if self._stop or bound is not None or not (is_first and has_while_loop(self._backend)):
             return stage_loop(self._backend, self._iteration, self._variables, Schedule(go, bound))
         variables = self._variables.also_carrying(self._variables.closures[0].__code__.co_freevars)
@@ -165,7 +165,7 @@ class StagedWhile(_StagedLoop):
         self._body()
         return self._next_test()
 
-    def run(self, go: Any, iterations: int, test_is_plain: bool) -> None:
+    def run(self, go: object, iterations: int, test_is_plain: bool) -> None:
         """Stage the rest of the loop. `go` is None if the test has not been made since the last iteration."""
         if go is None:
             self._note_hand_over()
@@ -198,7 +198,7 @@ class StagedWhile(_StagedLoop):
         if test_is_plain and self._is_endless and not is_unrolled:
             self._set_stop(True)  # Only a jump can have ended it.
 
-    def _unroll(self, go: Any, iterations: int, too_long: Exception) -> None:
+    def _unroll(self, go: object, iterations: int, too_long: Exception) -> None:
         bound = self._bound(iterations)
         for _ in range(_MOST_UNROLLED_WHILE if bound is None else bound):
             go = self._if_going(go, self._iteration)
@@ -216,12 +216,12 @@ class StagedFor(_StagedLoop):
         super().__init__(backend, variables, options, stop)
         self._body = body
 
-    def _iteration(self, item: Any) -> Any:
+    def _iteration(self, item: object) -> Any:
         self._set_stop(False)
         self._body(item)
         return self._not_stopped()
 
-    def run(self, iterator: Any, go: Any, iterations: int, is_shared: bool) -> None:
+    def run(self, iterator: object, go: object, iterations: int, is_shared: bool) -> None:
         """Stage the rest of the loop."""
         if any(type(part) is Streamed for part in iterables.parts_of(iterator)):
             self._over_stream(iterator)
@@ -238,7 +238,7 @@ class StagedFor(_StagedLoop):
             used_up = Invalidated(cause, "Make a new iterator, or index an array.")
             live_heap().replace({id(part): used_up for part in iterables.parts_of(iterator)})
 
-    def _over_stream(self, iterator: Any) -> None:
+    def _over_stream(self, iterator: object) -> None:
         """A `while` loop whose test draws the next item."""
         position = 0
 
@@ -281,7 +281,7 @@ class StagedFor(_StagedLoop):
                 go = self._if_going(go, functools.partial(self._iteration, item), only_stop=True)
             return not guarded
 
-    def _draw(self, iterator: Any, go: Any) -> Any:
+    def _draw(self, iterator: Any, go: object) -> Any:
         """The next item, which Python might not have asked for. So making it must change nothing else."""
         before = Snapshot([iterator])
         before.buffers.checksum()
@@ -299,7 +299,7 @@ class StagedFor(_StagedLoop):
                 raise advising(Cure.NONE, refusal(cause, "Make the items beforehand, in a list or an array."))
         return item
 
-    def _over_sequence(self, sequence: Sequence, go: Any, iterations: int) -> None:
+    def _over_sequence(self, sequence: Sequence, go: object, iterations: int) -> None:
         is_known = type(sequence.length) is int
         go = self._and_has_item(sequence, go, 0)
         bound = self._bound(iterations)
@@ -332,7 +332,7 @@ class StagedFor(_StagedLoop):
 
         return _plan(go, as_graph, peel, unroll if can_unroll else None, Exception)
 
-    def _and_has_item(self, sequence: Sequence, go: Any, index: Any) -> Any:
+    def _and_has_item(self, sequence: Sequence, go: object, index: object) -> Any:
         if sequence.length is None or go is False or (type(sequence.length) is int and type(index) is not int):
             return go
         exists = truth(index < sequence.length)
@@ -340,7 +340,7 @@ class StagedFor(_StagedLoop):
             return exists and go
         return exists if go is True else self._backend.apply("logical_and", go, exists)
 
-    def _unroll_sequence(self, sequence: Sequence, go: Any, start: int, end: int) -> Any:
+    def _unroll_sequence(self, sequence: Sequence, go: object, start: int, end: int) -> Any:
         with _unrolling(end - start):
             for index in range(start, end):
                 iteration = functools.partial(self._iteration_at, sequence, index, {})
@@ -351,7 +351,7 @@ class StagedFor(_StagedLoop):
         go = self._iteration(sequence.item(index, fetched))
         return self._and_has_item(sequence, go, index + 1)
 
-    def _graph_loop(self, sequence: Sequence, go: Any, start: int, length: int | None, can_unroll: bool) -> Any:
+    def _graph_loop(self, sequence: Sequence, go: object, start: int, length: int | None, can_unroll: bool) -> Any:
         if go is False or length == 0:
             return go
         # A row of a mutable array must be a view of it, so the iteration takes that itself.
@@ -362,7 +362,7 @@ class StagedFor(_StagedLoop):
         if length is None and sequence.length is not None and has_while_loop(self._backend):
             end = self._backend.apply("where", go, sequence.length, 0) if self._stop else sequence.length
 
-        def iteration(index: Any, rows: list[Any]) -> Any:
+        def iteration(index: object, rows: list[Any]) -> Any:
             if end is not None:
                 return self._iteration(sequence.item(index, {}))
             # Rows that were fetched ahead are out of date if the loop writes into their array.

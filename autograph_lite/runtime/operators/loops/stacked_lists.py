@@ -11,7 +11,7 @@ from autograph_lite.runtime.staging.appended_lists import AppendOnly, StackedRow
 _STACKERS = ("stack", "array", "asarray")
 
 
-def appended_to(items: Any) -> Any:
+def appended_to(items: object) -> Any:
     """The list, as the loop adds to it."""
     if type(items) is AppendOnly:
         items.stays_stacked = True

@@ -71,7 +71,7 @@ def while_stmt(
 
 
 def for_stmt(
-    iterable: Any,
+    iterable: object,
     body: Callable[[Any], Any],
     *,
     stop: Thunk | None = None,

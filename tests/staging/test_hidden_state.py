@@ -2,6 +2,7 @@
 
 import argparse
 import collections
+import concurrent.futures
 import contextvars
 import ctypes
 import functools
@@ -450,3 +451,39 @@ def test_private_attribute_on_one_path(xp, x):
     if x > 0:  # here
         state._seen = 1
     return x + getattr(state, "_seen", 0)
+
+
+@agrees(1.0, -1.0)
+def test_arrays_and_results_that_a_library_holds(xp, x):
+    old, new, future = np.poly1d([1.0, 2.0]), np.polynomial.Polynomial([1.0, 2.0]), concurrent.futures.Future()
+    future.set_result([1.0])
+    if x > 0:
+        old.coeffs[0] = 3
+        new.coef[0] = 5
+        future.result()[0] = 9
+    return x + old.coeffs[0] + new.coef[0] + future.result()[0]
+
+
+@agrees(1.0, -1.0)
+def test_write_through_a_flat_iterator(xp, x):
+    table = np.zeros((2, 2))
+    flat = table.flat
+    if x > 0:
+        flat[1] = 3
+    return x + table[0, 1]
+
+
+@refused(1.0, "`__class__` is replaced under a traced condition")
+def test_class_that_is_replaced(xp, x):
+    box = Box()
+    if x > 0:
+        box.__class__ = type("Full", (Box,), {"v": 1.0})  # here
+    return x + box.v
+
+
+@refused(1.0, "`__dict__` is replaced under a traced condition")
+def test_attributes_that_are_replaced_as_a_whole(xp, x):
+    box = Box()
+    if x > 0:
+        box.__dict__ = {"v": 1.0}  # here
+    return x + box.v

@@ -2,7 +2,9 @@
 
 import collections
 import dataclasses
+import functools
 import heapq
+import operator
 import types
 
 import jax
@@ -260,3 +262,69 @@ def test_loop_that_writes_into_a_large_numpy_array_is_unrolled(xp, values):
         table[0, 0] += 1
         total += value * table[0, 0]
     return total
+
+
+class Doubling:
+    def __init__(self):
+        self.a = self.b = 1.0
+
+    @functools.cached_property
+    def twice(self):
+        return self.a * 2
+
+
+@agrees(1.0, -1.0)
+def test_cached_properties_of_records(xp, x):
+    data = [Doubling() for _ in range(SIZE)]
+    if x > 0:
+        x = x + data[0].twice
+    x = x + data[1].twice + max(map(operator.attrgetter("twice"), data[:4]))
+    if x > 2:
+        x = x + data[0].twice
+    return x
+
+
+class Loader:
+    def __init__(self, data):
+        self.data = data
+
+    def __iter__(self):
+        self.data.reverse()
+        return iter(range(2))
+
+
+@ag.do_not_convert
+def counting(data):
+    for record in data[:3]:
+        record["n"] += 1
+        yield record["n"]
+
+
+def started(data):
+    return counting(data)
+
+
+@pytest.mark.parametrize("make", [Loader, started])
+def test_iteration_that_changes_large_state(make):
+    def f(xp, x):
+        data, y = records(), xp.zeros(2)
+        data[0]["n"] = 5
+        loader = make(data)
+        for _ in range(2):
+            for step in loader:
+                y[0] += step
+                if x > 0:
+                    y[1] += data[0]["n"] + data[1]["n"]
+        return y
+
+    graph = jax.jit(staged(f))
+    for x in 1.0, -1.0:
+        assert_close(graph(x), f(np, x))
+
+
+@refused(1.0, "large NumPy array `table`")
+def test_write_into_an_array_that_is_required_to_be_writeable(xp, x):
+    table = large()
+    if x > 0:  # here
+        np.require(table, requirements="W")[0, 0] = 2
+    return x + table[0, 0]

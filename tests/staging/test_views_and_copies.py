@@ -1,10 +1,14 @@
 """A result shares its elements with its argument exactly where NumPy's does."""
 
+import itertools
+
 import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
 from staging_oracle import agrees, assert_close, primitives, staged
+
+import autograph_lite as ag
 
 MATRIX = np.arange(6).reshape(2, 3)
 EXPRESSIONS = """
@@ -109,3 +113,47 @@ def test_write_through_one_row_leaves_the_others_alone():
         return len(primitives(jax.make_jaxpr(staged(f))(1.0)))
 
     assert size(20) <= 2 * size(10)
+
+
+@agrees(1.0, eager=True)
+def test_diagonal_of_a_matrix_is_a_view(xp, x):
+    matrix, vector = xp.zeros((2, 3)), xp.zeros(2)
+    above, built = xp.diag(matrix, k=1), xp.diag(vector)
+    matrix[1, 2] = vector[0] = x
+    return above, built
+
+
+@agrees(1.0)
+def test_loop_over_an_unnamed_list_sees_writes(xp, x):
+    a, b, c = xp.zeros(2), xp.zeros(2), xp.zeros((3, 2))
+    for source, target in [(a, b), (b, c[0])]:
+        target[0] = source[0] + x
+    for source, target in zip([c[0], c[1]], [c[1], c[2]]):
+        target[0] += source[0]
+    for each in (a, b):
+        each[1] = x
+    for each in reversed((a, b)):
+        each[1] += x
+    return a, b, c
+
+
+@pytest.mark.parametrize(
+    "pairs",
+    [
+        lambda a, b, c: ((a, b), (b, c)),
+        lambda a, b, c: reversed(((b, c), (a, b))),
+        lambda a, b, c: zip((a, b), (b, c)),
+        lambda *arrays: itertools.pairwise(list(arrays)),
+        lambda *arrays: itertools.combinations(arrays, 2),
+    ],
+)
+def test_iterator_that_would_give_old_contents_is_refused(pairs):
+    def f(xp, x, wrap):
+        a, b, c = xp.zeros(2), xp.zeros(2), xp.zeros(2)
+        for source, target in wrap(pairs(a, b, c)):
+            target[0] += source[0] + x
+        return c
+
+    with pytest.raises(ag.StagingError, match="an iterator has yet to give"):
+        jax.jit(lambda x: staged(f)(x, iter))(1.0)
+    assert_close(jax.jit(lambda x: staged(f)(x, list))(1.0), f(np, 1.0, list))

@@ -13,7 +13,7 @@ from typing import Any
 from autograph_lite.conversion.frames import refusal, user_location
 from autograph_lite.frameworks.active import tracer_backend, tracing
 from autograph_lite.runtime.context import staged_region
-from autograph_lite.runtime.heap import layouts
+from autograph_lite.runtime.heap import layouts, untrackable
 from autograph_lite.runtime.heap.holders import Locals, Route, Variable, spell
 from autograph_lite.runtime.heap.reachability import Heap, live_heap, live_roots, replaced
 from autograph_lite.runtime.heap.references import References
@@ -141,7 +141,15 @@ def _take_again(array: Any, successors: Successors) -> Any:
 
 
 def _supersede(heap: Heap, successors: Successors, written: Any) -> None:
-    heap.replace({key: new for key, (_, new) in successors.items()})
+    replacements = {key: new for key, (_, new) in successors.items()}
+    for iterator, _, _ in heap.opaque:
+        if replaced(items := untrackable.fixed_items(iterator), replacements) is not items:
+            raise refusal(
+                "This writes into an array that an iterator has yet to give, from a tuple or from `itertools`, and "
+                "the iterator would give the old contents",
+                "Iterate over a list of the items, as with `list(...)`.",
+            )
+    heap.replace(replacements)
     if region := staged_region():
         region.superseded += [(new, old, written) for old, new in successors.values()]
 

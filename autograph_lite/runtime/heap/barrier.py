@@ -7,6 +7,7 @@ compared when the barrier is suspended and when the trace ends, so a change that
 
 from __future__ import annotations
 
+import functools
 import threading
 import weakref
 from collections.abc import Callable
@@ -26,8 +27,8 @@ _SMALLEST_GUARDED = 1000  # Values. A smaller bulk is compared at each use, whic
 class _Guard:
     """The barrier's knowledge of one bulk."""
 
-    def __init__(self, bulk: Bulk, route: Route) -> None:
-        self.bulk, self.route = bulk, route
+    def __init__(self, bulk: Bulk, route: Route, can_be_on: bool) -> None:
+        self.bulk, self.route, self.can_be_on = bulk, route, can_be_on
         self.is_on = False  # Whether the barrier has been on since the bulk was last compared.
         self.is_relied_on = False  # Whether a comparison has been skipped since then.
 
@@ -121,8 +122,10 @@ def _turn_off(guard: _Guard) -> None:
     guard.is_on = guard.is_relied_on = False
 
 
-def bulk_of(root: object, route: Route, shape_of: Callable[[object], Shape | None]) -> Bulk:
-    """An up-to-date record of a large container."""
+def bulk_of(
+    root: object, route: Route, shape_of: Callable[[object], Shape | None], may_be_bypassed: Callable[[], bool]
+) -> Bulk:
+    """An up-to-date record of a large container. If the barrier `may_be_bypassed`, it is compared at each use."""
     if not (state.contexts and tracing()):
         return Bulk(root, shape_of)
     if guard := _barrier.guards.get(id(root)):
@@ -130,7 +133,9 @@ def bulk_of(root: object, route: Route, shape_of: Callable[[object], Shape | Non
         if not guard.bulk.is_outdated():
             return guard.bulk
         _turn_off(guard)
-    guard = _barrier.guards[id(root)] = _Guard(Bulk(root, shape_of), route)
+    bulk = Bulk(root, shape_of)
+    is_guarded = bulk.size >= _SMALLEST_GUARDED and not any(map(_fills_itself, bulk.behaviour.values()))
+    guard = _barrier.guards[id(root)] = _Guard(bulk, route, is_guarded and not may_be_bypassed())
     for method in _barrier.methods.values():
         if (member := guard.bulk.members.get(id(method.__self__))) is not None:
             guard.bulk.promote(member)
@@ -138,8 +143,14 @@ def bulk_of(root: object, route: Route, shape_of: Callable[[object], Shape | Non
     return guard.bulk
 
 
+def _fills_itself(kind: object) -> bool:
+    """Whether this is a class with a cached property, so that reading an instance may change it."""
+    bases = kind.__mro__ if isinstance(kind, type) else ()
+    return any(issubclass(type(member), functools.cached_property) for base in bases for member in vars(base).values())
+
+
 def _turn_on(guard: _Guard) -> None:
-    guard.is_on = guard.bulk.size >= _SMALLEST_GUARDED and not _is_suspended()
+    guard.is_on = guard.can_be_on and not _is_suspended()
 
 
 def refresh(bulk: Bulk) -> None:

@@ -102,6 +102,8 @@ class Classifier:
         for backend in self.backends:
             if package == backend.framework:
                 return backend.holds_state(value)
+        if package == "numpy" and (type(value).__name__ == "poly1d" or "polynomial" in type(value).__module__):
+            return True
         return not (package in _SEALED or package in _NUMERICAL) or issubclass(type(value), Reachable)
 
     def shape_of(self, value: object) -> Shape | None:

@@ -6,9 +6,10 @@ import sys
 from types import BuiltinFunctionType, FrameType, FunctionType, MethodType, ModuleType
 from typing import Any
 
+from autograph_lite.conversion.frames import refusal
 from autograph_lite.conversion.marks import IMMUTABLE_TYPE
 from autograph_lite.frameworks.active import active_backends, array_backend
-from autograph_lite.runtime.context import state
+from autograph_lite.runtime.context import Cure, advising, state
 from autograph_lite.runtime.heap import barrier, untrackable
 from autograph_lite.runtime.heap.barrier import ANY_KEY
 from autograph_lite.runtime.heap.bulk import PLAIN_IDS
@@ -21,10 +22,11 @@ _READERS = frozenset(
     _functools _operator builtins cmath collections functools itertools logging math statistics time types typing
     """.split()
 )
-# ...apart from these, and those that run code which they are given.
+# ...apart from these, those that run code which they are given, and those that ask whether an array is writeable.
 _WRITERS = frozenset(
     """
-    at delattr delitem eval exec iadd iconcat imul ior next setattr setflags setitem shuffle update_wrapper
+    as_ctypes at delattr delitem eval exec iadd iconcat imul ior next require setattr setflags setitem shuffle
+    update_wrapper
     """.split()
 )
 _READING_METHODS = frozenset("copy count get index items keys values".split())
@@ -37,6 +39,9 @@ def before_store(owner: object, key: object = ANY_KEY) -> None:
 
 
 def before_attribute_store(owner: object, name: str) -> None:
+    if name in ("__class__", "__dict__") and any(snapshot.is_old(owner) for snapshot in watching.snapshots):
+        cause = f"An object's `{name}` is replaced under a traced condition, and a graph cannot hold it"
+        raise advising(Cure.UNROLL, refusal(cause, "Assign ordinary attributes, one by one."))
     before_store(owner, name)
     if type(type(owner).__setattr__) is FunctionType:
         before_unconverted_code()

@@ -32,7 +32,7 @@ from typing import Any
 
 from autograph_lite.conversion.entities import ConvertedCallable
 from autograph_lite.conversion.frames import converted_frames, is_ours
-from autograph_lite.conversion.marks import RuntimeBase
+from autograph_lite.conversion.marks import RuntimeBase, runtime_of
 from autograph_lite.gc_pause import gc_paused
 from autograph_lite.runtime.context import state
 from autograph_lite.runtime.heap import barrier, holders, untrackable
@@ -141,6 +141,15 @@ class Heap:
                     barrier.promote(holder.subject)
                     holder.put(key, new)
 
+    def has_unconverted_iterable(self) -> bool:
+        """Whether iterating over something here runs code of the user's that is not converted."""
+        for holder in self.holders:
+            if type(holder) is holders.ClassAttributes and vars(holder.owner).keys() & {"__iter__", "__next__"}:
+                return True
+        frames = [value.gi_frame for value, _, _ in self.opaque if type(value) is GeneratorType and value.gi_frame]
+        unconverted = [frame for frame in frames if runtime_of(frame.f_code, frame.f_globals) is None]
+        return any(self._kinds.is_users_module(frame.f_globals.get("__name__")) for frame in unconverted)
+
     def _generator_variables(self, wanted: Collection[int]) -> list[tuple[Holder, Contents]]:
         generators = [value for value, _, _ in self.opaque if type(value) is GeneratorType]
         holding = [each for each in generators if any(id(part) in wanted for part in untrackable.inner_parts(each))]
@@ -222,7 +231,7 @@ class Heap:
         return set(map(id, kinds))
 
     def _bulk(self, root: object, route: Route) -> None:
-        bulk = barrier.bulk_of(root, route, self._kinds.shape_of)
+        bulk = barrier.bulk_of(root, route, self._kinds.shape_of, _may_iterate_unconverted)
         self._bulks[bulk] = route
         self.seen = collections.ChainMap(self._visited, *(each.members for each in self._bulks))
         for member, holder, _, _ in bulk.promoted.values():
@@ -281,6 +290,8 @@ class Heap:
         elif watched := untrackable.kind_of(value):
             self.opaque.append((value, route, watched))
             self._follow(watched.parts(value), (route, ...))
+            if package_of(kind) == "numpy" and kind.__name__ == "flatiter":
+                self._follow([value.base], route)  # The collector does not see it.
             if not self._kinds.is_users_class(kind):
                 return
         elif not self._kinds.is_watched(value):
@@ -288,6 +299,8 @@ class Heap:
                 self._todo.append((proxied.__get__(value), route))  # A framework may put a proxy around a user's dict.
             elif package_of(kind) == "numpy" and kind.__name__ in ("void", "record"):
                 self._follow([value.base], route)  # An item of a structured array is a view of it.
+            elif package_of(kind) == "concurrent" and kind.__name__ == "Future":
+                self._follow([value._result], (route, ...))
             elif not self._kinds.is_sealed(package_of(kind)):
                 self._search(value, route, package_of(kind))
             return
@@ -404,6 +417,11 @@ def _dict_of(value: object) -> object:
 
 def live_roots(*extra: Any) -> list[tuple[Any, Route]]:
     return [(root, "") for root in (*converted_frames(), *state.readers, *extra)]
+
+
+def _may_iterate_unconverted() -> bool:
+    """Iteration is not reported to the barrier, and a data loader may shuffle or refill its lists as it goes."""
+    return Heap(live_roots(), is_enough=lambda _: True).has_unconverted_iterable()
 
 
 def live_heap(*extra: Any) -> Heap:

@@ -6,6 +6,7 @@ import array
 import contextvars
 import gc
 import io
+import itertools
 import sys
 import threading
 import weakref
@@ -16,6 +17,15 @@ from typing import Any, NamedTuple
 
 _LARGEST_COPY = 1 << 22  # Bytes.
 _HASH_MODULES = ("_blake2", "_hashlib", "_md5", "_sha1", "_sha2", "_sha256", "_sha3", "_sha512")
+_TUPLE_ITERATOR = type(iter(()))
+_KEEP_THEIR_ITEMS = (
+    itertools.combinations,
+    itertools.combinations_with_replacement,
+    itertools.pairwise,
+    itertools.permutations,
+    itertools.product,
+    itertools.repeat,
+)
 
 
 class Kind(NamedTuple):
@@ -120,6 +130,17 @@ def inner_parts(iterator: Any) -> list[Any]:
     if type(iterator) is GeneratorType and iterator.gi_running:
         return []
     return [part for part in gc.get_referents(iterator) if type(part) is not FrameType]
+
+
+def fixed_items(iterator: Any) -> tuple[object, ...]:
+    """What an iterator may yet give from a tuple or a field of its own, where nothing can be put in its place."""
+    kind = type(iterator)
+    if kind is _TUPLE_ITERATOR or kind is reversed:
+        _, (source,), *position = iterator.__reduce__()
+        if position and issubclass(type(source), tuple):
+            items = tuple(tuple.__iter__(source))
+            return items[: position[0] + 1] if kind is reversed else items[position[0] :]
+    return tuple(inner_parts(iterator)) if any(kind is each for each in _KEEP_THEIR_ITEMS) else ()
 
 
 class _Identical(list[object]):

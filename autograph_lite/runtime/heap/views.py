@@ -123,6 +123,8 @@ def with_numpy_aliasing(function: Any, name: str, receiver: object) -> Any:
         if backend.framework == package and backend.immutable_arrays:
             if name == "einsum":
                 return _einsum(function)
+            if name == "diag":
+                return _diag(function)
             if name in _SAME_DTYPE:
                 return _aliasing(function, [])
             if name in ("real", "imag"):
@@ -264,6 +266,18 @@ def _einsum(function: Function) -> Function:
                 in_numpy = functools.partial(sys.modules["numpy"].einsum, spec)
                 return rearranged(backend, arguments[1], functools.partial(function, spec, **keywords), in_numpy)
         return _copying(function, [])(*arguments, **keywords)
+
+    return call
+
+
+def _diag(function: Function) -> Function:
+    """The diagonal of a matrix is a view. A matrix that is built from a diagonal is not."""
+
+    def call(*arguments: Any, **keywords: Any) -> Any:
+        result = function(*arguments, **keywords)
+        if arguments and (backend := array_backend(arguments[0])) and len(backend.type_of(result).shape) == 1:
+            return _viewing(function, "diag")(*arguments, **keywords)
+        return result
 
     return call
 

@@ -281,3 +281,10 @@ def _lacking(backend: Backend, method: str, purpose: str) -> Exception:
     if method == "check":
         remedy = f"Define {kind}.check, or convert with checks=False."
     return refusal(f"The backend {getattr(backend, 'name', kind)} cannot {purpose}", remedy)
+
+
+class Narrowing:
+    """For a backend that holds a Python integer in more bits than the framework's own functions take it in."""
+
+    # Whether this traced integer may be outside these bounds, and checks are on. The runtime replaces it.
+    needs_check: Callable[[object, int, int], bool] = staticmethod(lambda number, low, high: False)

@@ -90,6 +90,7 @@ class _State(threading.local):
         self.depth = 0  # How many converted functions are running their staged bodies.
         self.contexts: list[contextlib.ExitStack | None] = []  # For each of them, what the backends put around it.
         self.readers: weakref.WeakSet[Any] = weakref.WeakSet()  # The runtime's own holders of the user's arrays.
+        self.checks_are_on = True  # For the outermost of them. It lasts, since a framework goes on with its results.
         self.forget()
 
     def forget(self) -> None:

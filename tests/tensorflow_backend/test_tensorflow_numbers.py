@@ -158,3 +158,22 @@ def test_shifts_of_a_python_integer_that_has_met_a_tensor():
     graph = graph_of(f, (0, [1, 2]))
     for n in 1, 3:
         assert list(graph(tf.constant(n), tf.constant([1, 2]))) == list(f(n, [1, 2]))
+
+
+def test_an_integer_that_outgrows_the_tensor_that_it_becomes():
+    def factorial(n):
+        product = 1
+        for factor in range(2, n + 1):
+            product *= factor
+        return product
+
+    def graph(function, **options):
+        return tf.function(ag.convert(function, **options), autograph=False)
+
+    assert graph(factorial)(tf.constant(12)) == math.factorial(12)
+    assert graph(lambda n: factorial(n) % 1000003)(tf.constant(20)) == math.factorial(20) % 1000003
+    for function in factorial, lambda n: n + factorial(n):
+        with pytest.raises(tf.errors.InvalidArgumentError, match="OverflowError"):
+            graph(function)(tf.constant(13))
+    unchecked = graph(factorial, checks=False).get_concrete_function(tf.constant(1))
+    assert "Assert" not in str(unchecked.graph.as_graph_def())

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from autograph_lite.frameworks.backend import ArrayType
+from autograph_lite.frameworks.backend import ArrayType, Narrowing
 from autograph_lite.frameworks.tensorflow import private
 
 AttrValue = tf.compat.v1.AttrValue
@@ -159,6 +159,12 @@ def _cast(tensor: Any, dtype: Any) -> Any:
 
 def as_dtype(value: Any, dtype: Any) -> Any:
     """`value` as a plain tensor of this dtype."""
+    if type(value) is SymbolicNumber and dtype.is_integer and not private.is_extending(private.default_graph()):
+        if value.exact.dtype == tf.int64 and Narrowing.needs_check(value, dtype.min, dtype.max):
+            narrow = tf.cast(value.exact, dtype)
+            text = f"OverflowError: A Python integer has outgrown the {dtype.name} that TensorFlow takes it for."
+            with tf.control_dependencies([tf.debugging.Assert(tf.cast(narrow, tf.int64) == value.exact, [text])]):
+                return tf.identity(narrow)
     if type(value) is SymbolicNumber and value.dtype == dtype:
         return value.op.outputs[value.value_index]
     if isinstance(value, bool | int | float | complex | np.ndarray | np.generic):

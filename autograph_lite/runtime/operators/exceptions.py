@@ -10,7 +10,8 @@ from collections.abc import Callable, Iterator
 from types import CodeType, TracebackType
 from typing import Any
 
-from autograph_lite.conversion.marks import original_code
+from autograph_lite.conversion.frames import converted_frames
+from autograph_lite.conversion.marks import original_code, runtime_of
 from autograph_lite.errors import AutoGraphError, StagingError
 from autograph_lite.frameworks.active import active_backends, tracing
 from autograph_lite.runtime.context import Retry, state
@@ -152,6 +153,10 @@ class Scope:
             if backend.tracing():
                 contexts = contexts or contextlib.ExitStack()
                 contexts.enter_context(backend.staging())
+        if contexts and not state.depth:
+            frame = next(converted_frames(), None)
+            runtime: Any = frame and runtime_of(frame.f_code, frame.f_globals)
+            state.checks_are_on = not runtime or runtime.options.checks
         state.contexts.append(contexts)
         state.depth += 1
 

@@ -6,7 +6,7 @@ import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from autograph_lite.frameworks.backend import Backend
+from autograph_lite.frameworks.backend import Backend, Narrowing
 from autograph_lite.runtime.context import Condition, note_range_check, request_unrolling, state
 from autograph_lite.runtime.staging import checks
 from autograph_lite.runtime.staging.checks import Case
@@ -138,6 +138,14 @@ def narrowed(backend: Backend, scalar: Any) -> Interval:
     if not limits.covers(span):
         checks.guard(backend, [(scalar > limits.high, overflow(backend), False)])
     return span.clipped(limits)
+
+
+def _needs_check(number: object, low: int, high: int) -> bool:
+    span = facts_of(number).range
+    return bool(span and not Interval(low, high).covers(span)) and state.checks_are_on
+
+
+Narrowing.needs_check = staticmethod(_needs_check)
 
 
 def must_split(backend: Backend, value: object, other: object) -> bool:

@@ -140,9 +140,14 @@ class _NativeBodies(Rewriter):
         return node
 
     def visit_For(self, node: Node) -> Node:
+        # As in `for source, target in pairs: target[0] = ...`, a later item may hold the array that is written.
+        unpacks_items = type(node) is gast.For and type(node.target) is not gast.Name
+        writes_items = unpacks_items and scopes.indexed_names(node.body) & scopes.bound_names([node.target])
         self.descend(node)
         if not getattr(node, "is_async", False):
             node.iter = self._guarded("iterable", node.iter)
+        if writes_items:
+            node.iter = self.operator("watched", node.iter, node.iter)
         return node
 
     visit_comprehension = visit_For

@@ -38,7 +38,7 @@ _OPERATORS = {
     type_queries: "isinstance_",
     branches: "all_of and_ any_of if_exp if_stmt not_ or_ plain static truth",
     loop_options: "loop_options",
-    statements: "for_stmt while_stmt",
+    statements: "for_stmt watched while_stmt",
     reductions: "reduce when",
     iterables: "iterable unpacking unpacking_each",
     variables: "assign free local super_of",

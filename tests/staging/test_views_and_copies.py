@@ -157,3 +157,17 @@ def test_iterator_that_would_give_old_contents_is_refused(pairs):
     with pytest.raises(ag.StagingError, match="an iterator has yet to give"):
         jax.jit(lambda x: staged(f)(x, iter))(1.0)
     assert_close(jax.jit(lambda x: staged(f)(x, list))(1.0), f(np, 1.0, list))
+
+
+@agrees(1.0, eager=True)
+def test_a_loop_over_pairs_that_share_their_arrays(xp, x):
+    a, b, c = xp.zeros(2), xp.zeros(2), xp.zeros(2)
+    for source, target in ((a, b), (b, c)):
+        target[0] = source[0] + x
+    layers = [a, b, c]
+    for source, target in zip(layers[:-1], layers[1:]):
+        target[1] = source[1] + x
+    rows = xp.zeros((3, 2))
+    for source, target in [(rows[0], rows[1]), (rows[1], rows[2])]:
+        target[0] = source[0] + x
+    return c, rows

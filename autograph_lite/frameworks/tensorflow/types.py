@@ -74,12 +74,14 @@ def tensor_shape(of: ArrayType) -> Any:
 def type_of(value: Any) -> ArrayType:
     if type(value) is SymbolicNumber:
         return value.weak_type
+    if type(value) is private.SymbolicTensor and (kind := kind_of(value.dtype)) != "other":  # By far the commonest.
+        return ArrayType(kind, value.dtype, shape_of(value))
     if isinstance(value, np.ndarray | np.generic):
         dtype, weak = tf.as_dtype(value.dtype), not private.is_numpy_style_type_promotion()
         return ArrayType(kind_of(dtype), dtype, value.shape, weak, _KEEPS_DTYPE if weak else None)
     if isinstance(value, bool | int | float | complex):
         kind = next(base.__name__ for base in (bool, int, float, complex) if isinstance(value, base))
-        is_large = kind == "int" and np.int64(value) != np.int64(value).astype(np.int32)
+        is_large = kind == "int" and not -(1 << 31) <= int(np.int64(value)) < 1 << 31
         return ArrayType(kind, _EXACT[kind], (), True, _KEEPS_DTYPE if is_large else None)
     if isinstance(value, tf.TensorArray):
         return ArrayType("other", tf.variant, (), False, _Contents(value))

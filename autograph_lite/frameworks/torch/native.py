@@ -16,6 +16,7 @@ __all__ = [
     "suppressing",
     "tracing",
     "unless_refusal",
+    "watched",
 ]
 
 
@@ -27,7 +28,7 @@ def _nothing(*arguments: Any) -> None:
     return None
 
 
-attributes = iterable = plain_callee = plain_items = unless_refusal = _itself
+attributes = iterable = plain_callee = plain_items = unless_refusal = watched = _itself
 catching = _nothing
 
 

@@ -76,7 +76,7 @@ def binary(
 
 def _may_be_number(value: object, facts: Facts) -> bool:
     """Whether it is a Python number on some path, or one of NumPy's wide integers."""
-    return bool(facts.python_types or facts.range or python_kind(value))
+    return bool(facts.python_types or facts.range or (not aliases.has_axes(value) and python_kind(value)))
 
 
 def _for_the_graph(backend: Backend, left: Any, symbol: str, right: Any) -> list[Any]:

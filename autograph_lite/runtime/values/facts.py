@@ -60,16 +60,19 @@ class Facts(NamedTuple):
 
 NO_FACTS = Facts()
 _facts: SideTable[Facts] = SideTable()
+_OF_FLOATS = [Facts(frozenset([float]), is_static=True, is_zero=is_zero) for is_zero in (False, True)]
 
 
 def facts_of(value: Any) -> Facts:
     kind = type(value)
-    if kind is float or kind is complex:
+    if kind is float:
+        return _OF_FLOATS[not value]
+    if facts := _facts.get(value):
+        return facts
+    if kind is complex:
         return Facts(frozenset([kind]), is_static=True, is_zero=not value)
     if kind is int or kind is bool or issubclass(kind, (enum.IntEnum, enum.IntFlag)):
         return Facts(frozenset([kind]), intervals.spanning([int(value)]), is_static=True, is_zero=not value)
-    if facts := _facts.get(value):
-        return facts
     if is_numpy(value) and value.ndim:
         return Facts(is_numpy=True)
     if kind.__module__ == "numpy" and hasattr(value, "ndim"):

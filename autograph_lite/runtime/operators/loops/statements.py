@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import inspect
+import itertools
 from collections.abc import Callable
 from typing import Any
 
 from autograph_lite.conversion.frames import user_location
-from autograph_lite.frameworks.active import tracing
+from autograph_lite.frameworks.active import active_backends, tracing
 from autograph_lite.runtime.context import state
 from autograph_lite.runtime.heap.reachability import Reachable
 from autograph_lite.runtime.loop_options import LoopOptions
@@ -19,6 +20,7 @@ from autograph_lite.runtime.staging.loop_variables import Variables
 Names = tuple[str, ...]
 _NO_OPTIONS = LoopOptions()
 _END = object()
+_RESCANNED = (list, tuple, zip, enumerate, itertools.pairwise, itertools.combinations, itertools.product)
 
 
 class _Reader(Reachable):
@@ -27,6 +29,26 @@ class _Reader(Reachable):
     def __init__(self, iterator: Any) -> None:
         self.iterator = iterator
         state.readers.add(self)
+
+
+class _Watched(itertools.chain[object]):
+    """The same for a native loop, which holds this in place of its iterator."""
+
+    reader: _Reader
+
+
+def _iterator(items: Any) -> Any:
+    """A write can replace the items of a list, but not those of a tuple."""
+    return iter(list(items) if type(items) is tuple else items)
+
+
+def watched(items: object) -> object:
+    if type(items) not in _RESCANNED or not any(backend.immutable_arrays for backend in active_backends()):
+        return items
+    iterator = _iterator(items)
+    stand_in = _Watched(iterator)
+    stand_in.reader = _Reader(iterator)
+    return stand_in
 
 
 def _variables(closures: tuple[Any, ...], stop: Any, *names: Names) -> Variables:
@@ -83,12 +105,12 @@ def for_stmt(
 ) -> None:
     """``for item in iterable: body(item)``, which also ends once ``stop()`` is true."""
     chosen = options() if options and tracing() else _NO_OPTIONS
-    iterator = iter(iterables.iterable(iterable))
+    iterator = _iterator(iterables.iterable(iterable))
     is_shared = iterator is iterable
     if is_shared and state.regions:
         state.blame[id(iterator)] = user_location()
     del iterable
-    reader = _Reader(iterator) if tracing() else None
+    reader = _Reader(iterator) if active_backends() else None
     try:
         backend = iterables.traced_backend(iterator) if iterables.may_be_traced(iterator) else None
         if backend is None and (stop or chosen.unroll is False):

@@ -64,7 +64,9 @@ TRANSFORMS = {"grad": jax.grad, "jacfwd": jax.jacfwd, "twice": lambda f: jax.gra
 
 
 @pytest.mark.parametrize("transform", TRANSFORMS.values(), ids=TRANSFORMS)
-@pytest.mark.parametrize("function", [with_break, with_return, bounded_while, bounded_range, with_check_and_write])
+@pytest.mark.parametrize(
+    "function", [with_break, with_return, bounded_while, bounded_range, unbounded_while, with_check_and_write]
+)
 def test_derivatives(function, transform):
     points = [1.5, 3.5, 25.5]
     expected = [transform(op_by_op(function))(x) for x in points]
@@ -72,12 +74,6 @@ def test_derivatives(function, transform):
     if transform is jax.grad:
         assert_close(jax.vmap(jax.grad(staged(function)))(jnp.array(points)), np.array(expected))
         assert_close(jax.grad(jax.jit(staged(function)))(points[0]), expected[0])
-
-
-def test_unbounded_loop_has_forward_mode_and_asks_for_a_bound():
-    assert_close(jax.jit(jax.jacfwd(staged(unbounded_while)))(1.5), jax.grad(op_by_op(unbounded_while))(1.5))
-    with pytest.raises(ag.StagingError, match=r"test_gradients.py:\d+: .*maximum_iterations"):
-        jax.jit(jax.grad(staged(unbounded_while)))(1.5)
 
 
 def test_unbounded_loop_that_the_gradient_does_not_pass_through():

@@ -1,4 +1,4 @@
-"""Loops in `lax`. `scan` has a reverse gradient but cannot stop early, and `while_loop` is the other way round."""
+"""Loops in `lax`: a `scan` if all the iterations are made, and a `while_loop` if the loop can stop early."""
 
 from __future__ import annotations
 
@@ -6,13 +6,11 @@ from typing import Any
 
 import jax
 from jax import lax
-from jax.extend import core
-from jax.interpreters import ad, batching, mlir
 
 from autograph_lite.conversion.frames import user_location
-from autograph_lite.errors import StagingError, message
 from autograph_lite.frameworks.backend import Graph
-from autograph_lite.frameworks.jax import dependence, two_forms
+from autograph_lite.frameworks.jax import dependence, differentiable_loop, jaxprs, private, unrepeatable_loop
+from autograph_lite.frameworks.jax.loop_graph import Loop
 from autograph_lite.frameworks.jax.types import is_inexact
 from autograph_lite.frameworks.jax.zero_cotangents import maybe_unused
 
@@ -30,60 +28,38 @@ def scan(body: Graph, state: list[Any], sequences: list[Any], length: int | None
 
 
 def unbounded(test: Graph, body: Graph, state: list[Any]) -> list[Any]:
-    location = user_location()
-    results = lax.while_loop(lambda state: test(state)[0], lambda state: body(state), state)
-    return [_forward_only.bind(value, loop=location) if is_inexact(value) else value for value in results]
+    return _while_loop(test, body, state, None)
 
 
 def bounded(body: Graph, state: list[Any], sequences: list[Any], length: int) -> list[Any]:
-    """A `while_loop` that stops at the exit. Differentiated, it is a `scan` that skips the body after the exit."""
-    rows = [jax.eval_shape(lambda sequence: sequence[0], sequence) for sequence in sequences]
-    traced = jax.make_jaxpr(lambda values: body(values))(state + rows)
-    jaxpr = traced.jaxpr
+    def step(carry: list[Any]) -> list[Any]:
+        index, *state = carry
+        rows = [lax.dynamic_index_in_dim(s, index, keepdims=False, allow_negative_indices=False) for s in sequences]
+        return [index + 1, *body(state + rows)]
 
-    # What the body closes over is passed in, since a custom rule cannot differentiate a closure.
-    def iteration(closed: list[Any], state: list[Any], rows: list[Any]) -> list[Any]:
-        return list(jax.core.eval_jaxpr(jaxpr, closed, *state, *rows))
+    bound = length if isinstance(length, int) else None  # It may be symbolic, under `jax.export`.
+    return _while_loop(lambda carry: [carry[1] & (carry[0] < length)], step, [0, *state], bound)[1:]
 
-    def stopping(closed: list[Any], state: list[Any], sequences: list[Any]) -> list[Any]:
-        def step(carry: tuple[Any, list[Any]]) -> tuple[Any, list[Any]]:
-            index, state = carry
-            rows = [lax.dynamic_index_in_dim(s, index, keepdims=False, allow_negative_indices=False) for s in sequences]
-            return index + 1, iteration(closed, state, rows)
 
-        return list(lax.while_loop(lambda carry: carry[1][0] & (carry[0] < length), step, (0, state))[1])
-
-    def idling(closed: list[Any], state: list[Any], sequences: list[Any]) -> list[Any]:
-        def step(state: list[Any], rows: list[Any]) -> tuple[list[Any], None]:
-            return lax.cond(state[0], lambda: iteration(closed, state, rows), lambda: state), None
-
-        return list(lax.scan(step, state, sequences, length=length)[0])
-
-    if not any(map(is_inexact, state)):
-        return stopping(list(traced.consts), state, sequences)
-    arguments, structure = jax.tree.flatten((list(traced.consts), state, sequences))
-    results = two_forms.call(
-        lambda *flat: stopping(*structure.unflatten(flat)), lambda *flat: idling(*structure.unflatten(flat)), arguments
+def _while_loop(test: Graph, body: Graph, state: list[Any], length: int | None) -> list[Any]:
+    if not any(is_inexact(jax.typeof(value)) for value in state):
+        return list(lax.while_loop(lambda state: test(state)[0], lambda state: body(state), state))
+    # What the two close over is passed in, since a rule cannot differentiate a closure.
+    traced_test, traced_body = (
+        jax.make_jaxpr(lambda state, graph=graph: graph(state))(state) for graph in (test, body)
     )
-    return list(map(maybe_unused, results))  # Nothing needs the iterations after the exit.
-
-
-def _refuse_reverse(cotangent: Any, value: Any, *, loop: Any) -> list[Any]:
-    if isinstance(cotangent, ad.Zero):
-        return [None]
-    raise StagingError(
-        message(
-            loop,
-            "This loop has no bound on its number of iterations, so it has no reverse-mode gradient",
-            "Start its body with autograph_lite.set_loop_options(maximum_iterations=n), or use forward mode.",
-        )
+    operands = [*traced_test.consts, *traced_body.consts, *state]
+    test_jaxpr, body_jaxpr = traced_test.jaxpr, traced_body.jaxpr
+    middle, first = len(traced_test.consts), len(operands) - len(state)
+    loop = Loop(
+        test=lambda *values: jax.core.eval_jaxpr(test_jaxpr, values[:middle], *values[first:])[0],
+        body=lambda *values: jax.core.eval_jaxpr(body_jaxpr, values[middle:first], *values[first:]),
+        types=tuple(map(jax.typeof, operands)),
+        carried=tuple(range(first, len(operands))),
+        length=length,
+        axis_names=frozenset(private.axis_names([*test_jaxpr.effects, *body_jaxpr.effects])),
+        location=user_location(),
     )
-
-
-# The identity. JAX transposes it just before the loop, so our error comes in place of JAX's own.
-_forward_only = core.Primitive("forward_only")
-_forward_only.def_impl(lambda value, *, loop: value)
-_forward_only.def_abstract_eval(lambda value, *, loop: value)
-ad.deflinear2(_forward_only, _refuse_reverse)
-batching.defvectorized(_forward_only)
-mlir.register_lowering(_forward_only, lambda context, value, *, loop: [value])
+    is_repeatable = all(map(private.is_repeatable, [*test_jaxpr.effects, *jaxprs.silenced(body_jaxpr).effects]))
+    results = (differentiable_loop if is_repeatable else unrepeatable_loop).run(loop, operands)
+    return list(map(maybe_unused, results))  # It may make no iterations, and then needs none of what the body reads.

@@ -1,11 +1,13 @@
-"""The one place that relies on how JAX records a trace: a tracer knows its equation, which can still be changed."""
+"""The one place that relies on what JAX does not export, such as that a tracer's equation can still be changed."""
 
 from __future__ import annotations
 
 import weakref
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
+from jax._src import core
+from jax._src.interpreters import ad
 from jax.interpreters import partial_eval
 
 _visited: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
@@ -37,3 +39,18 @@ def residual_equations(equation: Any) -> Iterator[Any]:
         value = tracer.get_const()
         if isinstance(value, partial_eval.DynamicJaxprTracer) and value.parent is not None:
             yield value.parent
+
+
+def nonzero_tangents(graph: Any, perturbed: Sequence[bool]) -> list[bool]:
+    """Which results of a closed jaxpr have a tangent, if these inputs have."""
+    return list(ad.jvp_jaxpr(graph, perturbed, False)[1])
+
+
+def is_repeatable(effect: Any) -> bool:
+    """Whether this only says that a graph uses a collective, or a mutable array of its own."""
+    return isinstance(effect, core.NamedAxisEffect | core.InternalMutableArrayEffect)
+
+
+def axis_names(effects: Any) -> set[Any]:
+    """The axes that a graph's collectives name."""
+    return {effect.name for effect in effects if isinstance(effect, core.NamedAxisEffect)}

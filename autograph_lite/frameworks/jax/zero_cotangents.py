@@ -25,7 +25,7 @@ from jax.extend import core
 from jax.interpreters import ad, batching, mlir
 
 from autograph_lite.frameworks.jax import private
-from autograph_lite.frameworks.jax.two_forms import partial_jvp
+from autograph_lite.frameworks.jax.jaxprs import partial_jvp
 from autograph_lite.frameworks.jax.types import is_inexact
 
 _ELEMENTWISE = frozenset({"mul", "div"})

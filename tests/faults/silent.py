@@ -109,9 +109,16 @@ def _calls(step):
     return module_with_state.calls
 
 
+def _forget_calls():
+    import module_with_state
+
+    module_with_state.calls = 0
+
+
 @either_sign
 def import_in_callee(xp, x):
     """-1.0 for x=-1."""
+    _forget_calls()  # An earlier trace has left its own value there.
     before = _calls(0)
     if x > 0:
         _calls(1)

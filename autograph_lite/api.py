@@ -34,6 +34,7 @@ class _Keywords(TypedDict, total=False):
     passes: Iterable[str | Pass]
     checks: bool
     verbose: bool
+    capacity: int
 
 
 @overload
@@ -52,6 +53,7 @@ def convert(entity: Any = _NOT_GIVEN, *, recursive: bool = True, **options: Unpa
         passes: Extra passes, as registered names or `Pass` objects.
         checks: Stage ``assert``, ``raise`` and the like as run-time checks.
         verbose: Print the generated source to standard error.
+        capacity: The most items of a container, an array or a recursion whose size no loop's bound proves.
     """
     chosen = _options(recursive, **options)
     if entity is _NOT_GIVEN:
@@ -98,7 +100,13 @@ def _options(recursive: bool, **given: Any) -> Options:
         raise TypeError(f"unknown option {unknown[0]!r}; the options are {', '.join(Options._fields)}")
     include = _several("include", given.get("include", ()), (str,), "names of modules")
     passes = _several("passes", given.get("passes", ()), (str, Pass), "registered names or instances of Pass")
-    return Options(bool(recursive), include, passes, bool(given.get("checks", True)), bool(given.get("verbose")))
+    capacity = given.get("capacity", Options().capacity)
+    if type(capacity) is not int:
+        raise TypeError(f"the option capacity takes an int, not {capacity!r}")
+    if capacity < 1:
+        raise ValueError(f"the option capacity must be at least 1, not {capacity}")
+    checks, verbose = bool(given.get("checks", True)), bool(given.get("verbose"))
+    return Options(bool(recursive), include, passes, checks, verbose, capacity)
 
 
 def _several(option: str, value: Any, kinds: tuple[type, ...], expected: str) -> tuple[Any, ...]:

@@ -14,6 +14,7 @@ class Options(NamedTuple):
     passes: tuple[Any, ...] = ()
     checks: bool = True
     verbose: bool = False
+    capacity: int = 1024
 
 
 class Variant(enum.Enum):

@@ -21,6 +21,12 @@ class Calls(Rewriter):
             if not scopes.suspends([function.body]):
                 function.body = self.operator("scoped", function, templates.thunk(function.body))
 
+    def visit_Return(self, node: Node) -> Node:
+        self.descend(node)
+        if node.value and not isinstance(node.value, gast.Constant) and self.operator_name(node.value) != "truth":
+            node.value = self.operator("returned", node.value, node.value)
+        return node
+
     def visit_Call(self, node: Node) -> Node:
         self.descend(node)
         if not self.operator_name(node) and self.operator_name(node.func) != "stacking":

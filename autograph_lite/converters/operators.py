@@ -43,20 +43,23 @@ class Operators(Rewriter):
     """Route comparisons, `in` and arithmetic through the runtime."""
 
     name = "operators"
+    _thunk: Node | None = None  # The first argument of the operator that is being visited.
+
+    def rewrite_function(self, function: Node) -> None:
+        self.rewrite_body(function)
+        if isinstance(function, gast.Lambda) and self._depth > 1 and function is not self._thunk:
+            function.body = self.operator("returned", function.body, function.body)
 
     def visit_Compare(self, node: Node) -> Node:
         self.descend(node)
         if len(node.ops) > 1:
             return node  # A chain is lazy, so it is left to the pass that defers operands.
         symbol, left, right = SYMBOLS[type(node.ops[0])], node.left, node.comparators[0]
-        constants = [side.value for side in (left, right) if isinstance(side, gast.Constant)]
-        if symbol in ("is", "is not") and constants and not any(isinstance(value, bool) for value in constants):
-            return node
-        if symbol not in ("in", "not in") and any(isinstance(value, (str, type(None))) for value in constants):
-            return node
         return self.operator("compare", node, left, templates.constant(symbol, node), right)
 
     def _operands(self, node: Node) -> Node:
+        if self.operator_name(node) and node.args:
+            self._thunk = node.args[0]
         self.descend(node)
         guard_held_operands(self, node)
         return node

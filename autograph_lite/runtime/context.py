@@ -15,6 +15,7 @@ from autograph_lite.conversion.frames import refusal
 from autograph_lite.errors import Location
 from autograph_lite.frameworks.backend import Backend, Check
 
+T = TypeVar("T")
 E = TypeVar("E", bound=BaseException)
 Condition = Any  # True, False or a traced boolean.
 
@@ -89,7 +90,9 @@ class _State(threading.local):
     def __init__(self) -> None:
         self.depth = 0  # How many converted functions are running their staged bodies.
         self.contexts: list[contextlib.ExitStack | None] = []  # For each of them, what the backends put around it.
+        self.entries: list[Any] = []  # For each of them that unconverted code has called, what that passed in.
         self.readers: weakref.WeakSet[Any] = weakref.WeakSet()  # The runtime's own holders of the user's arrays.
+        self.stand_ins: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()  # The live ones.
         self.checks_are_on = True  # For the outermost of them. It lasts, since a framework goes on with its results.
         self.forget()
 
@@ -167,6 +170,28 @@ class Cure(enum.Enum):
 
 class Retry(Exception):
     """Asks the planner to unroll a loop. It is raised only inside one that can be, so no user ever sees it."""
+
+
+class Restart(BaseException):
+    """Has a staged branch or loop rolled back, and traced again after `prepare`, as when a list must become a buffer.
+
+    Each construct that it leaves asks `goes_further`, after its own rollback, whether to pass it to the next one out.
+    """
+
+    def __init__(self, goes_further: Callable[[], bool], prepare: Callable[[], None]) -> None:
+        self.goes_further, self.prepare = goes_further, prepare
+
+
+def restarting(stage: Callable[[], T]) -> T:
+    """Stage a construct, as often as a `Restart` asks for."""
+    while True:
+        try:
+            return stage()
+        except Restart as restart:
+            if restart.goes_further():
+                raise
+            prepare = restart.prepare
+        prepare()
 
 
 def advising(cure: Cure, error: E) -> E:

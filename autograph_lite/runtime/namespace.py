@@ -19,7 +19,7 @@ from autograph_lite.options import Options, Variant
 from autograph_lite.runtime import format_1, loop_options
 from autograph_lite.runtime.calls import dispatch as calls
 from autograph_lite.runtime.explain import watchers
-from autograph_lite.runtime.heap import views
+from autograph_lite.runtime.heap import escapes, views
 from autograph_lite.runtime.library import reductions, text, type_queries
 from autograph_lite.runtime.operators import branches, comparisons, exceptions, operands, variables
 from autograph_lite.runtime.operators.indexing import dispatch as indexing
@@ -43,6 +43,7 @@ _OPERATORS = {
     iterables: "iterable unpacking unpacking_each",
     variables: "assign free local super_of",
     views: "unwritten",
+    escapes: "returned",
 }
 NAMES: dict[str, Any] = {
     **{name: getattr(module, name) for module, names in _OPERATORS.items() for name in names.split()},
@@ -54,11 +55,12 @@ NAMES: dict[str, Any] = {
 class Runtime(RuntimeBase):
     """The operators, with the options that converted code hands on to its callees."""
 
-    def __init__(self, options: Options) -> None:
+    def __init__(self, options: Options, current: Runtime | None = None) -> None:
+        """A runtime for format 1 is given the `current` one, for which its callees are converted."""
         vars(self).update(NAMES)
-        self.options = options
-        self.callee = calls.make_callee(self, Variant.STAGED)
-        self.plain_callee = self._plain_callee = calls.make_callee(self, Variant.PLAIN)
+        self.options, self.format_version = options, 1 if current else FORMAT_VERSION
+        self.callee = calls.make_callee(current or self, Variant.STAGED)
+        self.plain_callee = self._plain_callee = calls.make_callee(current or self, Variant.PLAIN)
         self._watch(_open_reports > 0)
 
     def _watch(self, on: bool) -> None:
@@ -67,21 +69,22 @@ class Runtime(RuntimeBase):
         self.plain_callee = watchers.watching_callee(self._plain_callee, self.callee) if on else self._plain_callee
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _unpickle, (FORMAT_VERSION, self.options._asdict())
+        return _unpickle, (self.format_version, self.options._asdict())
 
     def __repr__(self) -> str:
         return "<autograph_lite runtime>"
 
 
-_runtimes: dict[Options, Runtime] = {}
+_runtimes: dict[tuple[Options, int], Runtime] = {}
 _open_reports = 0
 _lock = threading.Lock()
 
 
-def runtime_for(options: Options) -> Runtime:
+def runtime_for(options: Options, format_version: int = FORMAT_VERSION) -> Runtime:
     await_dynamo()
+    key, current = (options, format_version), None if format_version == FORMAT_VERSION else runtime_for(options)
     with _lock:
-        return _runtimes.get(options) or _runtimes.setdefault(options, Runtime(options))
+        return _runtimes.get(key) or _runtimes.setdefault(key, Runtime(options, current))
 
 
 @contextlib.contextmanager
@@ -110,6 +113,7 @@ def load(
     checks: bool = True,
     passes: Iterable[Any] = (),
     verbose: bool = False,
+    capacity: int = Options().capacity,
 ) -> Runtime:
     """The runtime for stored code of this format."""
     if format_version not in range(1, FORMAT_VERSION + 1):
@@ -119,7 +123,7 @@ def load(
         )
     if active.has_built_in_framework():
         active.active_backends()  # One with a converter of its own must learn to leave this code alone.
-    return runtime_for(Options(recursive, tuple(include), tuple(passes), checks, verbose))
+    return runtime_for(Options(recursive, tuple(include), tuple(passes), checks, verbose, capacity), format_version)
 
 
 def _unpickle(format_version: int, options: dict[str, Any]) -> Runtime:

@@ -18,10 +18,11 @@ from autograph_lite.errors import ConversionError
 from autograph_lite.frameworks.active import active_backends
 from autograph_lite.options import Variant
 from autograph_lite.runtime.calls.device_dispatch import dispatcher
+from autograph_lite.runtime.calls.guard import guarded, guarded_form
 from autograph_lite.runtime.calls.transformations import handing_over
 from autograph_lite.runtime.implementations import declared, implementation_of
 from autograph_lite.runtime.library import registry
-from autograph_lite.runtime.operators.special_methods import class_attribute, is_builtin
+from autograph_lite.runtime.operators.special_methods import class_attribute, is_builtin, unguarded
 from autograph_lite.syntax.source import NoSource
 
 _SUSPENDS = inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
@@ -45,7 +46,7 @@ gc.callbacks.append(_empty_caches)
 def make_callee(runtime: Any, variant: Variant) -> Callable[[Any], Any]:
     """The `callee` for code that runs with this runtime, in its staged or its plain body."""
     options = runtime.options
-    as_library = registry.plain_form if variant is Variant.PLAIN else registry.staged_form
+    as_library = registry.plain_form if variant is Variant.PLAIN else guarded_form
     is_plain = variant is Variant.PLAIN
     functions: dict[Any, _Known] = {}  # Those of modules and classes.
     # Holding a closure would keep its variables alive for longer than Python does.
@@ -138,7 +139,8 @@ def make_callee(runtime: Any, variant: Variant) -> Callable[[Any], Any]:
     def of_library(function: object) -> Any:
         for backend in active_backends():
             if options.recursive and backend.is_transformation(function):
-                return handing_over(backend, function, lambda given: users(given, Variant.BOTH))
+                form = handing_over(backend, function, lambda given: users(given, Variant.BOTH))
+                return form if is_plain else guarded(function, form)
         return of_framework(function)
 
     def of_class(cls: Any) -> Any:
@@ -181,7 +183,7 @@ def make_callee(runtime: Any, variant: Variant) -> Callable[[Any], Any]:
     def of_framework(function: object) -> Any:
         if variant is not Variant.PLAIN and not is_exempt(function):
             for backend in active_backends():
-                if (new := backend.converted_call(function, callee)) is not None:
+                if (new := backend.converted_call(function, lambda part: unguarded(callee(part)))) is not None:
                     return new
         return as_library(function)
 

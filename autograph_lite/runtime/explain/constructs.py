@@ -25,6 +25,7 @@ class SourceFile:
         self.constructs: list[Construct] = []
         self._at: dict[tuple[str, int, int | None], Construct] = {}
         self._starts: set[tuple[int, int | None]] = set()
+        self._functions: list[Any] = []
         self._names: dict[Any, set[str]] = {}
         try:
             todo: list[tuple[Any, Any]] = [(parse(text, filename), None)]
@@ -34,6 +35,8 @@ class SourceFile:
             self._index(node, function)
             if isinstance(node, (*_FUNCTIONS, ast.ClassDef)):  # The body of a class is never converted.
                 function = node if isinstance(node, _FUNCTIONS) else None
+            if isinstance(node, _FUNCTIONS):
+                self._functions.append(node)
             todo += ((child, function) for child in ast.iter_child_nodes(node))
 
     def _index(self, node: Any, function: Any) -> None:
@@ -50,9 +53,13 @@ class SourceFile:
     def construct_at(self, site: Site) -> Construct | None:
         return self._at.get((site.operator, site.line, site.column))
 
+    def function_at(self, line: int) -> Any:
+        """The innermost function that has this line, or None."""
+        return next((each for each in reversed(self._functions) if each.lineno <= line <= each.end_lineno), None)
+
     def has_code_at(self, site: Site) -> bool:
         """Even the passes' own code has the position of some of the user's, unless the text is not what ran."""
-        return (site.line, site.column) in self._starts
+        return site.operator == "choice" or (site.line, site.column) in self._starts
 
     def is_users(self, name: str, function: Any) -> bool:
         """Whether this variable is spelled out in `function`. The Namer avoids all of those."""

@@ -45,6 +45,11 @@ def _of_file(source: SourceFile, notes: _Notes) -> list[Section]:
     }
     functions = {construct.function for construct in said if said[construct]}
     by_line: dict[int, list[tuple[int, Remark]]] = collections.defaultdict(list)
+    for note in notes:
+        if note.choice and (function := source.function_at(note.site.line)):
+            functions.add(function)
+            text = source.lines[note.site.line - 1].expandtabs()
+            by_line[note.site.line].append((len(text) - len(text.lstrip()), Remark("staged", note.choice)))
     for construct in source.constructs:
         node = construct.node
         if construct.function in functions:
@@ -82,7 +87,7 @@ def _of_function(source: SourceFile, function: Any, by_line: dict[int, list[tupl
 def _without_source(filename: str, notes: _Notes) -> list[Section]:
     by_site: dict[Any, _Notes] = collections.defaultdict(dict)
     for note, count in notes.items():
-        if note.site.operator not in ("guard", "static", "iterable") and note.site.column != 0:
+        if note.site.operator not in ("guard", "static", "iterable", "choice") and note.site.column != 0:
             by_site[note.site][note] = count
     sites = sorted(by_site, key=lambda site: site.line)
     lines = [Line(site.line, "", [(0, remark) for remark in remarks(by_site[site], None)]) for site in sites]

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import itertools
-import linecache
 import sys
 from collections.abc import Callable
 from types import FrameType
@@ -21,11 +20,11 @@ def _site(operator: str, frame: FrameType) -> Site:
     book, code = open_journals()[0], frame.f_code
     key, filename = (id(code), frame.f_lasti), code.co_filename
     if key not in book.sites:
-        if filename not in book.texts:
-            linecache.checkcache(filename)
-            book.texts[filename] = "".join(linecache.getlines(filename, frame.f_globals))
         column = next(itertools.islice(code.co_positions(), frame.f_lasti // 2, None))[2]
-        book.sites[key] = code, Site(filename, book.texts[filename], frame.f_lineno, column, operator)
+        book.sites[key] = (
+            code,
+            Site(filename, book.text_of(filename, frame.f_globals), frame.f_lineno, column, operator),
+        )
     return book.sites[key][1]
 
 

@@ -14,6 +14,7 @@ from autograph_lite.conversion.policy import is_user_code, is_user_function
 from autograph_lite.frameworks.active import active_backends
 from autograph_lite.runtime.heap import bulk, untrackable
 from autograph_lite.runtime.heap.bulk import PLAIN_IDS, Shape
+from autograph_lite.runtime.values.stand_ins import Reachable
 
 # Their objects change on their own account, and lead to everything in the process.
 _SEALED = frozenset(
@@ -27,12 +28,6 @@ _NUMERICAL = frozenset({"jaxlib", "numpy"})
 _DEAD_ENDS = (ModuleType, FrameType, CodeType, TracebackType, RuntimeBase)
 # How many of a library's own objects are searched for the user's, from each place where the walk meets the library.
 _MOST_SEARCHED, _MOST_SEARCHED_IN_FRAMEWORK = 2048, 64
-
-
-class Reachable:
-    """A class of the runtime's own that holds the user's values, and is to be searched like the user's."""
-
-    __slots__ = ()
 
 
 def package_of(kind: type) -> str:

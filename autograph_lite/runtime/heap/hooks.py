@@ -92,7 +92,7 @@ def _only_reads(function: Any) -> bool:
         holds_state = any(backend.holds_state(owner) for backend in active_backends())
         return module == "logging" or (_is_numerical(module) and not holds_state)
     if issubclass(kind, type):
-        return _is_reader(function.__module__) or _is_record_class(function)
+        return _is_reader(function.__module__) or is_record_class(function)
     if kind is FunctionType:
         if function.__module__ == "collections" and "." in function.__qualname__:  # A method, as of a `UserDict`.
             return False
@@ -103,7 +103,7 @@ def _only_reads(function: Any) -> bool:
     return _is_numerical(kind.__module__) and _is_numerical(getattr(function, "__module__", kind.__module__))
 
 
-def _is_record_class(cls: Any) -> bool:
+def is_record_class(cls: Any) -> bool:
     """Whether making an instance runs no code but what `dataclass` or `namedtuple` has generated."""
     if type(cls) is not type or cls.__flags__ & IMMUTABLE_TYPE or hasattr(cls, "__post_init__"):
         return False

@@ -38,10 +38,10 @@ from autograph_lite.runtime.context import state
 from autograph_lite.runtime.heap import barrier, holders, untrackable
 from autograph_lite.runtime.heap.bulk import LARGE, PLAIN_IDS, Bulk, is_large, of_type, types_of
 from autograph_lite.runtime.heap.classification import Classifier, native_base, package_of, slots_of
-from autograph_lite.runtime.heap.classification import Reachable as Reachable
 from autograph_lite.runtime.heap.code_facts import facts_about
 from autograph_lite.runtime.heap.holders import Contents, Holder, Route
 from autograph_lite.runtime.implementations import declared, implementations
+from autograph_lite.runtime.values.stand_ins import Reachable as Reachable
 from autograph_lite.runtime.values.unusable import UNBOUND
 
 CACHED_FUNCTION = type(functools.cache(len))

@@ -23,6 +23,7 @@ from autograph_lite.runtime.values.dtypes import describe_type, may_be_one_eleme
 from autograph_lite.runtime.values.facts import Facts, facts_of, python_kind
 from autograph_lite.runtime.values.forms import integer_part
 from autograph_lite.runtime.values.intervals import BOOLEANS, Interval
+from autograph_lite.runtime.values.stand_ins import is_stand_in
 
 # What each builtin becomes in converted code.
 FORMS: dict[Any, Callable[..., Any]] = {}
@@ -130,6 +131,8 @@ def _round(backend: Backend, value: Any, ndigits: Any = None) -> Any:
 def len_(*arguments: Any, **keywords: Any) -> Any:
     if len(arguments) == 1:
         (value,) = arguments
+        if is_stand_in(value):
+            return value.staged_len()
         if is_traced_range(value):
             return as_number(value.backend, value.backend.apply("maximum", value.length(), 0), int, _SIZES)
         if backend := tracer_backend(value):

@@ -165,6 +165,12 @@ def _framework_of(function: object, receiver: object) -> Backend | None:
     return next((backend for backend in backends if backend.framework == package), None) or array_backend(receiver)
 
 
+def is_frameworks(function: object) -> bool:
+    """Whether this is a framework's own function, or a method of one of its arrays."""
+    receiver = receiver_of(function)
+    return bool(_framework_of(function, receiver)) and (receiver is None or bool(array_backend(receiver)))
+
+
 def _is_unbound_method(function: object) -> bool:
     """The runtime asks for those to find out whether they are the user's, so they stay as they are."""
     return type(function) is FunctionType and "." in function.__qualname__.rpartition("<locals>.")[2]

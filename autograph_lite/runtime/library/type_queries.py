@@ -6,11 +6,12 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
-from autograph_lite.conversion.frames import refusal
+from autograph_lite.conversion.frames import converted_frames, refusal
 from autograph_lite.frameworks.active import tracer_backend
 from autograph_lite.runtime.context import staged_region
 from autograph_lite.runtime.operators.iterators import is_traced_range
 from autograph_lite.runtime.values import facts
+from autograph_lite.runtime.values.stand_ins import is_stand_in
 
 
 def _one_answer(value: object, of_array: object, of_number: Callable[[type], Any]) -> Any:
@@ -24,6 +25,9 @@ def _one_answer(value: object, of_array: object, of_number: Callable[[type], Any
 
 
 def isinstance_(*arguments: Any) -> Any:
+    if len(arguments) == 2 and is_stand_in(arguments[0]):
+        result = arguments[0].staged_call(isinstance, arguments, {})
+        return issubclass(arguments[0].staged_type(), arguments[1]) if result is NotImplemented else result
     if arguments and is_traced_range(arguments[0]):
         arguments = (range(0), *arguments[1:])
     if len(arguments) != 2 or not tracer_backend(arguments[0]):
@@ -32,10 +36,13 @@ def isinstance_(*arguments: Any) -> Any:
 
 
 def type_(*arguments: Any, **keywords: Any) -> Any:
+    if len(arguments) == 1 and is_stand_in(arguments[0]):
+        return arguments[0].staged_type()
     if len(arguments) == 1 and is_traced_range(arguments[0]):
         return range
     if len(arguments) == 1 and tracer_backend(arguments[0]):
         return _one_answer(arguments[0], type(arguments[0]), lambda kind: kind)
     if len(arguments) == 3 and isinstance(arguments[2], dict):  # A new class belongs to its caller's module.
-        arguments = (*arguments[:2], {"__module__": sys._getframe(1).f_globals.get("__name__"), **arguments[2]})
+        module = next(converted_frames(), sys._getframe(1)).f_globals.get("__name__")
+        arguments = (*arguments[:2], {"__module__": module, **arguments[2]})
     return type(*arguments, **keywords)

@@ -20,6 +20,7 @@ from autograph_lite.runtime.values import aliases, dtypes, intervals, mismatches
 from autograph_lite.runtime.values.facts import NO_FACTS, PYTHON_NUMBERS, Facts, described, facts_of, python_kind
 from autograph_lite.runtime.values.forms import integer_part
 from autograph_lite.runtime.values.intervals import BOOLEANS, ZERO, Interval
+from autograph_lite.runtime.values.stand_ins import answer, is_stand_in
 from autograph_lite.runtime.values.trees import is_numeric
 
 _NUMBERS = (bool, int, float, complex)  # Each can hold the ones before it.
@@ -44,6 +45,10 @@ def binary(
     function = (IN_PLACE if in_place else FUNCTIONS)[symbol]
     backend = tracer_backend(left) or tracer_backend(right)
     if backend is None or not (is_numeric(left) and is_numeric(right)):
+        if is_stand_in(left) or is_stand_in(right):
+            result = answer(lambda each: each.staged_binary(left, symbol, right, in_place), left, right)
+            if result is not NotImplemented:
+                return result
         hooks.before_operator(left, right, in_place=in_place)
         return (converted_operator(left, OPERATIONS[symbol].name, symbol, right, in_place) or function)(left, right)
     a, b = facts_of(left), facts_of(right)
@@ -210,6 +215,8 @@ def _refuse_caught_power(backend: Backend, base: Any, exponent: Any) -> None:
 def unary(symbol: str, value: Any) -> Any:
     """``-value``, ``+value``, ``~value`` or ``abs(value)``"""
     function, backend, facts = UNARY[symbol], array_backend(value), facts_of(value)
+    if is_stand_in(value):
+        return value.staged_unary(symbol)
     if backend is None:
         hooks.before_operator(value)
         method = special_method(value, f"__{function.__name__}__")

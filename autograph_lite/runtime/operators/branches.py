@@ -13,6 +13,7 @@ from autograph_lite.runtime.operators.special_methods import class_attribute, le
 from autograph_lite.runtime.staging.branch import Arm, stage_if
 from autograph_lite.runtime.values import facts
 from autograph_lite.runtime.values.dtypes import describe_type, may_be_one_element
+from autograph_lite.runtime.values.stand_ins import is_stand_in
 
 Thunk = Callable[[], Any]
 _NESTED_OPERANDS = 8  # Each operand of `and` is a conditional inside the last, so a long row is staged in groups.
@@ -24,6 +25,8 @@ def truth(value: object) -> Any:
         return value
     backend = tracer_backend(value)
     if backend is None:
+        if is_stand_in(value):
+            return truth(value.staged_truth())
         if method := special_method(value, "__bool__"):
             result = method()
             if type(result) is bool or tracer_backend(result):
@@ -133,7 +136,7 @@ def any_of(first: object, *rest: Thunk) -> Any:
 
 def plain(value: object) -> Any:
     """`value`, where Python is about to take its truth and nothing can be staged."""
-    if tracer_backend(value) and type(truth(value)) is not bool:
+    if (tracer_backend(value) or is_stand_in(value)) and type(truth(value)) is not bool:
         raise refusal(
             "This condition is traced, but it cannot be staged: it filters a comprehension, or guards a `yield` or "
             "an `await`, or is in a function that reads its own variables through locals() or eval()",

@@ -21,6 +21,7 @@ from autograph_lite.runtime.operators.special_methods import class_attribute, is
 from autograph_lite.runtime.values import aliases, dtypes, facts
 from autograph_lite.runtime.values.aliases import is_numpy
 from autograph_lite.runtime.values.forms import integer_part
+from autograph_lite.runtime.values.stand_ins import answer, is_stand_in
 from autograph_lite.runtime.values.trees import Tree, backend_within, is_numeric
 
 _OPERATORS: dict[str, Callable[[Any, Any], Any]] = {
@@ -31,17 +32,26 @@ _OPERATORS: dict[str, Callable[[Any, Any], Any]] = {
     ">": operator.gt,
     ">=": operator.ge,
 }
+_NEGATIONS = {"not in": "in", "is not": "is"}
 _COLLECTIONS: tuple[Any, ...] = (tuple, list, set, frozenset, dict, type({}.keys()), type({}.values()))
 
 
 def compare(left: object, symbol: str, right: object) -> Any:
     """``left <symbol> right``"""
+    if is_stand_in(left) or is_stand_in(right):
+        if symbol in _NEGATIONS:
+            return not_(compare(left, _NEGATIONS[symbol], right))
+        result = answer(lambda each: each.staged_compare(left, symbol, right), left, right)
+        if result is not NotImplemented:
+            return result
     if symbol in ("in", "not in"):
         found = _contains(right, left)
         return found if symbol == "in" else not_(found)
     if symbol in ("is", "is not"):
         same = _is(left, right)
         return same if symbol == "is" else not_(same)
+    if left is None or right is None or type(left) is str or type(right) is str:  # No graph holds these.
+        return _OPERATORS[symbol](left, right)
     if _compares_by_element(left, right, symbol) and backend_within(left, right):
         return _python_bool(_compare_trees(Tree(left), symbol, Tree(right)))
     result = _converted_comparison(left, symbol, right)
@@ -155,6 +165,8 @@ def _compares_by_element(left: object, right: object, symbol: str) -> bool:
 
 
 def _compare_trees(left: Tree, symbol: str, right: Tree) -> Any:
+    if is_stand_in(left.value) or is_stand_in(right.value):
+        return truth(compare(left.value, symbol, right.value))
     if not _compares_by_element(left.value, right.value, symbol):
         return truth(_of_leaves(left.value, symbol, right.value))
     if symbol == "!=":
@@ -180,7 +192,8 @@ def _compare_trees(left: Tree, symbol: str, right: Tree) -> Any:
 def _equal(a: Tree, b: Tree) -> Any:
     if a.value is b.value:
         return True
-    if (is_numeric(a.value) != is_numeric(b.value)) and backend_within(a.value, b.value):
+    are_ordinary = not (is_stand_in(a.value) or is_stand_in(b.value))
+    if are_ordinary and (is_numeric(a.value) != is_numeric(b.value)) and backend_within(a.value, b.value):
         return False
     return _compare_trees(a, "==", b)
 

@@ -14,15 +14,15 @@ from autograph_lite.conversion.frames import converted_frames
 from autograph_lite.conversion.marks import original_code, runtime_of
 from autograph_lite.errors import AutoGraphError, StagingError
 from autograph_lite.frameworks.active import active_backends, tracing
-from autograph_lite.runtime.context import Retry, state
-from autograph_lite.runtime.heap import hooks, merged_containers
+from autograph_lite.runtime.context import Restart, Retry, state
+from autograph_lite.runtime.heap import escapes, hooks, merged_containers
 from autograph_lite.runtime.operators.special_methods import special_method
 from autograph_lite.runtime.staging import diagnosis
 from autograph_lite.runtime.staging.handlers import Catching, ExceptionTypes, in_frames, types_in
 
 
 def _refusal_in(error: BaseException | None) -> BaseException | None:
-    if isinstance(error, (StagingError, Retry, diagnosis.AlwaysFails)):
+    if isinstance(error, (StagingError, Retry, Restart, diagnosis.AlwaysFails)):
         return error
     if isinstance(error, AutoGraphError):
         return error if getattr(error, "of_callee", False) else None
@@ -153,6 +153,7 @@ class Scope:
             if backend.tracing():
                 contexts = contexts or contextlib.ExitStack()
                 contexts.enter_context(backend.staging())
+        state.entries.append(escapes.entry() if contexts else None)
         if contexts and not state.depth:
             frame = next(converted_frames(), None)
             runtime: Any = frame and runtime_of(frame.f_code, frame.f_globals)
@@ -161,9 +162,12 @@ class Scope:
         state.depth += 1
 
     def __exit__(self, kind: Any, error: BaseException | None, traceback: TracebackType | None) -> None:
+        entry = state.entries.pop()
         try:
             hooks.on_exit(error is not None)
             if error is None:
+                if entry:
+                    entry.leave()
                 if state.merged:
                     merged_containers.verify()
             elif explanation := diagnosis.explained(error):
@@ -181,4 +185,4 @@ class Scope:
 def scoped(body: Callable[[], Any]) -> Any:
     """The body of a lambda, which has no room for a `with`."""
     with Scope():
-        return body()
+        return escapes.returned(body())

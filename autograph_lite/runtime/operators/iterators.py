@@ -161,6 +161,23 @@ def is_traced_range(value: object) -> bool:
     return type(value) is TracedRange and not value.is_iterator
 
 
+class TracedIterator(Reachable):
+    """The base of a stand-in's iterators, which only a graph loop can advance. `length` is traced."""
+
+    backend: Backend
+    length: Any
+
+    def item(self, position: Any) -> Any:
+        """The item at a position that it has."""
+        raise NotImplementedError
+
+    def __iter__(self) -> TracedIterator:
+        return self
+
+    def __next__(self) -> Any:
+        raise _unknown_length()
+
+
 class Streamed(Reachable):
     """An iterator over a framework's dataset. Only a graph loop can find its end."""
 

@@ -32,6 +32,11 @@ def converted(function: object) -> Any:
     return runtime.callee(function) if runtime else function
 
 
+def unguarded(function: Any) -> Any:
+    """A callee without the guard against stand-ins, so that its identity shows whether it was converted."""
+    return vars(function).get("unguarded", function) if type(function) is FunctionType else function
+
+
 def special_method(value: object, name: str) -> Any:
     """The converted, bound method `name`, if the user has written it. Otherwise Python's own dispatch will do."""
     if is_builtin(type(value)):
@@ -39,7 +44,7 @@ def special_method(value: object, name: str) -> Any:
     function = class_attribute(type(value), name)
     if type(function) is not FunctionType:
         return None
-    new = converted(function)
+    new = unguarded(converted(function))
     return MethodType(new, value) if new is not function or runtime_of(new.__code__, new.__globals__) else None
 
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 from autograph_lite.frameworks.backend import ArrayType, Backend, Extended, Graph
-from autograph_lite.runtime.context import Condition, Failure, current_region
+from autograph_lite.runtime.context import Condition, Failure, current_region, restarting
 from autograph_lite.runtime.heap import array_writes, holders, merged_containers
 from autograph_lite.runtime.heap.holders import Contents, Holder, Slot, spell
 from autograph_lite.runtime.heap.reachability import Heap, replaced
@@ -40,16 +40,21 @@ def stage_if(
     `dead` names, for each arm, the variables that nothing reads after it. They are variables of the arms, or of the
     user's `closures` if the arms are the runtime's own.
     """
-    snapshot = Snapshot([*closures, *filter(None, (if_true, if_false))])
-    unread = [{slot.holder for slot in snapshot.variables_named(names)} for names in dead]
+    roots = [*closures, *filter(None, (if_true, if_false))]
 
-    def trace(arm: Arm, holds: bool) -> Block:
-        if arm is None:
-            return Block()
-        return trace_block(backend, snapshot, lambda _: arm(), [], lambda _: (predicate, holds), unread[not holds])
+    def stage() -> Any:
+        snapshot = Snapshot(roots)
+        unread = [{slot.holder for slot in snapshot.variables_named(names)} for names in dead]
 
-    arms = trace(if_true, True), trace(if_false, False)
-    return _Branch(backend, predicate, snapshot, arms, unread).emit(in_test)
+        def trace(arm: Arm, holds: bool) -> Block:
+            if arm is None:
+                return Block()
+            return trace_block(backend, snapshot, lambda _: arm(), [], lambda _: (predicate, holds), unread[not holds])
+
+        arms = trace(if_true, True), trace(if_false, False)
+        return _Branch(backend, predicate, snapshot, arms, unread).emit(in_test)
+
+    return restarting(stage)
 
 
 class _Branch:

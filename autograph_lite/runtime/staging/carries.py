@@ -51,7 +51,7 @@ class Leaf:
         if (
             surely_runs
             and self.last is not UNUSED
-            and dtypes.type_of(backend, self.last, "it").shape == form.type.shape
+            and forms.array_form(backend, self.last, "it").type.shape == form.type.shape
         ):
             last = facts_of(self.last)
             if not form.integer:
@@ -63,8 +63,11 @@ class Leaf:
 class Carry:
     """One variable, attribute, item or written array."""
 
-    def __init__(self, backend: Backend, label: str, first: Any, may_be_unbound: bool = False) -> None:
-        self._backend, self.place, self._may_be_unbound = backend, Place.here(label, ITERATIONS), may_be_unbound
+    def __init__(
+        self, backend: Backend, label: str, first: Any, may_be_unbound: bool = False, widens: bool = False
+    ) -> None:
+        self._backend, self._may_be_unbound = backend, may_be_unbound
+        self.place = Place.here(label, ITERATIONS)._replace(widens=widens)
         self.first = self._tree(Tree(first))
         self.last = Tree(UNUSED)
         self.form: Form = forms.form_of(self.first)
@@ -79,7 +82,8 @@ class Carry:
         return list(self._leaves.values())
 
     def _adopt(self, form: Form, guesses: dict[Path, Leaf] | None = None) -> None:
-        self.form, known, self._leaves = form, self._leaves, {}
+        known = self._leaves if _has_layout_of(form, self.form) else {}
+        self.form, self._leaves = form, {}
         for path, array, (first, last) in forms.positions(form, [self.first, self.last]):
             leaf = self._leaves[path] = known.get(path) or Leaf(array, first)
             leaf.form, leaf.last = array, last
@@ -146,8 +150,8 @@ class Carry:
 
     def _without_guesses(self, before: Form, after: Form, first: Tree, place: Place) -> Form:
         """Where the type has changed, drop the facts that the trace derived from a placeholder of the old type."""
-        if isinstance(before, Record) and isinstance(after, Record):
-            firsts = after.example.aligned(first) or [first] * len(after.fields)
+        if isinstance(before, Record) and isinstance(after, Record) and _is_alike(before, after):
+            firsts = forms.parts_of(after, first)
             parts = zip(before.fields, after.fields, firsts, strict=True)
             return Record(after.example, tuple(self._without_guesses(*part, place) for part in parts))
         if not (isinstance(before, Array) and isinstance(after, Array)):
@@ -168,7 +172,8 @@ class Carry:
         """The containers of `tree`, which is `first` or `last`, that the loop rebuilds."""
         todo: list[tuple[Path, Form, Tree]] = [((), self.form, tree)]
         for path, form, part in todo:
-            if isinstance(form, Record) and (children := form.example.aligned(part)) is not None:
+            if isinstance(form, Record) and part.value is not UNUSED:
+                children = forms.parts_of(form, part)
                 todo += (((*path, i), *pair) for i, pair in enumerate(zip(form.fields, children, strict=True)))
                 yield path, part.value
 
@@ -182,10 +187,24 @@ def _type_alone(form: Array) -> Array:
     )
 
 
+def _is_alike(first: Record, second: Record) -> bool:
+    return first.example is second.example or first.example.order_of(second.example) is not None
+
+
+def _has_layout_of(after: Form, before: Form) -> bool:
+    """Whether each array of `before` is still at its path, as it is unless a part has been widened."""
+    if isinstance(before, Record):
+        if not (isinstance(after, Record) and _is_alike(before, after)):
+            return False
+        return all(map(_has_layout_of, after.fields, before.fields))
+    return isinstance(after, Array) or not isinstance(before, Array)
+
+
 def _is_settled(before: Form, after: Form, counts_bools: bool) -> bool:
     """Whether a body that was traced for one form is right for the other. Ranges are revised on their own."""
     if isinstance(before, Record) and isinstance(after, Record):
-        return all(_is_settled(a, b, counts_bools) for a, b in zip(before.fields, after.fields, strict=True))
+        pairs = zip(before.fields, after.fields, strict=False)
+        return _is_alike(before, after) and all(_is_settled(a, b, counts_bools) for a, b in pairs)
     if isinstance(before, Array) and isinstance(after, Array):
         return _essentials(before, counts_bools) == _essentials(after, counts_bools)
     if isinstance(before, Constant) and isinstance(after, Constant):

@@ -32,6 +32,7 @@ class Schedule(NamedTuple):
     test: Callable[[], Condition] | None = None  # The only thing that ends the loop. `go` is its value now.
     end: Any = None  # The traced index at which the loop ends. It is at most `first_index` unless `go` holds.
     can_unroll: bool = False  # Whether the planner would unroll it on request.
+    widens: bool = False  # Whether a carry may become a stand-in, since neither peeling nor unrolling will do.
 
     def input_types(self, backend: Backend) -> list[ArrayType]:
         rows = [backend.row_type(backend.type_of(sequence)) for sequence in self.sequences]

@@ -5,10 +5,13 @@ from __future__ import annotations
 import collections
 import contextlib
 import contextvars
+import linecache
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple
 
+from autograph_lite.conversion.frames import user_location
+from autograph_lite.errors import Location
 from autograph_lite.frameworks.backend import ArrayType
 from autograph_lite.runtime.values.dtypes import describe_type
 
@@ -34,6 +37,7 @@ class Note(NamedTuple):
     stops: bool
     variables: tuple[str, ...]  # Those of the construct's closures, the passes' own included.
     error: str | None
+    choice: str = ""  # Set in a note that only says what the runtime chose at a line.
 
 
 class Journal:
@@ -43,6 +47,12 @@ class Journal:
         self.sites: dict[tuple[int, int], tuple[Any, Site]] = {}  # By the code's identity and offset, with the code.
         self._notes: collections.Counter[Note] = collections.Counter()
         self._lock = threading.Lock()  # A context can be copied into another thread.
+
+    def text_of(self, filename: str, namespace: dict[str, Any] | None = None) -> str:
+        if filename not in self.texts:
+            linecache.checkcache(filename)
+            self.texts[filename] = "".join(linecache.getlines(filename, namespace))
+        return self.texts[filename]
 
     def add(self, note: Note, count: int) -> None:
         with self._lock:
@@ -88,6 +98,13 @@ def write(note: Note, count: int = 1) -> None:
     else:
         for journal in open_journals():
             journal.add(note, count)
+
+
+def chose(text: str, location: Location | None = None) -> None:
+    """Note a choice, such as a capacity, at `location` or else at the running line."""
+    if (books := open_journals()) and (location := location or user_location()):
+        site = Site(location.filename, books[0].text_of(location.filename), location.lineno, None, "choice")
+        write(Note(site, True, 0, None, None, False, (), None, text))
 
 
 def branch_staged(predicate: object, state: Callable[[], Iterable[tuple[str, ArrayType]]]) -> None:

@@ -19,6 +19,7 @@ from autograph_lite.runtime.context import (
     advising,
     cure_for,
     current_region,
+    restarting,
     state,
 )
 from autograph_lite.runtime.heap import merged_containers
@@ -53,7 +54,10 @@ def stage_loop(
 ) -> Condition:
     """Emit the loop, and leave its results in the program's state. Returns whether it wanted another iteration."""
     require_loops(backend)
-    loop = _Loop(backend, iteration, variables, schedule, reads)
+    return restarting(lambda: _settle(_Loop(backend, iteration, variables, schedule, reads), variables, schedule))
+
+
+def _settle(loop: _Loop, variables: Variables, schedule: Schedule) -> Condition:
     for _ in range(_MOST_TRACES):
         with journal.trial(variables.closures) as trial:
             is_settled = loop.trace()
@@ -83,7 +87,8 @@ class _Loop:
         self._block, self._trace = Block(), LoopTrace(schedule.length, schedule.can_unroll, True)
         self._test: Block | None = None
         self._guesses_ranges = True
-        self._carried = LoopState(backend, snapshot, carried, snapshot.variables_named(variables.written), self._cache)
+        written = snapshot.variables_named(variables.written)
+        self._carried = LoopState(backend, snapshot, carried, written, self._cache, schedule.widens)
 
     @contextlib.contextmanager
     def _tracing(self) -> Iterator[None]:

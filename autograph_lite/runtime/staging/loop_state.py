@@ -16,7 +16,7 @@ from autograph_lite.runtime.staging.loop_type_cache import LoopTypes
 from autograph_lite.runtime.staging.ranges import CarriedRange
 from autograph_lite.runtime.values import aliases
 from autograph_lite.runtime.values.aliases import is_numpy
-from autograph_lite.runtime.values.forms import UNUSED
+from autograph_lite.runtime.values.forms import UNUSED, Computed
 from autograph_lite.runtime.values.trees import Tree
 
 _WHOLE_ARRAY = object()
@@ -24,10 +24,16 @@ _WHOLE_ARRAY = object()
 
 class LoopState:
     def __init__(
-        self, backend: Backend, snapshot: Snapshot, carried: list[Slot], written: list[Slot], cache: LoopTypes
+        self,
+        backend: Backend,
+        snapshot: Snapshot,
+        carried: list[Slot],
+        written: list[Slot],
+        cache: LoopTypes,
+        widens: bool,
     ) -> None:
         """The body may rebind what is `carried`, and write into what is `written`. Its trace finds the rest."""
-        self._backend, self._snapshot, self._cache = backend, snapshot, cache
+        self._backend, self._snapshot, self._cache, self._widens = backend, snapshot, cache, widens
         self.slots: dict[Slot, Carry] = {}
         self._arrays: dict[int, Carry] = {}
         self.retyped: list[Leaf] = []  # Those whose type the last trace has changed.
@@ -41,7 +47,7 @@ class LoopState:
     def carry(self, slot: Slot) -> Carry:
         if slot not in self.slots:
             is_variable = isinstance(slot.holder, holders.Variable)
-            self.slots[slot] = Carry(self._backend, slot.label(), slot.holder.get(slot.key), is_variable)
+            self.slots[slot] = Carry(self._backend, slot.label(), slot.holder.get(slot.key), is_variable, self._widens)
         return self.slots[slot]
 
     def carry_array(self, position: int) -> Carry:
@@ -112,7 +118,7 @@ class LoopState:
 
     def is_unchanged(self, leaf: Leaf) -> bool:
         """A number that was carried in case it changed, and did not, stays as Python had it."""
-        if leaf.first is UNUSED or leaf.last is not leaf.given:
+        if leaf.first is UNUSED or leaf.last is not leaf.given or type(leaf.first) is Computed:
             return False
         # A mutable array may have been changed in place. That has reached `first` unless the loop was given a copy.
         is_copy = is_numpy(leaf.first) or leaf.form.type != self._backend.type_of(leaf.first)

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from autograph_lite.conversion.frames import user_location
 from autograph_lite.frameworks.backend import Backend
+from autograph_lite.runtime.context import state
 from autograph_lite.runtime.heap import merged_containers
 from autograph_lite.runtime.values import aliases, facts, forms
 from autograph_lite.runtime.values.forms import UNUSED, Form, Position
@@ -36,12 +37,14 @@ class Merge:
         self._backend, self._chooser, self._sides, self._is_inner = backend, chooser, sides, is_inner
         self._location = user_location()
         self._choice = object()
+        # Unrolling the loops would make the choice in Python, which is better than any stand-in.
+        self._widens = not (facts.are_static(chooser) and any(loop.can_unroll for loop in state.loops))
         self.outputs: dict[_Key, Position] = {}
         self._arrays: dict[_Key, Any] = {}
         self._containers: dict[_Key, Any] = {}
 
     def add(self, sources: Sequence[Tree], label: str) -> Merged:
-        place = Place(label, self._sides, self._location)
+        place = Place(label, self._sides, self._location, self._widens)
         form = functools.reduce(lambda a, b: join(self._backend, a, b, place), map(forms.form_of, sources))
         for position in forms.positions(form, sources):
             key = _key(position.values)
@@ -56,7 +59,7 @@ class Merge:
         """The result, if the graph need not choose it. Otherwise UNUSED."""
         used = [value for value in values if value is not UNUSED]
         if len(used) == 1:
-            return UNUSED if self._is_inner(used[0]) else used[0]
+            return UNUSED if self._is_inner(used[0]) or type(used[0]) is forms.Computed else used[0]
         if self._sides is not BRANCHES:
             return UNUSED
         predicate, (a, b) = self._chooser, values

@@ -46,6 +46,8 @@ class Array(NamedTuple):
         """The arrays for any value that this form covers. `resolve` finds those that were traced in an inner graph."""
         if value is UNUSED:
             return list(map(backend.filler, self.types(backend)))
+        if type(value) is Computed:
+            return self.pack(backend, value.make(*map(resolve, value.parts)))
         parts = [value]
         if self.integer:
             is_integer = dtypes.type_of(backend, value, "it").kind == "int"
@@ -71,6 +73,13 @@ class Record(NamedTuple):
 Form = Unset | Constant | Array | Record
 
 
+class Computed:
+    """A leaf that is made from `parts` only when it is packed, in the graph where they exist."""
+
+    def __init__(self, make: Callable[..., Any], parts: Sequence[Any], form: Array) -> None:
+        self.make, self.parts, self.form = make, parts, form
+
+
 class IntegerPart(NamedTuple):
     is_integer: Any
     value: Any
@@ -85,6 +94,8 @@ def form_of(tree: Tree) -> Form:
 
 
 def array_form(backend: Backend, value: object, label: str) -> Array:
+    if type(value) is Computed:
+        return value.form
     part = integer_part(value)
     return Array(
         dtypes.type_of(backend, value, label), facts_of(value), part and array_form(backend, part.value, label)
@@ -97,7 +108,8 @@ def opened(backend: Backend, form: Form, label: str) -> Form:
         return form
     if form.tree.node:
         return Record(form.tree, tuple(map(form_of, form.tree.children)))
-    return array_form(backend, form.tree.contents, label) if is_numeric(form.tree.contents) else form
+    contents = form.tree.contents
+    return array_form(backend, contents, label) if is_numeric(contents) or type(contents) is Computed else form
 
 
 def generalised(backend: Backend, form: Form, label: str) -> Form:
@@ -147,6 +159,12 @@ def assemble(form: Form, sources: Sequence[Tree], arrays: Iterator[Any], adopt: 
     return next(arrays) if isinstance(form, Array) else UNUSED
 
 
+def parts_of(form: Record, source: Tree) -> list[Tree]:
+    """What a value that `form` covers has in each field."""
+    parts = None if source.value is UNUSED else form.example.aligned(source)
+    return [source] * len(form.fields) if parts is None else parts
+
+
 def _fields(form: Record, sources: Sequence[Tree]) -> Iterator[tuple[Form, list[Tree]]]:
-    columns = [form.example.aligned(source) or [source] * len(form.fields) for source in sources]  # Or it is unused.
+    columns = [parts_of(form, source) for source in sources]
     return ((field, [column[index] for column in columns]) for index, field in enumerate(form.fields))

@@ -2,16 +2,26 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
+from autograph_lite.errors import StagingError
 from autograph_lite.frameworks.backend import ArrayType, Backend
 from autograph_lite.runtime.values import dtypes, mismatches
 from autograph_lite.runtime.values.facts import Facts, joined_offsets
 from autograph_lite.runtime.values.forms import Array, Constant, Form, Record, Unset, generalised, opened
 from autograph_lite.runtime.values.intervals import Interval
 from autograph_lite.runtime.values.mismatches import Place
+from autograph_lite.runtime.values.stand_ins import is_stand_in
 from autograph_lite.runtime.values.trees import Tree, is_equal
 from autograph_lite.runtime.values.unusable import Invalidated
 
 _INT32 = Interval(-(1 << 31), (1 << 31) - 1)
+
+# A rule gets two opened forms that differ at the top. It gives None, or a `Record` whose example is a stand-in that
+# has `staged_parts` for all that either covers. The packages above register theirs when they are imported.
+Widening = Callable[[Backend, Form, Form, Place], Form | None]
+WIDENINGS: list[Widening] = []
+LAST_WIDENINGS: list[Widening] = []  # Those that cover anything.
 
 
 def join(backend: Backend, a: Form, b: Form, place: Place) -> Form:
@@ -24,12 +34,27 @@ def join(backend: Backend, a: Form, b: Form, place: Place) -> Form:
             return Constant(Tree(side.tree.contents))
     a, b = opened(backend, a, place.label), opened(backend, b, place.label)
     if isinstance(a, Array) and isinstance(b, Array):
-        return join_arrays(backend, a, b, place)
+        try:
+            return join_arrays(backend, a, b, place)
+        except StagingError:
+            if (wider := _widened(backend, a, b, place)) is None:
+                raise
+            return wider
     if isinstance(a, Record) and isinstance(b, Record) and (order := a.example.order_of(b.example)) is not None:
         pairs = enumerate(zip(a.fields, order, strict=True))
         fields = (join(backend, field, b.fields[other], place.inside(a.example, i)) for i, (field, other) in pairs)
         return Record(a.example, tuple(fields))
-    raise mismatches.of_structure(a, b, place)
+    if (wider := _widened(backend, a, b, place)) is None:
+        raise mismatches.of_structure(a, b, place)
+    return wider
+
+
+def _widened(backend: Backend, a: Form, b: Form, place: Place) -> Form | None:
+    if place.widens or any(isinstance(side, Record) and is_stand_in(side.example.value) for side in (a, b)):
+        for rule in (*WIDENINGS, *LAST_WIDENINGS):
+            if (wider := rule(backend, a, b, place._replace(widens=True))) is not None:
+                return wider
+    return None
 
 
 def _is_same(a: Tree, b: Tree) -> bool:

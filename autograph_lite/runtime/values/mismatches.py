@@ -11,6 +11,7 @@ from autograph_lite.runtime.context import Cure, advising
 from autograph_lite.runtime.values.dtypes import describe_type
 from autograph_lite.runtime.values.forms import Array, Constant, Form, Record
 from autograph_lite.runtime.values.spec_nodes import spec_to_write
+from autograph_lite.runtime.values.stand_ins import is_stand_in
 from autograph_lite.runtime.values.trees import Tree, is_equal, is_numeric
 from autograph_lite.runtime.values.type_specs import attributes_of
 from autograph_lite.runtime.values.unusable import UNBOUND
@@ -27,6 +28,7 @@ class Place(NamedTuple):
     label: str
     sides: Sides
     location: Location | None
+    widens: bool = True  # Whether two ordinary values may be joined into a stand-in.
 
     @staticmethod
     def here(label: str, sides: Sides) -> Place:
@@ -91,6 +93,8 @@ def _describe(form: Form) -> str:
         return describe_type(form.type)
     tree = _example(form)
     value, name = tree.value, type(tree.value).__name__
+    if is_stand_in(value):
+        return repr(value)[1:-1]
     if value is None or value is UNBOUND or isinstance(value, str):
         return repr(value)
     if tree.spec is not None:

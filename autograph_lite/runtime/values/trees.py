@@ -15,6 +15,7 @@ from autograph_lite.frameworks.backend import Backend, Node
 from autograph_lite.runtime.context import mixed_frameworks
 from autograph_lite.runtime.values.aliases import is_numpy
 from autograph_lite.runtime.values.spec_nodes import SpecKey, spec_node
+from autograph_lite.runtime.values.stand_ins import is_stand_in
 from autograph_lite.runtime.values.type_specs import TypeSpec, attributes_of, spec_class_for
 
 _NUMBERS = (bool, int, float, complex)
@@ -25,11 +26,14 @@ _NONE: Mapping[int, Any] = MappingProxyType({})
 class Tree:
     """A value, taken apart as it is now. A leaf has no `node`."""
 
-    __slots__ = ("children", "contents", "node", "value")
+    __slots__ = ("_coerced", "children", "contents", "node", "value")
 
     def __init__(self, value: Any, successors: Mapping[int, Any] = _NONE, ancestors: tuple[int, ...] = ()) -> None:
         """`successors` has the contents of each array that has been written, by its identity."""
+        if is_stand_in(value):
+            value = value.staged_narrowed()
         self.value, self.contents = value, successors.get(id(value), value)
+        self._coerced: dict[Tree, list[Tree] | None] | None = None
         self.node = None if id(value) in ancestors or len(ancestors) > _DEEPEST else take_apart(value)
         parts = self.node.children if self.node else ()
         self.children = [Tree(part, successors, (*ancestors, id(value))) for part in parts]
@@ -65,8 +69,15 @@ class Tree:
 
     def aligned(self, other: Tree) -> list[Tree] | None:
         """The children of `other` in that order."""
-        order = self.order_of(other)
-        return None if order is None else [other.children[index] for index in order]
+        if (order := self.order_of(other)) is not None:
+            return [other.children[index] for index in order]
+        if not is_stand_in(self.value):
+            return None
+        # Kept, since a merge knows the parts by their identity.
+        coerced = other._coerced = other._coerced or {}
+        if self not in coerced:
+            coerced[self] = self.value.staged_parts(other)
+        return coerced[self]
 
     @property
     def spec(self) -> TypeSpec | None:
@@ -85,6 +96,8 @@ def take_apart(value: Any) -> Node | None:
     kind = type(value)
     if kind is tuple or kind is list:
         return Node(list(value), (kind, len(value)), kind)
+    if is_stand_in(value):
+        return value.staged_node()
     if (type(kind) is type and kind in PLAIN_TYPES) or is_numeric(value):
         return None
     if spec := spec_class_for(kind):

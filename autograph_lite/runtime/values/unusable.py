@@ -6,11 +6,11 @@ from typing import Any, NoReturn
 
 from autograph_lite.conversion.frames import refusal
 
-_USES = """
+NATIVE_USES = """
     abs add and array bool call contains divmod eq float floordiv format ge getitem gt index int invert iter le len
     lshift lt matmul mod mul ne neg next or pos pow radd rand rdivmod reversed rfloordiv rlshift rmatmul rmod rmul ror
     round rpow rrshift rshift rsub rtruediv rxor setitem sub truediv xor
-"""
+""".split()
 
 
 class _Unbound:
@@ -40,7 +40,7 @@ class Unusable:
         return f"<StagingError: {self._reason[0]}. {self._reason[1]}>"
 
 
-for _use in _USES.split():
+for _use in NATIVE_USES:
     setattr(Unusable, f"__{_use}__", Unusable._refuse)
 
 

@@ -16,6 +16,7 @@ from autograph_lite.runtime.operators.indexing.arrays import ArrayItems
 from autograph_lite.runtime.operators.indexing.containers import ContainerItems
 from autograph_lite.runtime.operators.special_methods import class_attribute, converted, is_builtin, special_method
 from autograph_lite.runtime.values.aliases import is_numpy
+from autograph_lite.runtime.values.stand_ins import is_stand_in
 
 _CONTAINERS = (list, tuple, dict, range, str, collections.deque)
 _VIEW_ATTRIBUTES = ("T", "mT")
@@ -30,7 +31,7 @@ def items(owner: object, widths: Sequence[Thunk | None] = ()) -> Any:
         return ArrayItems(owner, widths)
     if issubclass(kind, _CONTAINERS) and not hasattr(class_attribute(kind, "__getitem__"), "__code__"):
         return ContainerItems(owner)
-    return owner if is_builtin(kind) else _ObjectItems(owner)
+    return owner if is_builtin(kind) or is_stand_in(owner) else _ObjectItems(owner)
 
 
 def plain_items(owner: object) -> Any:
@@ -66,7 +67,7 @@ def attributes(owner: object) -> Any:
     """What to take an attribute of in place of `owner`."""
     if array_backend(owner):
         return _ArrayAttributes(owner)
-    if not tracing():
+    if not tracing() or is_stand_in(owner):
         return owner
     hooks.before_attribute(owner)
     return owner if is_builtin(type(owner)) and not type(owner).__dictoffset__ else _Properties(owner)

@@ -12,13 +12,21 @@ from autograph_lite.conversion.frames import refusal
 from autograph_lite.frameworks.active import active_backends, array_backend, tracer_backend, tracing
 from autograph_lite.frameworks.backend import Backend
 from autograph_lite.runtime.heap import views
-from autograph_lite.runtime.operators.iterators import PlainRows, Rows, Streamed, TracedRange, range_item
+from autograph_lite.runtime.operators.iterators import (
+    PlainRows,
+    Rows,
+    Streamed,
+    TracedIterator,
+    TracedRange,
+    range_item,
+)
 from autograph_lite.runtime.operators.special_methods import is_builtin
 from autograph_lite.runtime.staging import checks
 from autograph_lite.runtime.staging.traced_index import element
 from autograph_lite.runtime.values import dtypes, facts
 from autograph_lite.runtime.values.aliases import is_numpy
 from autograph_lite.runtime.values.dtypes import describe_type
+from autograph_lite.runtime.values.stand_ins import is_stand_in
 from autograph_lite.runtime.values.trees import backend_within
 
 
@@ -55,6 +63,8 @@ def iterable(value: Any) -> Any:
     kind = type(value)
     if kind is tuple or kind is list or kind is range or kind is str:
         return value
+    if is_stand_in(value):
+        return value.staged_iter()
     backend = array_backend(value)
     if backend is None:
         if is_numpy(value) and kind.__module__ == "numpy" and is_builtin(kind) and value.ndim and tracing():
@@ -122,7 +132,7 @@ class Sequence(NamedTuple):
     length: Any  # An int, a traced integer, or None if there is no end.
     # The item at a position. The second argument maps each of `readers` to its row, where the loop has fetched it.
     item: Callable[[Any, dict[Rows, Any]], Any]
-    readers: tuple[Rows | PlainRows, ...] = ()
+    readers: tuple[Rows | PlainRows | TracedIterator, ...] = ()
     backend: Backend | None = None  # Set if it is over traced values.
 
 
@@ -139,6 +149,8 @@ def may_be_traced(iterator: object) -> bool:
         return iterator.backend.is_traced(iterator.array) or iterator.backend.tracing()
     if type(iterator) is enumerate or type(iterator) is zip:
         return any(map(may_be_traced, iterator.__reduce__()[1]))
+    if issubclass(type(iterator), TracedIterator):
+        return True
     return type(iterator) is Streamed or (type(iterator) is TracedRange and iterator.stop is not None)
 
 
@@ -153,6 +165,8 @@ def describe(iterator: Any, backend: Backend) -> Sequence | None:
     kind = type(iterator)
     if kind is Rows:
         return _rows(iterator)
+    if issubclass(kind, TracedIterator):
+        return Sequence(iterator.length, lambda index, _: iterator.item(index), (iterator,), iterator.backend)
     if kind is TracedRange:
         return _arithmetic(iterator.backend, iterator.start, iterator.stop, iterator.step, iterator.length())._replace(
             backend=iterator.backend
@@ -247,4 +261,5 @@ def _combined(iterator: Any, backend: Backend) -> Sequence | None:
 
 
 def traced_backend(iterator: object) -> Backend | None:
-    return next((part.backend for part in parts_of(iterator) if type(part) in (Rows, TracedRange, Streamed)), None)
+    kinds = (Rows, TracedRange, TracedIterator, Streamed)
+    return next((part.backend for part in parts_of(iterator) if issubclass(type(part), kinds)), None)

@@ -35,6 +35,7 @@ SHORT_NEST = 64  # ...unless with the unrolled loops around it, that makes more 
 _MOST_UNROLLED_WHILE = 128
 _MOST_PEELED = 3  # As for `previous = None`, a few iterations may be peeled before the state must keep its structure.
 _END = object()
+_Way = Callable[[Condition, int], Condition]
 
 
 def known_backend(closures: tuple[Any, ...], options: LoopOptions) -> Backend | None:
@@ -49,6 +50,14 @@ def known_backend(closures: tuple[Any, ...], options: LoopOptions) -> Backend | 
 class _StagedLoop:
     def __init__(self, backend: Backend, variables: Variables, options: LoopOptions, stop: Thunk | None) -> None:
         self._backend, self._variables, self._options, self._stop = backend, variables, options, stop
+        self._widens = False
+
+    def _widening(self, as_graph: _Way) -> _Way:
+        def widened(go: Condition, peeled: int) -> Condition:
+            self._widens = True
+            return as_graph(go, peeled)
+
+        return widened
 
     def _if_going(self, go: object, iteration: Thunk, *, in_test: bool = False, only_stop: bool = False) -> Any:
         """``go and iteration()``, which says whether to go on. With `only_stop`, only a jump clears `go`."""
@@ -94,12 +103,13 @@ def _is_outer_variable(holder: holders.Holder, iterator: object) -> bool:
 
 def _plan(
     go: Condition,
-    as_graph: Callable[[Condition, int], Condition],
-    peel: Callable[[Condition, int], Condition],
+    as_graph: _Way,
+    peel: _Way,
+    widen: _Way | None,
     unroll: Callable[[Condition, int, Exception], Condition] | None,
     errors: type[Exception],
 ) -> Condition:
-    """Make a graph loop. Where `errors` stop that, peel an iteration if that may help, or else unroll if possible.
+    """Make a graph loop. Where `errors` stop that, peel an iteration if that may help, then `widen`, and then unroll.
 
     Each way is given the loop's condition and the number of peeled iterations, and returns the condition after it.
     """
@@ -114,6 +124,8 @@ def _plan(
                 go, peeled = peel(go, peeled), peeled + 1
             except StagingError as error:
                 raise problem if cure_for(error) is Cure.PEEL else error from None  # The loop's says more.
+        elif cure is Cure.PEEL and widen:
+            as_graph, widen = widen, None
         elif cure is Cure.NONE or unroll is None:
             raise problem
         else:
@@ -152,7 +164,7 @@ class StagedWhile(_StagedLoop):
 
     def _graph_loop(self, go: object, bound: int | None, is_first: bool) -> Any:
         if self._stop or bound is not None or not (is_first and has_while_loop(self._backend)):
-            return stage_loop(self._backend, self._iteration, self._variables, Schedule(go, bound))
+            return stage_loop(self._backend, self._iteration, self._variables, Schedule(go, bound, widens=self._widens))
         variables = self._variables.also_carrying(self._variables.closures[0].__code__.co_freevars)
         return stage_loop(self._backend, self._untested_iteration, variables, Schedule(go, test=self._test))
 
@@ -192,6 +204,7 @@ class StagedWhile(_StagedLoop):
             go,
             as_graph,
             lambda go, _: self._if_going(go, self._iteration),
+            self._widening(as_graph),
             unroll if test_is_plain else None,
             StagingError,
         )
@@ -330,7 +343,9 @@ class StagedFor(_StagedLoop):
             state.unrolled_sites.add(call_site())
             return self._unroll_sequence(sequence, go, peeled, end)
 
-        return _plan(go, as_graph, peel, unroll if can_unroll else None, Exception)
+        if can_unroll:
+            return _plan(go, as_graph, peel, None, unroll, Exception)
+        return _plan(go, as_graph, peel, self._widening(as_graph), None, Exception)
 
     def _and_has_item(self, sequence: Sequence, go: object, index: object) -> Any:
         if sequence.length is None or go is False or (type(sequence.length) is int and type(index) is not int):
@@ -370,7 +385,7 @@ class StagedFor(_StagedLoop):
             return self._iteration_at(sequence, index, {reader: row for reader, a, row in fresh if reader.array is a})
 
         columns = tuple(self._remaining_rows(reader, start, length or 0) for reader in readers)
-        schedule = Schedule(go, length, start, columns, end=end, can_unroll=can_unroll)
+        schedule = Schedule(go, length, start, columns, end=end, can_unroll=can_unroll, widens=self._widens)
         return stage_loop(self._backend, iteration, self._variables, schedule, sequence.readers)
 
     def _remaining_rows(self, reader: Rows, start: int, length: int) -> Any:

@@ -1,0 +1,100 @@
+"""Keeping stand-ins away from unconverted code, which would take one for an object like any other."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from types import FrameType, FunctionType
+from typing import Any
+
+from autograph_lite.conversion.frames import converted_frames, is_ours
+from autograph_lite.conversion.marks import runtime_of
+from autograph_lite.runtime.context import state
+from autograph_lite.runtime.heap import merged_containers
+from autograph_lite.runtime.heap.holders import Route
+from autograph_lite.runtime.heap.reachability import Heap, replaced
+from autograph_lite.runtime.values.stand_ins import StandIn, is_stand_in
+
+
+def knows_stand_ins(code: Any, namespace: dict[str, Any]) -> bool:
+    runtime: Any = runtime_of(code, namespace)
+    return runtime is not None and runtime.format_version > 1
+
+
+class Exposed(Heap):
+    """What unconverted code can reach from some values. It cannot look into a converted function's variables."""
+
+    def __init__(self, values: Iterable[object], frame: FrameType | None = None) -> None:
+        """With a `frame`, also all that its code can reach through globals."""
+        self.stand_ins: list[StandIn] = []
+        self._follows_converted = frame is not None
+        super().__init__(((value, "") for value in values), ())
+        if frame:
+            self._mention(frame.f_globals, frame.f_code)
+            self._walk([])
+
+    def _visit(self, value: Any, route: Route) -> None:
+        if is_stand_in(value):
+            self.stand_ins.append(value)
+        else:
+            super()._visit(value, route)
+
+    def _function(self, function: FunctionType) -> None:
+        if self._follows_converted or not knows_stand_ins(function.__code__, function.__globals__):
+            super()._function(function)
+
+
+def _called_from_outside() -> FrameType | None:
+    """The running frame of converted code, if unconverted code has called it."""
+    frame = next(converted_frames(), None)
+    return frame if frame and _has_unconverted_caller(frame) else None
+
+
+def _has_unconverted_caller(frame: FrameType) -> bool:
+    caller = frame.f_back
+    while caller and is_ours(caller.f_globals):
+        caller = caller.f_back
+    # PyTorch's modules call `forward` themselves, and only hand on its result.
+    if caller and caller.f_globals.get("__name__") == "torch.nn.modules.module" and state.depth > 1:
+        return _has_unconverted_caller(caller)
+    return caller is None or not knows_stand_ins(caller.f_code, caller.f_globals)
+
+
+def settle(values: list[Any], frame: FrameType | None = None) -> None:
+    """Put an ordinary value in the place of each stand-in that `values` reach, in that list too."""
+    while (exposed := Exposed([values], frame)).stand_ins:
+        successors = {id(each): each.staged_result() for each in exposed.stand_ins}
+        exposed.replace(successors)
+        merged_containers.accept()
+        if held := next((each for each in Exposed([values], frame).stand_ins if id(each) in successors), None):
+            raise held.staged_refusal("leaves converted code")
+        values[:] = [replaced(value, successors) for value in values]
+
+
+def returned(value: object) -> Any:
+    """What a converted function returns in place of `value`."""
+    if not (state.depth and state.stand_ins and _called_from_outside()):
+        return value
+    held = [value]
+    settle(held)
+    return held[0]
+
+
+class Entry:
+    """A call of a converted function by unconverted code, which can go on to read whatever it passed in."""
+
+    def __init__(self, frame: FrameType) -> None:
+        self._frame, self._arguments = frame, list(frame.f_locals.values())
+
+    def leave(self) -> None:
+        if state.stand_ins:
+            variables = self._frame.f_locals
+            outer = [variables[name] for name in self._frame.f_code.co_freevars if name in variables]
+            if state.depth == 1 and (held := next(filter(is_stand_in, outer), None)) is not None:
+                raise held.staged_refusal("is left in a variable of a function that is not converted")
+            given = [value for value in (*self._arguments, *outer) if not is_stand_in(value)]
+            settle(given, self._frame if state.depth == 1 else None)
+
+
+def entry() -> Entry | None:
+    frame = _called_from_outside()
+    return Entry(frame) if frame else None

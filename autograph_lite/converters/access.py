@@ -60,10 +60,8 @@ class Access(Rewriter):
     def visit_Assign(self, node: Node) -> Node:
         self.descend(node)
         targets = _targets(node.targets[0]) if len(node.targets) == 1 else None
-        if isinstance(targets, tuple) and any(isinstance(target, tuple) for target in targets):
+        if isinstance(targets, tuple) and (unpacks(node) or any(isinstance(target, tuple) for target in targets)):
             node.value = self.operator("unpacking", node.value, node.value, templates.constant(targets, node))
-        elif unpacks(node):
-            node.value = self.operator("iterable", node.value, node.value)
         return node
 
     def visit_comprehension(self, node: Node) -> Node:

@@ -7,7 +7,7 @@ import enum
 import functools
 import threading
 import weakref
-from collections.abc import Callable, Hashable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from types import MappingProxyType
 from typing import Any, NamedTuple, TypeVar
 
@@ -40,6 +40,7 @@ class Region:
         self.backend, self.parent, self.is_root = backend, parent, is_root
         self.trace = backend.current_trace()
         self._condition, self._holds = condition, holds
+        self.choice: tuple[object, int] | None = None  # For an arm: its branch, and which of the two it is.
         self.is_guard = False  # Whether anything inside is guarded by the condition.
         self.failure = Failure()
         self.outer_failures: list[Failure] = []  # For each open `try` with a `finally`, what was pending before it.
@@ -74,10 +75,12 @@ class LoopTrace:
     """One trace of a graph loop's body, and what it has found that may call for another."""
 
     def __init__(self, length: int | None, can_unroll: bool, guesses_ranges: bool) -> None:
+        """`length` is the most iterations that it can make."""
         self.length, self.can_unroll = length, can_unroll
         self.guesses_ranges = guesses_ranges  # Whether its carried integers may yet prove to have narrower ranges.
         self.has_range_check = False  # Whether it has a check that narrower ranges might make needless.
         self.has_static_check = False  # Whether unrolling would make one needless.
+        self.waits_for_room = False  # Whether a buffer has stayed small, since narrower ranges may prove its size.
         self.counts_bools = False  # Whether it has used a Python bool as an integer.
         self.additions = 0  # How many sums of exact integers an iteration makes, those of inner loops included.
         self.inputs: dict[int, object] = {}  # Its carried placeholders, by identity.
@@ -92,7 +95,6 @@ class _State(threading.local):
         self.contexts: list[contextlib.ExitStack | None] = []  # For each of them, what the backends put around it.
         self.entries: list[Any] = []  # For each of them that unconverted code has called, what that passed in.
         self.readers: weakref.WeakSet[Any] = weakref.WeakSet()  # The runtime's own holders of the user's arrays.
-        self.stand_ins: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()  # The live ones.
         self.checks_are_on = True  # For the outermost of them. It lasts, since a framework goes on with its results.
         self.forget()
 
@@ -104,6 +106,11 @@ class _State(threading.local):
         self.checks: dict[object, Check] = {}
         self.deferred: dict[int, Any] = {}
         self.merged: dict[int, Any] = {}
+        self.stand_ins: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()  # The live ones.
+        self.known: Mapping[Any, Any] = {}  # See `values/knowledge.py`.
+        self.codes: dict[Hashable, Any] = {}  # See `values/codes.py`.
+        self.record_types: set[type] = set()  # The plain classes whose instances the graph holds field by field.
+        self.widened: list[Any] = []  # The containers that stand-ins have replaced.
         self.frozen_arrays: dict[int, Any] = {}
         self.blame: dict[int, Location | None] = {}  # Where each container was last seen about to change.
         self.cache_inputs: dict[tuple[int, str], Any] = {}
@@ -143,13 +150,14 @@ def current_region(backend: Backend) -> Region:
 @contextlib.contextmanager
 def entered(region: Region) -> Iterator[Region]:
     regions = state.regions
-    height = len(regions)
+    height, known = len(regions), state.known
     regions.append(region)
     state.depth += 1
     try:
         yield region
     finally:
         state.depth -= 1
+        state.known = known
         del regions[height:]
 
 
@@ -165,6 +173,7 @@ class Cure(enum.Enum):
 
     UNROLL = enum.auto()
     PEEL = enum.auto()
+    WIDEN = enum.auto()  # Unroll, or else let its state become stand-ins.
     NONE = enum.auto()  # The trace has left a change that cannot be undone.
 
 
@@ -176,13 +185,14 @@ class Restart(BaseException):
     """Has a staged branch or loop rolled back, and traced again after `prepare`, as when a list must become a buffer.
 
     Each construct that it leaves asks `goes_further`, after its own rollback, whether to pass it to the next one out.
+    `prepare` is given the closures of the construct at which it stops.
     """
 
-    def __init__(self, goes_further: Callable[[], bool], prepare: Callable[[], None]) -> None:
+    def __init__(self, goes_further: Callable[[], bool], prepare: Callable[[Sequence[Any]], object]) -> None:
         self.goes_further, self.prepare = goes_further, prepare
 
 
-def restarting(stage: Callable[[], T]) -> T:
+def restarting(stage: Callable[[], T], closures: Sequence[Any]) -> T:
     """Stage a construct, as often as a `Restart` asks for."""
     while True:
         try:
@@ -191,7 +201,7 @@ def restarting(stage: Callable[[], T]) -> T:
             if restart.goes_further():
                 raise
             prepare = restart.prepare
-        prepare()
+        prepare(closures)
 
 
 def advising(cure: Cure, error: E) -> E:

@@ -35,7 +35,7 @@ _OPERATORS = {
     comparisons: "chain chain_holds compare",
     text: "shown text",
     exceptions: "entering handling handling_in_frame refusals scoped suppressing unless_refusal",
-    type_queries: "isinstance_",
+    type_queries: "isinstance_ matched",
     branches: "all_of and_ any_of if_exp if_stmt not_ or_ plain static truth",
     loop_options: "loop_options",
     statements: "for_stmt watched while_stmt",

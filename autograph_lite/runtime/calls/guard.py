@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import collections
 import itertools
+import math
 from collections.abc import Callable
 from types import BuiltinFunctionType, FunctionType, MethodType, ModuleType
 from typing import Any
@@ -13,17 +14,19 @@ from autograph_lite.runtime.context import state
 from autograph_lite.runtime.heap import hooks
 from autograph_lite.runtime.heap.escapes import Exposed, knows_stand_ins
 from autograph_lite.runtime.library import registry
-from autograph_lite.runtime.values.stand_ins import StandIn, answer, is_stand_in
+from autograph_lite.runtime.operators.special_methods import converted
+from autograph_lite.runtime.values.stand_ins import StandIn, answer, is_stand_in, narrowed
 
 # These read their caller's frame, so nothing may come between.
 _FRAME_BUILTINS = frozenset(map(id, (breakpoint, dir, eval, exec, globals, locals, super, vars)))
 _FRAME_MODULES = frozenset("_warnings enum inspect logging pdb sys traceback typing warnings".split())
 # Their forms in `library/registry.py` reach a stand-in only through its hooks.
-_THROUGH_HOOKS = frozenset(map(id, (bool, enumerate, filter, isinstance, iter, len, map, type, zip, itertools.chain)))
+_THROUGH_HOOKS = frozenset(map(id, (bool, enumerate, filter, iter, len, map, zip, itertools.chain)))
 # The methods of builtin containers that only store an argument, or give it back, with the first such position.
 _STORED_FROM = {"append": 0, "appendleft": 0, "insert": 1, "get": 1, "pop": 1, "setdefault": 1}
 # These never look at the items of a container that they are given.
 _ONLY_HOLD = frozenset(map(id, (dict, getattr, hasattr, id, list, next, reversed, setattr, tuple, collections.deque)))
+_MOST_ARMS = 256
 _CONTAINERS = (list, dict, collections.deque)
 
 
@@ -39,23 +42,40 @@ def guarded(function: Any, form: Callable[..., Any]) -> Callable[..., Any]:
     def call(*arguments: Any, **keywords: Any) -> Any:
         if not state.stand_ins:
             return form(*arguments, **keywords)
-        arguments = tuple(map(_narrowed, arguments))
-        keywords = {name: _narrowed(value) for name, value in keywords.items()}
-        if found := _exposed(function, arguments, keywords):
+        arguments = tuple(map(narrowed, arguments))
+        keywords = {name: narrowed(value) for name, value in keywords.items()}
+        takes_them = id(function) in _THROUGH_HOOKS or hasattr(form, "takes_stand_ins")
+        if found := list(filter(is_stand_in, arguments)) if takes_them else _exposed(function, arguments, keywords):
             result = answer(lambda each: each.staged_call(function, arguments, keywords), *found)
             if result is not NotImplemented:
                 return result
-            if id(function) not in _THROUGH_HOOKS and not hasattr(form, "takes_stand_ins"):
-                name = registry.name_of(function) or getattr(function, "__name__", type(function).__name__)
-                raise found[0].staged_refusal(f"is handed to `{name}`, which is not converted")
+            if not takes_them:
+                return _split(found, function, arguments, keywords)
         return form(*arguments, **keywords)
 
     call.unguarded = form  # type: ignore[attr-defined]
     return call
 
 
-def _narrowed(value: object) -> Any:
-    return value.staged_narrowed() if is_stand_in(value) else value
+def _split(found: list[StandIn], function: Any, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
+    """The call, made in one arm for each ordinary value that a stand-in may be."""
+    name = registry.name_of(function) or getattr(function, "__name__", type(function).__name__)
+    handed = f"is handed to `{name}`, which is not converted"
+    counts = [each.staged_cases() for each in found]
+    value = next((each for each, count in zip(found, counts, strict=True) if count), None)
+    if value is None:
+        raise found[0].staged_refusal(handed)
+    if math.prod(filter(None, counts)) > _MOST_ARMS:
+        raise value.staged_refusal(f"{handed}, with others that make more than {_MOST_ARMS} combinations")
+
+    def call(ordinary: object) -> Any:
+        held = [function, arguments, dict(keywords)]
+        Exposed([held]).replace({id(value): ordinary})
+        if any(each is value for each in _exposed(*held)):
+            raise value.staged_refusal(handed)
+        return converted(function)(*held[1], **held[2])
+
+    return value.staged_split(call)
 
 
 def _needs_guard(function: Any) -> bool:
@@ -87,7 +107,7 @@ def _exposed(function: Any, arguments: tuple[Any, ...], keywords: dict[str, Any]
     if type(function) is BuiltinFunctionType and issubclass(type(owner), _CONTAINERS):
         values = list(arguments[: _STORED_FROM.get(function.__name__, len(arguments))])
         return list(filter(is_stand_in, values))
-    if id(function) in _THROUGH_HOOKS or id(function) in _ONLY_HOLD:
+    if id(function) in _ONLY_HOLD:
         return list(filter(is_stand_in, values))
     values = [value for value in values if type(value) not in PLAIN_TYPES and not array_backend(value)]
     if type(owner) is not ModuleType and not registry.is_frameworks(function):

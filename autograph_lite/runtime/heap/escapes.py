@@ -62,12 +62,16 @@ def _has_unconverted_caller(frame: FrameType) -> bool:
 def settle(values: list[Any], frame: FrameType | None = None) -> None:
     """Put an ordinary value in the place of each stand-in that `values` reach, in that list too."""
     while (exposed := Exposed([values], frame)).stand_ins:
-        successors = {id(each): each.staged_result() for each in exposed.stand_ins}
+        successors = {id(each): _result(each) for each in exposed.stand_ins}
         exposed.replace(successors)
         merged_containers.accept()
         if held := next((each for each in Exposed([values], frame).stand_ins if id(each) in successors), None):
             raise held.staged_refusal("leaves converted code")
         values[:] = [replaced(value, successors) for value in values]
+
+
+def _result(value: StandIn) -> Any:
+    return value.staged_result() if (simpler := value.staged_narrowed()) is value else simpler
 
 
 def returned(value: object) -> Any:
@@ -84,6 +88,7 @@ class Entry:
 
     def __init__(self, frame: FrameType) -> None:
         self._frame, self._arguments = frame, list(frame.f_locals.values())
+        self.known = state.known
 
     def leave(self) -> None:
         if state.stand_ins:

@@ -19,6 +19,7 @@ from autograph_lite.runtime.values import aliases
 from autograph_lite.runtime.values.aliases import Origin
 from autograph_lite.runtime.values.forms import UNUSED
 from autograph_lite.runtime.values.mismatches import Place
+from autograph_lite.runtime.values.stand_ins import is_stand_in
 from autograph_lite.runtime.values.trees import Tree, take_apart
 from autograph_lite.runtime.values.type_specs import attributes_of, spec_class_for
 
@@ -39,7 +40,7 @@ class _Tracked:
 
 def is_mutable(container: object) -> bool:
     frozen = getattr(getattr(type(container), "__dataclass_params__", None), "frozen", False)
-    return not (frozen or isinstance(container, tuple))
+    return container.staged_is_mutable if is_stand_in(container) else not (frozen or isinstance(container, tuple))
 
 
 def _contents(container: Any) -> list[object]:
@@ -66,6 +67,8 @@ def origins(container: object) -> frozenset[Origin]:
 
 def link(copy: object, sources: Iterable[object], choice: object, place: Place) -> None:
     """Note that `copy` stands for whichever of `sources` is at the position that `choice` picks."""
+    if is_stand_in(copy) and not copy.staged_is_mutable:
+        return
     sides = {side: origins(source) for side, source in enumerate(sources) if source is not UNUSED}
     state.merged[id(copy)] = _Tracked(copy, aliases.either(sides, choice), place)
 

@@ -11,6 +11,7 @@ from autograph_lite.frameworks.active import tracing
 from autograph_lite.runtime.context import current_region, staged_region
 from autograph_lite.runtime.staging.cleanups import refuse_misleading_print
 from autograph_lite.runtime.staging.deferred_text import Deferred, Message
+from autograph_lite.runtime.values.stand_ins import takes_stand_ins
 from autograph_lite.runtime.values.trees import backend_within
 
 
@@ -34,6 +35,7 @@ def as_text(builtin: Callable[..., Any]) -> Callable[..., Any]:
     return lambda *arguments, **keywords: builtin(*map(text, arguments[:1]), *arguments[1:], **keywords)
 
 
+@takes_stand_ins
 def print_(*values: Any, **keywords: Any) -> None:
     region = staged_region()
     values = tuple(map(shown, values))

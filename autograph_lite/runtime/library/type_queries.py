@@ -11,7 +11,7 @@ from autograph_lite.frameworks.active import tracer_backend
 from autograph_lite.runtime.context import staged_region
 from autograph_lite.runtime.operators.iterators import is_traced_range
 from autograph_lite.runtime.values import facts
-from autograph_lite.runtime.values.stand_ins import is_stand_in
+from autograph_lite.runtime.values.stand_ins import is_stand_in, takes_stand_ins
 
 
 def _one_answer(value: object, of_array: object, of_number: Callable[[type], Any]) -> Any:
@@ -24,10 +24,14 @@ def _one_answer(value: object, of_array: object, of_number: Callable[[type], Any
     return answers.pop() if answers else of_array
 
 
+@takes_stand_ins
 def isinstance_(*arguments: Any) -> Any:
+    if len(arguments) == 2 and is_stand_in(arguments[1]):
+        return arguments[1].staged_split(lambda kind: isinstance_(arguments[0], kind))
     if len(arguments) == 2 and is_stand_in(arguments[0]):
-        result = arguments[0].staged_call(isinstance, arguments, {})
-        return issubclass(arguments[0].staged_type(), arguments[1]) if result is NotImplemented else result
+        if (kind := arguments[0].staged_type()) is None:
+            return arguments[0].staged_split(lambda value: isinstance_(value, arguments[1]))
+        return issubclass(kind, arguments[1])
     if arguments and is_traced_range(arguments[0]):
         arguments = (range(0), *arguments[1:])
     if len(arguments) != 2 or not tracer_backend(arguments[0]):
@@ -35,9 +39,10 @@ def isinstance_(*arguments: Any) -> Any:
     return _one_answer(arguments[0], isinstance(*arguments), lambda kind: issubclass(kind, arguments[1]))
 
 
+@takes_stand_ins
 def type_(*arguments: Any, **keywords: Any) -> Any:
     if len(arguments) == 1 and is_stand_in(arguments[0]):
-        return arguments[0].staged_type()
+        return arguments[0].staged_type() or arguments[0].staged_split(type_)
     if len(arguments) == 1 and is_traced_range(arguments[0]):
         return range
     if len(arguments) == 1 and tracer_backend(arguments[0]):
@@ -46,3 +51,10 @@ def type_(*arguments: Any, **keywords: Any) -> Any:
         module = next(converted_frames(), sys._getframe(1)).f_globals.get("__name__")
         arguments = (*arguments[:2], {"__module__": module, **arguments[2]})
     return type(*arguments, **keywords)
+
+
+def matched(take_apart: Callable[[Any], Any], subject: object) -> Any:
+    """``take_apart(subject)``, which is a `match` with one pattern. It gives the parts, or None."""
+    if is_stand_in(subject):
+        return subject.staged_split(lambda value: matched(take_apart, value))
+    return take_apart(subject)

@@ -11,7 +11,7 @@ from autograph_lite.frameworks.backend import Backend
 from autograph_lite.runtime.operators.iterators import TracedRange
 from autograph_lite.runtime.operators.special_methods import class_attribute, length_method, special_method
 from autograph_lite.runtime.staging.branch import Arm, stage_if
-from autograph_lite.runtime.values import facts
+from autograph_lite.runtime.values import facts, knowledge
 from autograph_lite.runtime.values.dtypes import describe_type, may_be_one_element
 from autograph_lite.runtime.values.stand_ins import is_stand_in
 
@@ -82,14 +82,21 @@ def not_(value: object) -> Any:
     value = truth(value)
     if type(value) is bool:
         return not value
-    return facts.as_bool(backend_of(value).apply("logical_not", value), value)
+    return knowledge.testing(facts.as_bool(backend_of(value).apply("logical_not", value), value), value, [False])
+
+
+def python_bool(condition: object) -> Any:
+    """A condition as the True or False that Python would give."""
+    if type(condition) is bool:
+        return condition
+    copy = facts.as_bool(backend_of(condition).apply("copy", condition), condition)
+    return knowledge.testing(copy, condition, [True])
 
 
 def bool_(*arguments: Any, **keywords: Any) -> Any:
     if len(arguments) != 1 or keywords:
         return bool(*arguments, **keywords)
-    value = truth(arguments[0])
-    return value if type(value) is bool else facts.as_bool(backend_of(value).apply("copy", value), value)
+    return python_bool(truth(arguments[0]))
 
 
 def _short_circuit(value: object, rest: Sequence[Thunk], stop_on: bool, in_test: bool) -> Any:

@@ -15,13 +15,13 @@ from autograph_lite.runtime.context import state
 from autograph_lite.runtime.heap import merged_containers
 from autograph_lite.runtime.operators import integers
 from autograph_lite.runtime.operators.arithmetic import elementwise
-from autograph_lite.runtime.operators.branches import Thunk, all_of, and_, backend_of, not_, truth
+from autograph_lite.runtime.operators.branches import Thunk, all_of, and_, backend_of, not_, python_bool, truth
 from autograph_lite.runtime.operators.iterators import TracedRange, is_traced_range
 from autograph_lite.runtime.operators.special_methods import class_attribute, is_builtin, special_method
 from autograph_lite.runtime.values import aliases, dtypes, facts
 from autograph_lite.runtime.values.aliases import is_numpy
 from autograph_lite.runtime.values.forms import integer_part
-from autograph_lite.runtime.values.stand_ins import answer, is_stand_in
+from autograph_lite.runtime.values.stand_ins import answer, is_stand_in, narrowed
 from autograph_lite.runtime.values.trees import Tree, backend_within, is_numeric
 
 _OPERATORS: dict[str, Callable[[Any, Any], Any]] = {
@@ -39,6 +39,8 @@ _COLLECTIONS: tuple[Any, ...] = (tuple, list, set, frozenset, dict, type({}.keys
 def compare(left: object, symbol: str, right: object) -> Any:
     """``left <symbol> right``"""
     if is_stand_in(left) or is_stand_in(right):
+        if (a := narrowed(left)) is not left or narrowed(right) is not right:
+            return compare(a, symbol, narrowed(right))
         if symbol in _NEGATIONS:
             return not_(compare(left, _NEGATIONS[symbol], right))
         result = answer(lambda each: each.staged_compare(left, symbol, right), left, right)
@@ -53,7 +55,7 @@ def compare(left: object, symbol: str, right: object) -> Any:
     if left is None or right is None or type(left) is str or type(right) is str:  # No graph holds these.
         return _OPERATORS[symbol](left, right)
     if _compares_by_element(left, right, symbol) and backend_within(left, right):
-        return _python_bool(_compare_trees(Tree(left), symbol, Tree(right)))
+        return python_bool(_compare_trees(Tree(left), symbol, Tree(right)))
     result = _converted_comparison(left, symbol, right)
     return _of_leaves(left, symbol, right) if result is NotImplemented else result
 
@@ -124,10 +126,6 @@ def chain_holds(symbols: Sequence[str], left: object, right: object, *rest: Thun
     return all_of(first, lambda: chain_holds(symbols[1:], right, rest[0](), *rest[1:])) if rest else first
 
 
-def _python_bool(value: object) -> Any:
-    return value if type(value) is bool else facts.as_bool(backend_of(value).apply("copy", value), value)
-
-
 def _is(left: object, right: object) -> Any:
     traced, other = (left, right) if tracer_backend(left) else (right, left)
     if left is right or not tracer_backend(traced):
@@ -136,7 +134,7 @@ def _is(left: object, right: object) -> Any:
         return left is right
     kinds = facts.python_types(traced)
     if isinstance(other, enum.Enum) and kinds == {type(other)}:
-        return _python_bool(traced == int(other.value))
+        return python_bool(traced == int(other.value))
     if type(other) is not bool:
         arrays = all(array_backend(side) and aliases.has_axes(side) for side in (left, right))
         members = kinds & facts.python_types(other) - {bool, int, float, complex, object}
@@ -200,14 +198,14 @@ def _equal(a: Tree, b: Tree) -> Any:
 
 def _contains(container: Any, item: Any) -> Any:
     if is_traced_range(container) or (type(container) is range and tracer_backend(item)):
-        return _python_bool(_in_range(container, item))
+        return python_bool(_in_range(container, item))
     backend: Backend | None = tracer_backend(container) or tracer_backend(item)
     if backend and (array_backend(container) or is_numpy(container)):
-        return _python_bool(
+        return python_bool(
             truth(backend.apply("any", backend.apply("equal", dtypes.graph_constant(backend, container), item)))
         )
     if method := special_method(container, "__contains__"):
-        return _python_bool(truth(method(item)))
+        return python_bool(truth(method(item)))
     base = next((base for base in _COLLECTIONS if issubclass(type(container), base)), None)
     searched = (item, list(container)) if base in (tuple, list, _COLLECTIONS[-1]) and type(container) is base else item
     if base is None or not (backend := backend_within(searched)):
@@ -217,7 +215,7 @@ def _contains(container: Any, item: Any) -> Any:
     matches = [match for member in container if (match := _equal(Tree(member), Tree(item))) is not False]
     if not matches or any(match is True for match in matches):
         return bool(matches)
-    return _python_bool(functools.reduce(lambda a, b: backend.apply("logical_or", a, b), matches))
+    return python_bool(functools.reduce(lambda a, b: backend.apply("logical_or", a, b), matches))
 
 
 def _in_range(span: Any, item: Any) -> Any:

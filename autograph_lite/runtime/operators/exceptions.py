@@ -176,6 +176,8 @@ class Scope:
                 diagnosis.hide_runtime(error)
         finally:
             state.depth -= 1
+            if entry:  # A framework may have called it on some paths only.
+                state.known = entry.known
             if not state.depth:
                 state.forget()
             if contexts := state.contexts.pop():

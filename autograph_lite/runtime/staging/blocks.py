@@ -26,6 +26,7 @@ from autograph_lite.runtime.heap.reachability import Heap
 from autograph_lite.runtime.heap.snapshot import Snapshot
 from autograph_lite.runtime.staging import checks, diagnosis
 from autograph_lite.runtime.staging.handlers import refuse_if_caught
+from autograph_lite.runtime.values import knowledge
 from autograph_lite.runtime.values.forms import integer_part
 from autograph_lite.runtime.values.trees import Tree
 
@@ -43,6 +44,7 @@ class Block:
         self.has_effects = False  # Whether its graph does more than compute results, as a print does.
         self.uses_condition = False  # Whether its graph reads the condition under which it runs.
         self.failure = Failure()
+        self.known: knowledge.Known = state.known  # What holds at its end.
         self.error: BaseException | None = None  # Set if it always raises, so that nothing else here matters.
         self.graph: Graph = lambda inputs: []
         self.successors: dict[int, Any] = {}  # For each older array, what stood in its place at the end.
@@ -54,7 +56,8 @@ class Block:
         for holder, contents in self.changes.items():
             holder.restore(contents)
         try:
-            yield
+            with knowledge.knowing(self.known):
+                yield
         finally:
             snapshot.roll_back(self.changes)
 
@@ -88,6 +91,7 @@ def trace_block(
     ignored: Container[Holder] = (),
     *,
     implies_path: bool = False,
+    choice: tuple[object, int] | None = None,
 ) -> Block:
     """Trace `body`. It runs where `condition`, a function of its inputs, has the given truth.
 
@@ -103,11 +107,12 @@ def trace_block(
     def run(placeholders: list[Any]) -> list[Any]:
         guard = (True, True) if backend.stops_at_checks else condition(placeholders)
         region = Region(backend, None if implies_path else parent, *guard, is_root=False)
-        region.is_old = snapshot.is_old
+        region.is_old, region.choice = snapshot.is_old, choice
         value = None
         with entered(region), snapshot.watching():
             try:
                 value = _run(lambda: body(placeholders), region, block)
+                block.known = state.known
                 merged_containers.verify()
             finally:
                 undone = rollback.undo(region, snapshot, value)

@@ -6,19 +6,20 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 from autograph_lite.frameworks.backend import ArrayType, Backend, Extended, Graph
-from autograph_lite.runtime.context import Condition, Failure, current_region, restarting
+from autograph_lite.runtime.context import Condition, Failure, current_region, restarting, state
 from autograph_lite.runtime.heap import array_writes, holders, merged_containers
 from autograph_lite.runtime.heap.holders import Contents, Holder, Slot, spell
 from autograph_lite.runtime.heap.reachability import Heap, replaced
 from autograph_lite.runtime.heap.snapshot import Snapshot
-from autograph_lite.runtime.staging import checks, journal
+from autograph_lite.runtime.staging import checks, journal, records
 from autograph_lite.runtime.staging.blocks import Block, changed_slots, trace_block
 from autograph_lite.runtime.staging.diagnosis import AlwaysFails
 from autograph_lite.runtime.staging.merging import Merge, Merged
 from autograph_lite.runtime.staging.resizing import resized
+from autograph_lite.runtime.values import knowledge
 from autograph_lite.runtime.values.forms import UNUSED
 from autograph_lite.runtime.values.mismatches import BRANCHES
-from autograph_lite.runtime.values.trees import Tree
+from autograph_lite.runtime.values.trees import Tree, is_numeric
 from autograph_lite.runtime.values.unusable import UNBOUND
 
 Arm = Callable[[], Any] | None
@@ -43,21 +44,31 @@ def stage_if(
     roots = [*closures, *filter(None, (if_true, if_false))]
 
     def stage() -> Any:
-        snapshot = Snapshot(roots)
+        snapshot, choice = Snapshot(roots), object()
         unread = [{slot.holder for slot in snapshot.variables_named(names)} for names in dead]
 
         def trace(arm: Arm, holds: bool) -> Block:
-            if arm is None:
-                return Block()
-            return trace_block(backend, snapshot, lambda _: arm(), [], lambda _: (predicate, holds), unread[not holds])
+            with knowledge.knowing(knowledge.assumed(state.known, predicate, [holds])):
+                if arm is None:
+                    return Block()
+                side = int(not holds)
+                return trace_block(
+                    backend,
+                    snapshot,
+                    lambda _: arm(),
+                    [],
+                    lambda _: (predicate, holds),
+                    unread[side],
+                    choice=(choice, side),
+                )
 
         arms = trace(if_true, True), trace(if_false, False)
-        return _Branch(backend, predicate, snapshot, arms, unread).emit(in_test)
+        return Branch(backend, predicate, snapshot, arms, unread, choice).emit(in_test)
 
-    return restarting(stage)
+    return restarting(stage, roots)
 
 
-class _Branch:
+class Branch:
     """Two traced arms, and the merging of what they leave."""
 
     def __init__(
@@ -67,22 +78,30 @@ class _Branch:
         snapshot: Snapshot,
         arms: tuple[Block, Block],
         unread: list[set[Holder]],
+        choice: object,
     ) -> None:
         self._backend, self._snapshot, self._arms, self._unread = backend, snapshot, arms, unread
         self._predicate = predicate
-        self._merge = Merge(backend, predicate, BRANCHES, lambda value: any(arm.is_inner(value) for arm in arms))
+        self._merge = Merge(
+            backend, predicate, BRANCHES, lambda value: any(arm.is_inner(value) for arm in arms), choice
+        )
         self._alive = [side for side in (0, 1) if arms[side].error is None]
 
     def emit(self, in_test: bool) -> Any:
         merge, arms = self._merge, self._arms
         resizings, slots = self._changed_slots()
         trees = [self._trees(side, slots) for side in (0, 1)]
+        while merge.widens and records.adopt(_differing(*trees), self._snapshot.is_old):
+            trees = [self._trees(side, slots) for side in (0, 1)]
         values = {slot: self._merged([found.get(slot) for found in trees], slot) for slot in slots}
         value = self._merged([found.get(None) for found in trees], None)
         arrays = self._merged_writes()
         failure = self._merged_failure()
         if merge.outputs or any(arm.has_effects for arm in arms):
-            merge.finish(self._backend.cond(self._predicate, self._graph(0), self._graph(1), in_test=in_test))
+            results = self._backend.cond(self._predicate, self._graph(0), self._graph(1), in_test=in_test)
+            merge.finish(results, {side: arms[side].known for side in self._alive})
+        if len(self._alive) == 1:
+            state.known = arms[self._alive[0]].known
 
         for holder, contents in resizings.items():
             holder.restore(contents)
@@ -155,12 +174,20 @@ class _Branch:
             # A read of a variable that may be unbound checks a flag of its own, so any value will do there.
             a, b = (None if a.value is UNBOUND else a), (None if b.value is UNBOUND else b)
         if a and b:
-            merged = self._merge.add([a, b], _label(slot))
-            return lambda: self._merge.value(merged)
+            may_be_absent = slot is None or type(slot.holder) in (holders.Attributes, holders.Slots)
+            widens = may_be_absent or not (a.value is UNBOUND or b.value is UNBOUND)
+            merged = self._merge.add([a, b], _label(slot), widens=widens)
+            hoisted = [self._from_one_arm(leaf, side) for side in (0, 1) for leaf in self._made_objects(trees[side])]
+            return lambda: ([hoist() for hoist in hoisted], self._merge.value(merged))[1]
         tree = a or b
         if tree is None:
             return lambda: UNBOUND if slot else None
         return self._from_one_arm(tree.value, 0 if a else 1)
+
+    def _made_objects(self, tree: Tree | None) -> list[object]:
+        """The alternatives that an arm has made and that keep their identity, such as a closure."""
+        leaves = tree.leaves() if tree and state.stand_ins else ()
+        return [leaf for leaf in leaves if not (is_numeric(leaf) or leaf is None or self._snapshot.is_old(leaf))]
 
     def _from_one_arm(self, value: object, side: int) -> _Later:
         """Where nothing reads the other arm's value, this one's objects are kept, and only their arrays replaced."""
@@ -195,6 +222,12 @@ class _Branch:
         shown = self._merge.add([Tree(first.shown), Tree(second.shown)], "")
         codes = first.code, second.code
         return lambda: Failure(self._backend.apply("where", self._predicate, *codes), self._merge.value(shown))
+
+
+def _differing(first: dict[Slot | None, Tree], second: dict[Slot | None, Tree]) -> Iterator[Tree]:
+    for key in first.keys() & second.keys():
+        if first[key].value is not UNBOUND is not second[key].value:
+            yield from (first[key], second[key])
 
 
 def _label(slot: Slot | None) -> str:

@@ -83,6 +83,7 @@ class Carry:
 
     def _adopt(self, form: Form, guesses: dict[Path, Leaf] | None = None) -> None:
         known = self._leaves if _has_layout_of(form, self.form) else {}
+        guesses = guesses or (None if known else self._leaves)
         self.form, self._leaves = form, {}
         for path, array, (first, last) in forms.positions(form, [self.first, self.last]):
             leaf = self._leaves[path] = known.get(path) or Leaf(array, first)

@@ -5,15 +5,39 @@ from __future__ import annotations
 import itertools
 import re
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from autograph_lite.frameworks.active import tracer_backend
 from autograph_lite.runtime.context import state
 from autograph_lite.runtime.values import facts
-from autograph_lite.runtime.values.trees import Tree
+from autograph_lite.runtime.values.stand_ins import is_stand_in
+from autograph_lite.runtime.values.trees import Tree, take_apart
 
 _TOKEN = re.compile(r"<traced value (\d+)>")
 _numbers = itertools.count()
+
+
+class Shown(NamedTuple):
+    """A stand-in as an ordinary tree. Once `parts` are concrete, ``make(*parts)`` is the value that it stands for."""
+
+    make: Callable[..., Any]
+    parts: tuple[Any, ...]
+
+
+def _mapped(value: object, is_special: Callable[[Any], bool], replace: Callable[[Any], Any]) -> Any:
+    if is_special(value):
+        return replace(value)
+    node = take_apart(value)
+    parts = [_mapped(part, is_special, replace) for part in node.children] if node else []
+    return node.rebuild(parts) if node and any(a is not b for a, b in zip(parts, node.children, strict=True)) else value
+
+
+def _without_stand_ins(value: object) -> Any:
+    return _mapped(value, is_stand_in, lambda each: _without_stand_ins(each.staged_shown()))
+
+
+def _made(value: object) -> Any:
+    return _mapped(value, lambda each: type(each) is Shown, lambda each: each.make(*map(_made, each.parts)))
 
 
 class Deferred(str):
@@ -22,7 +46,7 @@ class Deferred(str):
     _tree: Tree
 
     def __new__(cls, value: object) -> Deferred:
-        tree = Tree(value)
+        tree = Tree(_without_stand_ins(value) if state.stand_ins else value)
         self = super().__new__(cls, _token(tree, str))
         self._tree = tree
         return self
@@ -64,12 +88,14 @@ class Message:
         traced = [leaf for leaf in tree.leaves() if tracer_backend(leaf)]
         self.values += traced
         # The graph keeps this message, so it must not keep the traced values.
+        has_stand_ins = bool(state.stand_ins)
         are_numbers = [bool(facts.python_types(leaf)) for leaf in traced]
         skeleton = Tree(tree.rebuilt(_HOLE if tracer_backend(leaf) else leaf for leaf in tree.leaves()))
 
         def show(values: Sequence[Any]) -> str:
             known = (v.item() if number else v for v, number in zip(values[start:], are_numbers, strict=False))
-            return render(skeleton.rebuilt(next(known) if leaf is _HOLE else leaf for leaf in skeleton.leaves()))
+            value = skeleton.rebuilt(next(known) if leaf is _HOLE else leaf for leaf in skeleton.leaves())
+            return render(_made(value) if has_stand_ins else value)
 
         self._parts.append((show, placeholder))
 

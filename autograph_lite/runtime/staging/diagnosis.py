@@ -19,6 +19,7 @@ from autograph_lite.runtime.heap import hooks
 _DATA_ERRORS = (ArithmeticError, ValueError, LookupError, UnboundLocalError)
 _ESCAPE = re.compile("trace level|UnexpectedTracer|JaxTransformError")  # The tracing errors that need no value.
 _NUMPY_NEEDS_VALUE = ("setting an array element with a sequence.", "Error setting single item of array.")
+_OF_ALTERNATIVE = "_autograph_lite_of_alternative"
 _RAISES = (dis.opmap["RAISE_VARARGS"], dis.opmap["RERAISE"])
 
 
@@ -64,10 +65,23 @@ def _may_come_from_tracing(error: BaseException) -> bool:
     return False
 
 
+def has_left_the_runtime(error: BaseException) -> bool:
+    """Whether it was raised in a function that the runtime called, and not by an operator of Python's own."""
+    return not all(is_ours(entry.tb_frame.f_globals) for entry in _entries(error))
+
+
+def blame_alternative(error: BaseException) -> None:
+    """Note that `error` comes of which alternative a value is, as when None is added to, and not of tracing."""
+    if not is_tracing_error(error):
+        vars(error)[_OF_ALTERNATIVE] = True
+
+
 def can_become_check(error: BaseException) -> bool:
     """Whether the Python program would raise `error` on this path, and on others need not."""
     if not isinstance(error, Exception) or isinstance(error, (AutoGraphError, RecursionError, Retry)):
         return False
+    if _OF_ALTERNATIVE in vars(error):
+        return True
     if is_tracing_error(error) or _may_come_from_tracing(error):
         return False
     if isinstance(error, _DATA_ERRORS):

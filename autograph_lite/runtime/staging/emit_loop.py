@@ -33,6 +33,11 @@ class Schedule(NamedTuple):
     end: Any = None  # The traced index at which the loop ends. It is at most `first_index` unless `go` holds.
     can_unroll: bool = False  # Whether the planner would unroll it on request.
     widens: bool = False  # Whether a carry may become a stand-in, since neither peeling nor unrolling will do.
+    most: int | None = None  # Where it has no `length`, a number of iterations that it is known not to pass.
+
+    @property
+    def bound(self) -> int | None:
+        return self.most if self.length is None else self.length
 
     def input_types(self, backend: Backend) -> list[ArrayType]:
         rows = [backend.row_type(backend.type_of(sequence)) for sequence in self.sequences]
@@ -41,7 +46,7 @@ class Schedule(NamedTuple):
     def index_and_rows(self, inputs: list[Any]) -> tuple[Any, list[Any]]:
         if self.first_index is None:
             return None, inputs
-        span = Interval(self.first_index, COUNTER.high if self.length is None else self.first_index + self.length - 1)
+        span = Interval(self.first_index, COUNTER.high if self.bound is None else self.first_index + self.bound - 1)
         return described(inputs[0], Facts(frozenset([int]), span, is_static=self.can_unroll)), inputs[1:]
 
 

@@ -29,20 +29,21 @@ from autograph_lite.runtime.heap.snapshot import Snapshot
 from autograph_lite.runtime.staging import checks, journal, ranges
 from autograph_lite.runtime.staging.appended_lists import AppendedLists
 from autograph_lite.runtime.staging.blocks import Block, changed_slots, trace_block
+from autograph_lite.runtime.staging.carries import Leaf
 from autograph_lite.runtime.staging.emit_loop import Carried, Emitted, Schedule, emit_loop
 from autograph_lite.runtime.staging.loop_aliases import ArrayAliases, ContainerAliases
 from autograph_lite.runtime.staging.loop_state import LoopState
 from autograph_lite.runtime.staging.loop_type_cache import LoopTypes
 from autograph_lite.runtime.staging.loop_variables import Variables
-from autograph_lite.runtime.staging.merging import select
+from autograph_lite.runtime.staging.merging import flag_or_none, select
 from autograph_lite.runtime.staging.resizing import resized
-from autograph_lite.runtime.values import aliases, forms
+from autograph_lite.runtime.values import aliases, forms, knowledge
 from autograph_lite.runtime.values.forms import UNUSED
 from autograph_lite.runtime.values.mismatches import ITERATIONS
 from autograph_lite.runtime.values.trees import Tree
 from autograph_lite.runtime.values.unusable import UNBOUND
 
-_MOST_TRACES = 24
+_MOST_TRACES = 48  # Each may show one more state of a state machine.
 _MOST_UNROLLED_NEST = 4096  # The most copies of a body that unrolling may make to spare a check.
 
 # Makes one iteration, given its index and its rows, and says whether to make another.
@@ -54,7 +55,10 @@ def stage_loop(
 ) -> Condition:
     """Emit the loop, and leave its results in the program's state. Returns whether it wanted another iteration."""
     require_loops(backend)
-    return restarting(lambda: _settle(_Loop(backend, iteration, variables, schedule, reads), variables, schedule))
+    roots = [*variables.closures, reads]
+    return restarting(
+        lambda: _settle(_Loop(backend, iteration, variables, schedule, reads), variables, schedule), roots
+    )
 
 
 def _settle(loop: _Loop, variables: Variables, schedule: Schedule) -> Condition:
@@ -65,7 +69,8 @@ def _settle(loop: _Loop, variables: Variables, schedule: Schedule) -> Condition:
                 go = loop.finish(is_settled)
                 trial.keep(loop.state(), schedule.length, go is not True)
                 return go
-    raise refusal("The types of this loop's state change on every iteration", "Give each value one dtype and shape.")
+    cause = "The types of this loop's state change on every iteration, or it keeps making new strings or functions"
+    raise refusal(cause, "Give each value one dtype and shape, and a fixed set of alternatives.")
 
 
 class _Loop:
@@ -84,8 +89,9 @@ class _Loop:
         self._array_aliases = ArrayAliases([array for array, _ in snapshot.arrays])
         self._container_aliases = ContainerAliases(snapshot.is_old)
         self._cache = LoopTypes.here()
-        self._block, self._trace = Block(), LoopTrace(schedule.length, schedule.can_unroll, True)
+        self._block, self._trace = Block(), LoopTrace(schedule.bound, schedule.can_unroll, True)
         self._test: Block | None = None
+        self._given_to_test: dict[Leaf, Any] = {}
         self._guesses_ranges = True
         written = snapshot.variables_named(variables.written)
         self._carried = LoopState(backend, snapshot, carried, written, self._cache, schedule.widens)
@@ -104,7 +110,7 @@ class _Loop:
         schedule, self._test, self._carried.retyped = self._schedule, None, []
         types = [self._go_type, *schedule.input_types(self._backend)]
         guesses_ranges = self._guesses_ranges and bool(self._carried.ranges())
-        self._trace = LoopTrace(schedule.length, schedule.can_unroll, guesses_ranges)
+        self._trace = LoopTrace(schedule.bound, schedule.can_unroll, guesses_ranges)
         with self._tracing():
             self._block = block = trace_block(
                 self._backend,
@@ -147,6 +153,9 @@ class _Loop:
     def _accept_range_checks(self) -> bool:
         """With the ranges settled, unroll if that makes a check needless. False if an inner loop may now do so."""
         trace = self._trace
+        if trace.waits_for_room and not any(loop.guesses_ranges for loop in state.loops):
+            self._guesses_ranges = False
+            return False
         if not trace.has_static_check:
             return True
         if trace.guesses_ranges:
@@ -220,6 +229,7 @@ class _Loop:
         def run(inputs: list[Any]) -> Condition:
             nonlocal is_pure
             self._carried.install(self._carried.placeholders(inputs, False), self._array_aliases.mark_inputs, object())
+            self._given_to_test = {leaf: leaf.given for leaf in leaves}
             before = self._snapshot.changes()
             condition = test()
             after = self._snapshot.changes()
@@ -277,12 +287,34 @@ class _Loop:
             slot.holder.put(slot.key, value)
         columns = dict(zip(map(id, stacked), emitted.stacked, strict=True))
         self._lists.extend(block, columns, schedule.length or 0, lambda facts: ranges.outside(facts, carried_ranges))
-        self._carried.install(self._finals(emitted), self._array_aliases.mark_results, object())
+        finals = self._finals(emitted)
+        if state.stand_ins and is_settled:
+            self._relate(finals, [(array, successors[id(array)]) for array in inner])
+        self._carried.install(finals, self._array_aliases.mark_results, object())
         for slot, before, value in zip(self._results, befores, left, strict=True):
             if schedule.go is not True and before is not UNBOUND and self._holds_changed(Tree(value)):
                 slot.holder.put(slot.key, self._result(slot, before, value))  # Only now does it have its last contents.
         checks.record(current_region(backend), emitted.failure)
         return emitted.go
+
+    def _relate(self, finals: list[Any], kept: list[tuple[Any, Any]]) -> None:
+        """The results are those of the last iteration, or if there was none, the first values."""
+        schedule, block, leaves = self._schedule, self._block, self._carried.leaves()
+        new = [(leaf, final) for leaf, final in zip(leaves, finals, strict=True) if final is not leaf.first]
+        results = [*(final for _, final in new), *(result for _, result in kept)]
+        lasts = [*(leaf.last for leaf, _ in new), *(last for last, _ in kept)]
+        ended, unused = block.known, [UNUSED] * len(kept)
+        if self._test:
+            ended = knowledge.assumed(state.known, self._test.value, [False])
+            lasts = [*(self._given_to_test[leaf] for leaf, _ in new), *[object()] * len(kept)]
+        elif schedule.length is None and schedule.end is None:
+            ended = knowledge.assumed(ended, block.value[0], [False])
+        sides = [(ended, lasts)]
+        if schedule.go is not True:
+            sides += [
+                (knowledge.assumed(state.known, schedule.go, [False]), [*(leaf.first for leaf, _ in new), *unused])
+            ]
+        knowledge.relate(results, [(known, list(map(flag_or_none, values))) for known, values in sides])
 
     def _finals(self, emitted: Emitted) -> list[Any]:
         arrays, finals, schedule = iter(emitted.carried), [], self._schedule
@@ -311,6 +343,7 @@ class _Loop:
             outer, trace = state.loops[-1], self._trace
             outer.has_range_check |= trace.has_range_check
             outer.has_static_check |= trace.has_static_check
+            outer.waits_for_room |= trace.waits_for_room
             outer.additions += trace.additions * (trace.length or 1)
 
     def _result(self, slot: Slot, before: object, value: object) -> Any:

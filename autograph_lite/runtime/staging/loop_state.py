@@ -7,9 +7,11 @@ from typing import Any
 
 from autograph_lite.conversion.frames import refusal
 from autograph_lite.frameworks.backend import ArrayType, Backend
+from autograph_lite.runtime.context import Restart
 from autograph_lite.runtime.heap import array_writes, holders, merged_containers
 from autograph_lite.runtime.heap.holders import Slot, spell
 from autograph_lite.runtime.heap.snapshot import Snapshot
+from autograph_lite.runtime.staging import records
 from autograph_lite.runtime.staging.blocks import Block
 from autograph_lite.runtime.staging.carries import Carry, Leaf
 from autograph_lite.runtime.staging.loop_type_cache import LoopTypes
@@ -17,7 +19,9 @@ from autograph_lite.runtime.staging.ranges import CarriedRange
 from autograph_lite.runtime.values import aliases
 from autograph_lite.runtime.values.aliases import is_numpy
 from autograph_lite.runtime.values.forms import UNUSED, Computed
+from autograph_lite.runtime.values.mismatches import structure_change
 from autograph_lite.runtime.values.trees import Tree
+from autograph_lite.runtime.values.unusable import UNBOUND
 
 _WHOLE_ARRAY = object()
 
@@ -48,6 +52,8 @@ class LoopState:
         if slot not in self.slots:
             is_variable = isinstance(slot.holder, holders.Variable)
             self.slots[slot] = Carry(self._backend, slot.label(), slot.holder.get(slot.key), is_variable, self._widens)
+            if type(slot.holder) is holders.Globals and slot.holder.get(slot.key) is UNBOUND:
+                raise structure_change(f"`{slot.label()}` is first set in this loop", "Give it a value beforehand.")
         return self.slots[slot]
 
     def carry_array(self, position: int) -> Carry:
@@ -111,6 +117,8 @@ class LoopState:
         """Widen the carries to cover what an iteration left. Returns whether the body must be traced again."""
         before = {leaf: leaf.form.type for leaf in self.leaves()}
         lasts = block.trees_at(self._snapshot, self.slots)
+        if self._widens and records.adopt(lasts, self._snapshot.is_old):
+            raise Restart(lambda: False, lambda closures: None)  # The first values must be taken apart too.
         lasts += [Tree(block.current(carry.first.value)) for carry in self._arrays.values()]
         changes = [carry.join(last, counts_bools) for carry, last in zip(self.carries(), lasts, strict=True)]
         self.retyped = [leaf for leaf, of in before.items() if leaf.form.type != of]

@@ -3,18 +3,18 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from autograph_lite.conversion.frames import user_location
 from autograph_lite.frameworks.backend import Backend
 from autograph_lite.runtime.context import state
 from autograph_lite.runtime.heap import merged_containers
-from autograph_lite.runtime.values import aliases, facts, forms
+from autograph_lite.runtime.values import aliases, facts, forms, knowledge
 from autograph_lite.runtime.values.forms import UNUSED, Form, Position
 from autograph_lite.runtime.values.join import join
 from autograph_lite.runtime.values.mismatches import BRANCHES, Place, Sides
-from autograph_lite.runtime.values.trees import Tree, is_equal
+from autograph_lite.runtime.values.trees import Tree, is_equal, take_apart
 
 _Key = tuple[int, ...]  # The identities of the values on each side. The same ones give one result, so aliases survive.
 
@@ -31,20 +31,25 @@ class Merge:
     """Collects the arrays that the graph must choose among. The caller emits the choice, and then takes the values."""
 
     def __init__(
-        self, backend: Backend, chooser: Any, sides: Sides, is_inner: Callable[[object], bool] = lambda value: False
+        self,
+        backend: Backend,
+        chooser: Any,
+        sides: Sides,
+        is_inner: Callable[[object], bool] = lambda value: False,
+        choice: object = None,
     ) -> None:
         """`is_inner` says whether a value exists only inside the graph of one side."""
         self._backend, self._chooser, self._sides, self._is_inner = backend, chooser, sides, is_inner
         self._location = user_location()
-        self._choice = object()
+        self._choice = choice or object()
         # Unrolling the loops would make the choice in Python, which is better than any stand-in.
-        self._widens = not (facts.are_static(chooser) and any(loop.can_unroll for loop in state.loops))
+        self.widens = not (facts.are_static(chooser) and any(loop.can_unroll for loop in state.loops))
         self.outputs: dict[_Key, Position] = {}
         self._arrays: dict[_Key, Any] = {}
         self._containers: dict[_Key, Any] = {}
 
-    def add(self, sources: Sequence[Tree], label: str) -> Merged:
-        place = Place(label, self._sides, self._location, self._widens)
+    def add(self, sources: Sequence[Tree], label: str, *, widens: bool = True) -> Merged:
+        place = Place(label, self._sides, self._location, self.widens and widens)
         form = functools.reduce(lambda a, b: join(self._backend, a, b, place), map(forms.form_of, sources))
         for position in forms.positions(form, sources):
             key = _key(position.values)
@@ -70,7 +75,7 @@ class Merge:
             return UNUSED
         if a is not x or b is not y or facts.python_types(predicate) == {bool}:
             return predicate
-        return facts.as_bool(self._backend.apply("copy", predicate), predicate)
+        return knowledge.testing(facts.as_bool(self._backend.apply("copy", predicate), predicate), predicate, [True])
 
     def _on_side(self, value: object, side: int) -> Any:
         """Inside its own arm, a predicate is a known constant."""
@@ -81,8 +86,8 @@ class Merge:
         values = [(form, self._on_side(values[side], side)) for _, form, values in self.outputs.values()]
         return [array for form, value in values for array in form.pack(self._backend, value, resolve)]
 
-    def finish(self, results: list[Any]) -> None:
-        """Take the arrays that the graph has chosen."""
+    def finish(self, results: list[Any], known: Mapping[int, knowledge.Known]) -> None:
+        """Take the arrays that the graph has chosen. `known` has what holds on each side that does not raise."""
         in_use = (value for position in self.outputs.values() for value in position.values)
         arrays = iter(distinct(self._backend, results, in_use))
         is_static = facts.are_static(self._chooser)
@@ -93,6 +98,10 @@ class Merge:
             if form.type.shape:
                 sides = {side: aliases.origins(value) for side, value in enumerate(values) if aliases.has_axes(value)}
                 aliases.set_origins(result, aliases.either(sides, self._choice))
+        if state.stand_ins:
+            columns = [position.values for position in self.outputs.values()]
+            given = [(holds, [flag_or_none(values[side]) for values in columns]) for side, holds in known.items()]
+            knowledge.relate(self.results(), given)
 
     def results(self) -> list[Any]:
         return [self._arrays[key] for key in self.outputs]
@@ -100,13 +109,26 @@ class Merge:
     def value(self, merged: Merged) -> Any:
         def adopt(copy: object, sources: list[Any]) -> Any:
             if _key(sources) not in self._containers:
-                self._containers[_key(sources)] = copy
-                if merged.place.label:
+                self._containers[_key(sources)] = copy = _original_if_same(copy, sources)
+                if merged.place.label and not any(copy is source for source in sources):
                     merged_containers.link(copy, sources, self._choice, merged.place)
             return self._containers[_key(sources)]
 
         arrays = (self._arrays[_key(position.values)] for position in forms.positions(merged.form, merged.sources))
         return forms.assemble(merged.form, merged.sources, arrays, adopt)
+
+
+def flag_or_none(value: object) -> Any:
+    return None if value is UNUSED else value
+
+
+def _original_if_same(copy: object, sources: list[Any]) -> Any:
+    """A container that is an alternative on one side only needs no copy, unless the graph has chosen its contents."""
+    used = [source for source in sources if source is not UNUSED]
+    if len(used) == 1 and type(used[0]) is type(copy) and (a := take_apart(copy)) and (b := take_apart(used[0])):
+        if _key(a.children) == _key(b.children) and is_equal(a.key, b.key):
+            return used[0]
+    return copy
 
 
 def _key(values: list[Any]) -> _Key:
@@ -125,7 +147,11 @@ def distinct(backend: Backend, results: Iterable[Any], in_use: Iterable[Any]) ->
 def select(backend: Backend, predicate: object, a: object, b: object, label: str) -> Any:
     """``a if predicate else b``, for values that are both computed already. The runtime's own have no `label`."""
     merge = Merge(backend, predicate, BRANCHES)
-    merged = merge.add([Tree(a), Tree(b)], label)
+    known, trees = {side: knowledge.assumed(state.known, predicate, [not side]) for side in (0, 1)}, []
+    for side, value in enumerate((a, b)):
+        with knowledge.knowing(known[side]):
+            trees.append(Tree(value))
+    merged = merge.add(trees, label)
     pairs = zip(merge.operands(0), merge.operands(1), strict=True)
-    merge.finish([backend.apply("where", predicate, x, y) for x, y in pairs])
+    merge.finish([backend.apply("where", predicate, x, y) for x, y in pairs], known)
     return merge.value(merged)

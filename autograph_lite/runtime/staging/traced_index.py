@@ -7,6 +7,7 @@ from typing import Any
 
 from autograph_lite.conversion.frames import refusal
 from autograph_lite.frameworks.backend import Backend
+from autograph_lite.runtime.context import state
 from autograph_lite.runtime.staging.merging import Merge
 from autograph_lite.runtime.values import facts, forms
 from autograph_lite.runtime.values.join import join_arrays
@@ -40,7 +41,7 @@ def element(backend: Backend, items: list[Any], position: object) -> Any:
     for column in zip(*map(merge.operands, range(len(items))), strict=True):
         value = backend.get_item(backend.apply("stack", list(column)), position)
         results.append(backend.cast(value, backend.type_of(column[0])._replace(extra=backend.type_of(value).extra)))
-    merge.finish(results)
+    merge.finish(results, dict.fromkeys(range(len(items)), state.known))
     return merge.value(merged)
 
 

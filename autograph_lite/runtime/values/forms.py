@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from autograph_lite.frameworks.backend import ArrayType, Backend
-from autograph_lite.runtime.values import dtypes
+from autograph_lite.runtime.values import aliases, dtypes
 from autograph_lite.runtime.values.facts import Facts, described, facts_of
 from autograph_lite.runtime.values.side_table import SideTable
 from autograph_lite.runtime.values.trees import Tree, is_numeric
@@ -47,7 +47,7 @@ class Array(NamedTuple):
         if value is UNUSED:
             return list(map(backend.filler, self.types(backend)))
         if type(value) is Computed:
-            return self.pack(backend, value.make(*map(resolve, value.parts)))
+            return self.pack(backend, value.make(resolve))
         parts = [value]
         if self.integer:
             is_integer = dtypes.type_of(backend, value, "it").kind == "int"
@@ -74,10 +74,12 @@ Form = Unset | Constant | Array | Record
 
 
 class Computed:
-    """A leaf that is made from `parts` only when it is packed, in the graph where they exist."""
+    """A leaf that is made only when it is packed. `make` is given the `resolve` of the graph where its parts exist."""
 
-    def __init__(self, make: Callable[..., Any], parts: Sequence[Any], form: Array) -> None:
-        self.make, self.parts, self.form = make, parts, form
+    def __init__(self, make: Callable[[Callable[[Any], Any]], Any], form: Array, sources: Sequence[Any] = ()) -> None:
+        """In Python it would share its elements with `sources`."""
+        self.make, self.form, self.shape = make, form, form.type.shape
+        aliases.set_origins(self, [each for a in sources if aliases.has_axes(a) for each in aliases.origins(a)])
 
 
 class IntegerPart(NamedTuple):

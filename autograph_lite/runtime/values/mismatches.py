@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+import enum
+from types import BuiltinFunctionType, FunctionType, MethodType
+from typing import Any, NamedTuple
 
 from autograph_lite.conversion.frames import refusal, user_location
 from autograph_lite.errors import Location, StagingError
+from autograph_lite.frameworks.active import array_backend
 from autograph_lite.frameworks.backend import ArrayType
 from autograph_lite.runtime.context import Cure, advising
 from autograph_lite.runtime.values.dtypes import describe_type
@@ -59,7 +62,7 @@ def of_shape(a: ArrayType, b: ArrayType, place: Place) -> StagingError:
 
 
 def of_structure(a: Form, b: Form, place: Place) -> StagingError:
-    return _differing(_describe(a), _describe(b), place, _remedy(_example(a), _example(b)))
+    return _differing(describe_form(a), describe_form(b), place, _remedy(_example(a), _example(b)))
 
 
 def _example(form: Form) -> Tree:
@@ -88,7 +91,13 @@ def _may_hold_numbers(value: object) -> bool:
     return is_numeric(value) or (not callable(value) and any(map(is_numeric, attributes_of(value).values())))
 
 
-def _describe(form: Form) -> str:
+def describe_value(value: Any) -> str:
+    if backend := array_backend(value):
+        return describe_type(backend.type_of(value))
+    return describe_form(Constant(Tree(value)))
+
+
+def describe_form(form: Form) -> str:
     if isinstance(form, Array):
         return describe_type(form.type)
     tree = _example(form)
@@ -97,6 +106,10 @@ def _describe(form: Form) -> str:
         return repr(value)[1:-1]
     if value is None or value is UNBOUND or isinstance(value, str):
         return repr(value)
+    if isinstance(value, enum.Enum):
+        return f"{name}.{value.name}"
+    if isinstance(value, (FunctionType, BuiltinFunctionType, MethodType, type)):
+        return f"`{value.__name__}`"
     if tree.spec is not None:
         return f"a {name} with {tree.spec!r}"
     if isinstance(value, dict):

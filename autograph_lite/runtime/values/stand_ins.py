@@ -7,8 +7,8 @@ where `is` and `isinstance` would give a wrong answer with no error.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING, Any, NoReturn, TypeGuard
+from collections.abc import Callable, Hashable, Iterator
+from typing import TYPE_CHECKING, Any, NoReturn, TypeGuard, TypeVar
 
 from autograph_lite.conversion.frames import converted_frames, refusal
 from autograph_lite.conversion.marks import runtime_of
@@ -20,6 +20,8 @@ from autograph_lite.runtime.values.unusable import NATIVE_USES
 
 if TYPE_CHECKING:
     from autograph_lite.runtime.values.trees import Tree
+
+F = TypeVar("F", bound=Callable[..., Any])
 
 
 class Reachable:
@@ -35,6 +37,7 @@ class StandIn(Reachable):
     # For refusals. These and the hooks have a prefix, so that they hide no attribute of the user's.
     staged_description = "A value that differs between paths"
     staged_remedy = "Give it the same structure on every path."
+    staged_is_mutable = False
 
     def __new__(cls, *arguments: Any, **keywords: Any) -> Any:
         self = super().__new__(cls)
@@ -62,9 +65,21 @@ class StandIn(Reachable):
         """
         return None
 
+    def staged_family(self) -> Hashable:
+        """Equal for the values that it has a join with. See `codes.py`."""
+        return type(self)
+
     def staged_narrowed(self) -> Any:
         """What it is on the path that is being traced."""
         return self
+
+    def staged_cases(self) -> int | None:
+        """How many arms `staged_split` would make, or None if it cannot."""
+        return None
+
+    def staged_split(self, use: Callable[[Any], Any]) -> Any:
+        """``use(value)`` under a branch that has an arm for each ordinary value that it may be."""
+        raise self.staged_refusal("is used where only an ordinary value will do")
 
     # Operators
 
@@ -79,9 +94,25 @@ class StandIn(Reachable):
         """What to iterate over in its place, such as an `iterators.TracedIterator`."""
         raise self.staged_refusal("is iterated over")
 
-    def staged_type(self) -> type:
-        """What `type` and `isinstance` see."""
-        raise self.staged_refusal("is asked for its type")
+    def staged_unpacked(self, targets: tuple[Any, ...]) -> Any:
+        """What to unpack in its place. See `iterables.unpacking`."""
+        return self
+
+    def staged_present(self, error: Exception) -> Any:
+        """What reading it gives. Where it stands for an attribute or a key that is not there, that raises `error`."""
+        return self
+
+    def staged_attributes(self) -> Any:
+        """What to take an attribute of in its place."""
+        return self
+
+    def staged_shown(self) -> Any:
+        """An ordinary tree that, once its leaves are concrete, is formatted as the value would be."""
+        raise self.staged_refusal("is formatted")
+
+    def staged_type(self) -> type | None:
+        """What `type` and `isinstance` see, unless that differs between paths."""
+        return None
 
     def staged_unary(self, symbol: str) -> Any:
         raise self.staged_refusal(f"is the operand of `{symbol}`")
@@ -116,6 +147,16 @@ for _use in (*NATIVE_USES, "hash"):
 
 def is_stand_in(value: object) -> TypeGuard[StandIn]:
     return issubclass(type(value), StandIn)
+
+
+def takes_stand_ins(form: F) -> F:
+    """Mark the form of a builtin that reaches a stand-in only through its hooks and the operators."""
+    vars(form)["takes_stand_ins"] = True
+    return form
+
+
+def narrowed(value: object) -> Any:
+    return value.staged_narrowed() if is_stand_in(value) else value
 
 
 def answer(hook: Callable[[StandIn], Any], *operands: object) -> Any:

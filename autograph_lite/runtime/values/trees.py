@@ -7,16 +7,17 @@ import copy
 import enum
 import sys
 from collections.abc import Iterator, Mapping, Sequence
-from types import MappingProxyType, SimpleNamespace
+from types import MappingProxyType, MemberDescriptorType, SimpleNamespace
 from typing import Any
 
 from autograph_lite.frameworks.active import PLAIN_TYPES, active_backends, array_backend, tracer_backend
 from autograph_lite.frameworks.backend import Backend, Node
-from autograph_lite.runtime.context import mixed_frameworks
+from autograph_lite.runtime.context import mixed_frameworks, state
 from autograph_lite.runtime.values.aliases import is_numpy
 from autograph_lite.runtime.values.spec_nodes import SpecKey, spec_node
 from autograph_lite.runtime.values.stand_ins import is_stand_in
 from autograph_lite.runtime.values.type_specs import TypeSpec, attributes_of, spec_class_for
+from autograph_lite.runtime.values.unusable import UNBOUND
 
 _NUMBERS = (bool, int, float, complex)
 _DEEPEST = 64
@@ -111,8 +112,8 @@ def take_apart(value: Any) -> Node | None:
     for backend in active_backends():
         if node := backend.take_apart(value):
             return node
-    if kind is SimpleNamespace or hasattr(kind, "__dataclass_fields__"):
-        return _record_node(value)
+    if kind is SimpleNamespace or hasattr(kind, "__dataclass_fields__") or kind in state.record_types:
+        return _exception_node(value) if issubclass(kind, BaseException) else _record_node(value)
     return None
 
 
@@ -131,19 +132,38 @@ def _dict_node(value: dict[Any, Any]) -> Node:
 
 
 def _record_node(value: object) -> Node:
-    fields = [*getattr(type(value), "__dataclass_fields__", ()), *getattr(value, "__dict__", ())]
-    slotted = [name for name in fields if hasattr(getattr(type(value), name, None), "__objclass__")]
-    names = list(dict.fromkeys(name for name in fields if name in slotted or name in getattr(value, "__dict__", ())))
+    members = [member for base in type(value).__mro__ if "__slots__" in vars(base) for member in vars(base).values()]
+    slotted = [
+        each.__name__ for each in members if type(each) is MemberDescriptorType and hasattr(value, each.__name__)
+    ]
+    held = [*slotted, *getattr(value, "__dict__", ())]
+    fields = [name for name in getattr(type(value), "__dataclass_fields__", ()) if name in held]
+    names = list(dict.fromkeys([*fields, *held]))
 
     def rebuild(parts: list[Any]) -> Any:
         # Not through `__init__`, which may check or change the values a second time.
         new = SimpleNamespace() if type(value) is SimpleNamespace else object.__new__(type(value))
         for name, part in zip(names, parts, strict=True):
-            object.__setattr__(new, name, part)
+            if part is not UNBOUND:
+                object.__setattr__(new, name, part)
         return new
 
     labels = [f".{name}" for name in names]
     return Node([getattr(value, name) for name in names], (type(value), frozenset(names)), rebuild, labels)
+
+
+def _exception_node(error: BaseException) -> Node:
+    kind, names = type(error), list(vars(error))
+    builtin: Any = next(base for base in kind.__mro__ if base.__module__ == "builtins")
+
+    def rebuild(parts: list[Any]) -> Any:
+        new = builtin.__new__(kind, *parts[0])
+        builtin.__init__(new, *parts[0])
+        vars(new).update(zip(names, parts[1:], strict=True))
+        return new
+
+    labels = [f".{name}" for name in ("args", *names)]
+    return Node([error.args, *vars(error).values()], (kind, len(error.args), frozenset(names)), rebuild, labels)
 
 
 def is_numeric(value: Any) -> bool:

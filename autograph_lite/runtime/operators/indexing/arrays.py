@@ -16,6 +16,7 @@ from autograph_lite.runtime.heap.reachability import Reachable
 from autograph_lite.runtime.operators.arithmetic import refuse_lost_mask
 from autograph_lite.runtime.operators.branches import Thunk
 from autograph_lite.runtime.operators.indexing import masks
+from autograph_lite.runtime.operators.indexing.stand_in_indices import by_stand_in
 from autograph_lite.runtime.operators.iterators import item_of
 from autograph_lite.runtime.staging import checks
 from autograph_lite.runtime.values import aliases, dtypes
@@ -39,6 +40,8 @@ class ArrayItems(Reachable):
         return backend_within(parts) or next((part.backend for part in parts if type(part) is masks.Masked), None)
 
     def __getitem__(self, index: object) -> Any:
+        if (result := by_stand_in(_get, self.array, index)) is not NotImplemented:
+            return result
         backend = self._backend(index)
         if backend is None:
             return self.array[index]
@@ -55,6 +58,8 @@ class ArrayItems(Reachable):
         return window
 
     def __setitem__(self, index: object, value: object) -> None:
+        if by_stand_in(_set, self.array, index, value, stores=True) is not NotImplemented:
+            return
         holds_objects = aliases.is_numpy(self.array) and self.array.dtype.hasobject  # So it can hold a traced value.
         backend = self._backend(index) if holds_objects else self._backend(index, value)
         if backend is None:
@@ -143,6 +148,14 @@ class ArrayItems(Reachable):
             backend, sticks_out, IndexError(f"A window of {width} does not fit in an axis of {size}")
         )
         return start, min(width, size)
+
+
+def _get(array: object, index: object) -> Any:
+    return ArrayItems(array)[index]
+
+
+def _set(array: object, index: object, value: object) -> None:
+    ArrayItems(array)[index] = value
 
 
 def _parts(index: object) -> tuple[Any, ...]:

@@ -14,6 +14,7 @@ from autograph_lite.runtime.heap import hooks, merged_containers
 from autograph_lite.runtime.operators.arithmetic import as_integer
 from autograph_lite.runtime.operators.branches import truth
 from autograph_lite.runtime.operators.comparisons import compare
+from autograph_lite.runtime.operators.indexing.stand_in_indices import by_stand_in
 from autograph_lite.runtime.staging import checks
 from autograph_lite.runtime.staging.merging import select
 from autograph_lite.runtime.staging.traced_index import element, limited
@@ -32,6 +33,8 @@ class ContainerItems:
 
     def __getitem__(self, index: object) -> Any:
         container = self._container
+        if (result := by_stand_in(_get, container, index)) is not NotImplemented:
+            return result
         if not (backend := _tracing(index)):
             _refuse_merged_key(container, index)
             if type(container) is collections.defaultdict and index not in container:
@@ -43,6 +46,8 @@ class ContainerItems:
 
     def __setitem__(self, index: object, value: object) -> None:
         container = self._container
+        if by_stand_in(_set, container, index, value) is not NotImplemented:
+            return
         hooks.before_store(container, index)
         if not (backend := _tracing(index)) or not isinstance(container, (list, dict)):
             _note_change(container)
@@ -62,12 +67,26 @@ class ContainerItems:
         _note_changed(container)
 
     def __delitem__(self, index: object) -> None:
+        if by_stand_in(_delete, self._container, index) is not NotImplemented:
+            return
         if _tracing(index):
             raise refusal("An item is deleted at a traced position", "Keep an array of flags that marks it as gone.")
         hooks.before_store(self._container, index)
         _note_change(self._container)
         del self._container[index]
         _note_changed(self._container)
+
+
+def _get(container: object, index: object) -> Any:
+    return ContainerItems(container)[index]
+
+
+def _set(container: object, index: object, value: object) -> None:
+    ContainerItems(container)[index] = value
+
+
+def _delete(container: object, index: object) -> None:
+    del ContainerItems(container)[index]
 
 
 def _note_change(container: object) -> None:

@@ -50,12 +50,15 @@ class _ObjectItems:
         self._owner = owner
 
     def __getitem__(self, index: object) -> Any:
-        method = special_method(self._owner, "__getitem__")
-        return method(index) if method else self._owner[index]
+        if method := special_method(self._owner, "__getitem__"):
+            return method(index)
+        return converted(operator.getitem)(self._owner, index) if state.stand_ins else self._owner[index]
 
     def __setitem__(self, index: object, value: object) -> None:
         if method := special_method(self._owner, "__setitem__"):
             method(index, value)
+        elif state.stand_ins:
+            converted(operator.setitem)(self._owner, index, value)
         else:
             self._owner[index] = value
 
@@ -67,8 +70,10 @@ def attributes(owner: object) -> Any:
     """What to take an attribute of in place of `owner`."""
     if array_backend(owner):
         return _ArrayAttributes(owner)
-    if not tracing() or is_stand_in(owner):
+    if not tracing():
         return owner
+    if is_stand_in(owner):
+        return owner.staged_attributes()
     hooks.before_attribute(owner)
     return owner if is_builtin(type(owner)) and not type(owner).__dictoffset__ else _Properties(owner)
 
@@ -105,6 +110,10 @@ class _ArrayAttributes(_Attributes):
         return views.flatten(found, array) if name == "flatten" else found
 
 
+def _missing(owner: object, name: str) -> AttributeError:
+    return AttributeError(f"'{type(owner).__name__}' object has no attribute '{name}'")
+
+
 class _Properties(_Attributes):
     """Runs the user's properties converted."""
 
@@ -119,7 +128,8 @@ class _Properties(_Attributes):
             caches.filling(owner, name)
             return vars(owner).setdefault(name, converted(found.func)(owner))
         if type(found) is not property or found.fget is None:
-            return getattr(owner, name)
+            value = getattr(owner, name)
+            return value.staged_present(_missing(owner, name)) if is_stand_in(value) else value
         try:
             return converted(found.fget)(owner)
         except AttributeError:

@@ -78,6 +78,8 @@ def iterable(value: Any) -> Any:
 
 def unpacking(value: object, targets: tuple[Any, ...]) -> Any:
     """What to unpack in place of `value`. Each of `targets` is None, `...` for a starred one, or a tuple like this."""
+    if is_stand_in(value):
+        value = value.staged_unpacked(targets)
     source = iterable(value)
     if not any(type(target) is tuple for target in targets) or type(source) not in (tuple, list, Rows, PlainRows):
         return source

@@ -124,7 +124,7 @@ def _plan(
                 go, peeled = peel(go, peeled), peeled + 1
             except StagingError as error:
                 raise problem if cure_for(error) is Cure.PEEL else error from None  # The loop's says more.
-        elif cure is Cure.PEEL and widen:
+        elif cure in (Cure.PEEL, Cure.WIDEN) and widen:
             as_graph, widen = widen, None
         elif cure is Cure.NONE or unroll is None:
             raise problem
@@ -166,7 +166,9 @@ class StagedWhile(_StagedLoop):
         if self._stop or bound is not None or not (is_first and has_while_loop(self._backend)):
             return stage_loop(self._backend, self._iteration, self._variables, Schedule(go, bound, widens=self._widens))
         variables = self._variables.also_carrying(self._variables.closures[0].__code__.co_freevars)
-        return stage_loop(self._backend, self._untested_iteration, variables, Schedule(go, test=self._test))
+        return stage_loop(
+            self._backend, self._untested_iteration, variables, Schedule(go, test=self._test, widens=self._widens)
+        )
 
     def _untested_iteration(self, *_: Any) -> bool:
         self._body()

@@ -36,6 +36,7 @@ class PipelineContext(Context):
         self.bound_flags: dict[Node, list[str]] = {}
         # For each function met so far, whether it looks at its own frame.
         self.reads_frame: dict[Node, bool] = {}
+        self.direct_calls: set[Node] = set()  # Calls of the runtime's own closures, which need no `callee`.
         self._reused: dict[tuple[str, int], str] = {}
 
     def fresh(self, root: str) -> str:

@@ -29,6 +29,10 @@ class Calls(Rewriter):
 
     def visit_Call(self, node: Node) -> Node:
         self.descend(node)
-        if not self.operator_name(node) and self.operator_name(node.func) != "stacking":
+        if (
+            not self.operator_name(node)
+            and node not in self.context.direct_calls
+            and self.operator_name(node.func) != "stacking"
+        ):
             node.func = self.operator("callee", node.func, node.func)
         return node

@@ -15,9 +15,11 @@ import gast
 from autograph_lite.analysis import scopes
 from autograph_lite.converters.rewriter import Rewriter
 from autograph_lite.syntax import templates
-from autograph_lite.syntax.nodes import Node, place
+from autograph_lite.syntax.nodes import Node, called_name, place, walk
 
-_REDUCERS = {"sum", "any", "all", "min", "max", "next"}
+_REDUCERS = {"sum", "any", "all", "min", "max", "next", "list", "tuple", "set", "dict", "sorted", "Counter", "deque"}
+_KINDS = {gast.ListComp: "list", gast.SetComp: "set", gast.DictComp: "dict"}
+_MOST_CLAUSES = 8  # Each nests the next.
 
 
 class Comprehensions(Rewriter):
@@ -32,9 +34,57 @@ class Comprehensions(Rewriter):
             node.iter = self.operator("iterable", node.iter, node.iter)
         return node
 
+    def visit_ListComp(self, node: Node) -> Node:
+        """Each clause becomes a call, whose last argument runs the clauses after it."""
+        if not self._can_move(node):
+            return self.descend(node)
+        parts = [node.key, node.value] if isinstance(node, gast.DictComp) else [node.elt]
+        add, items = self.context.reused("add"), self.context.reused("items")
+        rest = self.expression("add(parts)", parts[0], add=add, parts=list(map(self.visit, parts)))
+        self.context.direct_calls.add(rest)
+        for clause in reversed(node.generators):
+            for test in reversed(clause.ifs):
+                rest = self.operator("provided", test, self.visit(test), templates.thunk(rest))
+            source = self.visit(clause.iter)
+            keywords = {"filters": templates.constant(True, node)} if clause.ifs else {}
+            loop = gast.comprehension(self.visit(clause.target), templates.name(items, source), [], 0)
+            names = {"add": add, "items": items, "run": place(gast.ListComp(rest, [loop]), node)}
+            if clause is node.generators[0]:
+                kind, fill = templates.constant(_KINDS[type(node)], node), "lambda add, items: run"
+                rest = self.operator("collect", node, kind, self.expression(fill, node, **names), source, **keywords)
+            else:
+                rest = self.operator(
+                    "each", source, source, self.expression("lambda items: run", node, **names), **keywords
+                )
+        return rest
+
+    visit_SetComp = visit_DictComp = visit_ListComp
+
+    def visit_Set(self, node: Node) -> Node:
+        self.descend(node)
+        return self.operator("set_of", node, *node.elts) if _may_be_traced(node.elts) else node
+
+    def visit_Dict(self, node: Node) -> Node:
+        self.descend(node)
+        if None in node.keys or not _may_be_traced(node.keys):
+            return node
+        return self.operator(
+            "dict_of", node, *(part for pair in zip(node.keys, node.values, strict=True) for part in pair)
+        )
+
+    def _can_move(self, node: Node) -> bool:
+        """The clauses get a scope each, so none may bind or read the variable of a later one."""
+        clauses = node.generators
+        if self.reads_frame or scopes.suspends([node]) or scopes.bound_names([node]) or len(clauses) > _MOST_CLAUSES:
+            return False
+        targets = [name for clause in clauses for name in scopes.bound_names([clause.target])]
+        reads_later = any(_reads_later_variable(clauses[index:]) for index in range(len(clauses)))
+        return len(targets) == len(set(targets)) and not reads_later
+
     def visit_Call(self, node: Node) -> Node:
         terms: Node = node.args[0] if node.args else None
-        if getattr(node.func, "id", None) not in _REDUCERS or not self._can_defer(terms):
+        name = getattr(node.func, "id", None) or {"Counter": "Counter", "deque": "deque"}.get(called_name(node) or "")
+        if name not in _REDUCERS or not self._can_defer(terms):
             return self.descend(node)
         self.descend(node)
         first, last = terms.generators[0], terms.generators[-1]
@@ -55,3 +105,13 @@ class Comprehensions(Rewriter):
         if not isinstance(terms, gast.GeneratorExp) or self.reads_frame or scopes.suspends([terms]):
             return False
         return not scopes.bound_names([terms])
+
+
+def _reads_later_variable(clauses: list[Node]) -> bool:
+    later = scopes.bound_names(clause.target for clause in clauses[1:])
+    read = [*clauses[0].ifs, *(clause.iter for clause in clauses[1:2])]
+    return any(type(node) is gast.Name and node.id in later for part in read for node in walk(part))
+
+
+def _may_be_traced(keys: list[Node]) -> bool:
+    return any(type(node) in (gast.Name, gast.Call) for key in keys for node in walk(key))

@@ -12,7 +12,7 @@ from autograph_lite.syntax import templates
 from autograph_lite.syntax.nodes import DEFINITIONS, Node, split_header
 
 # The operators that want only the truth of their first argument.
-_TESTS = {"if_stmt", "truth", "static"}
+_TESTS = {"if_stmt", "provided", "truth", "static"}
 
 
 class Logic(Rewriter):
@@ -55,7 +55,7 @@ class Logic(Rewriter):
     def visit_Call(self, node: Node) -> Node:
         if self.operator_name(node) not in _TESTS:
             return self.descend(node)
-        node.args[0] = self._test(node.args[0])
+        node.args = [self._test(node.args[0]), *map(self.visit, node.args[1:])]
         return node
 
     def visit_UnaryOp(self, node: Node) -> Node:

@@ -110,7 +110,11 @@ class _State(threading.local):
         self.known: Mapping[Any, Any] = {}  # See `values/knowledge.py`.
         self.codes: dict[Hashable, Any] = {}  # See `values/codes.py`.
         self.record_types: set[type] = set()  # The plain classes whose instances the graph holds field by field.
-        self.widened: list[Any] = []  # The containers that stand-ins have replaced.
+        self.widened: dict[int, Any] = {}  # The containers that stand-ins have replaced.
+        self.stored: set[str] = set()  # What has happened to the mutable items of buffers.
+        self.found_key: tuple[object, object] | None = (
+            None  # The last dict to be indexed by a traced key, and that key.
+        )
         self.frozen_arrays: dict[int, Any] = {}
         self.blame: dict[int, Location | None] = {}  # Where each container was last seen about to change.
         self.cache_inputs: dict[tuple[int, str], Any] = {}

@@ -134,6 +134,7 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "all": _logical(tf.reduce_all),
     "any": _logical(tf.reduce_any),
     "arange": promoting(tf.range, "int"),
+    "argsort": lambda array: tf.argsort(unwrapped(array), stable=True),
     "asarray": _as_array,
     "concatenate": _concatenate,
     "copy": _copy,

@@ -88,6 +88,7 @@ _ELEMENTWISE: dict[str, Callable[..., Any]] = {
 }
 _ON_ARRAYS: dict[str, Callable[..., Any]] = {
     "arange": torch.arange,
+    "argsort": lambda array: aten.sort.stable(array, stable=True)[1],
     "asarray": _asarray,
     "concatenate": lambda parts: aten.cat.default(_alike(parts)[0]),
     "copy": _copy,

@@ -159,9 +159,9 @@ class OneOf(StandIn):
             return iterable(self)
         return self.staged_split(lambda value: _exactly(unpacking(value, targets), len(targets)))
 
-    def staged_present(self, error: Exception) -> Any:
+    def staged_present(self, error: Exception | None) -> Any:
         absent = [code for code in self._possible() if self.staged_alternatives[code] is UNBOUND]
-        if absent:
+        if absent and error:
             checks.fail_if(self.staged_backend, self._is_among(absent), error)
         left = {code: value for code, value in self.staged_alternatives.items() if value is not UNBOUND}
         if len(left) == len(self.staged_alternatives):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import collections
-import itertools
+import functools
 import math
 from collections.abc import Callable
 from types import BuiltinFunctionType, FunctionType, MethodType, ModuleType
@@ -21,11 +21,11 @@ from autograph_lite.runtime.values.stand_ins import StandIn, answer, is_stand_in
 _FRAME_BUILTINS = frozenset(map(id, (breakpoint, dir, eval, exec, globals, locals, super, vars)))
 _FRAME_MODULES = frozenset("_warnings enum inspect logging pdb sys traceback typing warnings".split())
 # Their forms in `library/registry.py` reach a stand-in only through its hooks.
-_THROUGH_HOOKS = frozenset(map(id, (bool, enumerate, filter, iter, len, map, zip, itertools.chain)))
+_THROUGH_HOOKS = frozenset(map(id, (bool, enumerate, filter, iter, len, map, zip, functools.reduce)))
 # The methods of builtin containers that only store an argument, or give it back, with the first such position.
 _STORED_FROM = {"append": 0, "appendleft": 0, "insert": 1, "get": 1, "pop": 1, "setdefault": 1}
 # These never look at the items of a container that they are given.
-_ONLY_HOLD = frozenset(map(id, (dict, getattr, hasattr, id, list, next, reversed, setattr, tuple, collections.deque)))
+_ONLY_HOLD = frozenset(map(id, (getattr, hasattr, id, next, reversed, setattr)))
 _MOST_ARMS = 256
 _CONTAINERS = (list, dict, collections.deque)
 
@@ -45,13 +45,10 @@ def guarded(function: Any, form: Callable[..., Any]) -> Callable[..., Any]:
         arguments = tuple(map(narrowed, arguments))
         keywords = {name: narrowed(value) for name, value in keywords.items()}
         takes_them = id(function) in _THROUGH_HOOKS or hasattr(form, "takes_stand_ins")
-        if found := list(filter(is_stand_in, arguments)) if takes_them else _exposed(function, arguments, keywords):
-            result = answer(lambda each: each.staged_call(function, arguments, keywords), *found)
-            if result is not NotImplemented:
-                return result
-            if not takes_them:
-                return _split(found, function, arguments, keywords)
-        return form(*arguments, **keywords)
+        if takes_them or not (found := _exposed(function, arguments, keywords)):
+            return form(*arguments, **keywords)
+        result = answer(lambda each: each.staged_call(function, arguments, keywords), *found)
+        return _split(found, function, arguments, keywords) if result is NotImplemented else result
 
     call.unguarded = form  # type: ignore[attr-defined]
     return call
@@ -100,8 +97,8 @@ def _needs_guard(function: Any) -> bool:
 def _exposed(function: Any, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> list[StandIn]:
     """The stand-ins that the call could look at."""
     values, owner = [*arguments, *keywords.values()], registry.receiver_of(function)
-    if function is dict or function is setattr:
-        values = list(arguments[: 1 + (function is setattr)])
+    if function is setattr or function is getattr or function is next:
+        values = list(arguments[: 1 + (function is not next)])
     elif issubclass(type(function), type) and (hooks.is_record_class(function) or _is_plain_exception(function)):
         return []
     if type(function) is BuiltinFunctionType and issubclass(type(owner), _CONTAINERS):

@@ -52,6 +52,8 @@ def _called_from_outside() -> FrameType | None:
 def _has_unconverted_caller(frame: FrameType) -> bool:
     caller = frame.f_back
     while caller and is_ours(caller.f_globals):
+        if caller.f_globals["__name__"].endswith(".staging.blocks"):  # Beyond is the backend that traces an arm.
+            return False
         caller = caller.f_back
     # PyTorch's modules call `forward` themselves, and only hand on its result.
     if caller and caller.f_globals.get("__name__") == "torch.nn.modules.module" and state.depth > 1:
@@ -88,7 +90,10 @@ class Entry:
 
     def __init__(self, frame: FrameType) -> None:
         self._frame, self._arguments = frame, list(frame.f_locals.values())
-        self.known = state.known
+        self.known, self._is_outermost = state.known, not state.depth
+
+    def can_reach(self, value: object) -> bool:
+        return id(value) in Exposed(self._arguments, self._frame if self._is_outermost else None).seen
 
     def leave(self) -> None:
         if state.stand_ins:
@@ -98,6 +103,11 @@ class Entry:
                 raise held.staged_refusal("is left in a variable of a function that is not converted")
             given = [value for value in (*self._arguments, *outer) if not is_stand_in(value)]
             settle(given, self._frame if state.depth == 1 else None)
+
+
+def is_visible_outside(value: object) -> bool:
+    """Whether code that is not converted may read `value` once the running converted functions have returned."""
+    return any(each and each.can_reach(value) for each in state.entries)
 
 
 def entry() -> Entry | None:

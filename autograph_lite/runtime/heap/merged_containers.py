@@ -81,6 +81,24 @@ def hold(container: object, choice: object, side: int) -> Callable[[], object]:
     return lambda: state.merged.pop(id(tracked.container), None)
 
 
+def transfer(container: object, stand_in: object) -> None:
+    if tracked := state.merged.pop(id(container), None):
+        tracked.container, tracked.contents = stand_in, _contents(stand_in)
+        state.merged[id(stand_in)] = tracked
+
+
+def note_stored(container: object) -> None:
+    pass
+
+
+def note_stored_twice() -> None:
+    pass
+
+
+def note_read(copy: object, write_back: object) -> None:
+    pass
+
+
 def older_identities(is_old: Callable[[object], bool]) -> set[object]:
     return {identity for each in state.merged.values() if is_old(each.container) for identity, _ in each.origins}
 

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import collections
 import functools
 import itertools
 import math
 from collections.abc import Callable, Iterable, Iterator
+from types import CodeType
 from typing import Any
 
 from autograph_lite.frameworks.active import tracer_backend, tracing
@@ -20,8 +22,9 @@ from autograph_lite.runtime.operators.loops.statements import for_stmt
 from autograph_lite.runtime.operators.special_methods import converted
 from autograph_lite.runtime.staging import checks
 from autograph_lite.runtime.staging.merging import select
+from autograph_lite.runtime.values.stand_ins import is_stand_in, takes_stand_ins
 
-_NOTHING: Any = object()
+_COLLECTORS = (list, tuple, set, dict, sorted, collections.Counter, collections.deque)
 
 
 class Maybe(Reachable):
@@ -41,13 +44,18 @@ class Terms:
     def __init__(self, generate: Callable[[Any], Iterator[Any]], source: Any) -> None:
         self.generate, self.source = generate, source
 
+    @property
+    def filters(self) -> bool:
+        codes = [code for code in self.generate.__code__.co_consts if type(code) is CodeType]
+        return any("when" in code.co_names for code in codes)
+
 
 def reduce(
     function: object, generate: Callable[[Any], Iterator[Any]], source: object, /, *rest: Any, **keywords: Any
 ) -> Any:
     """``function(generate(source), *rest, **keywords)``, where `function` may be one of these builtins."""
     # Export puts a `max` and a `min` of its own in their place while it traces.
-    if any(function is builtin for builtin in (*FORMS, max, min, next)) and tracing():
+    if any(function is builtin for builtin in (*FORMS, max, min, next, *_COLLECTORS)) and tracing():
         return converted(function)(Terms(generate, source), *rest, **keywords)
     return converted(function)(generate(iterables.iterable(source)), *rest, **keywords)
 
@@ -87,6 +95,18 @@ def _fold(terms: Any, start: Any, step: Callable[[Any, Any], Any], ends_on: bool
     return value
 
 
+def each_term(terms: Any, use: Callable[[Any], object]) -> None:
+    """A loop over an iterable, or over the terms of a generator expression."""
+    _fold(terms, None, lambda _, term: (use(term), None)[1])
+
+
+def unordered(terms: Any) -> Any:
+    """For a consumer whose result does not depend on their order."""
+    if type(terms) is Terms:
+        return Terms(terms.generate, iterables.in_any_order(terms.source))
+    return iterables.iterable(iterables.in_any_order(terms)) if is_stand_in(terms) else terms
+
+
 def _vector(value: object) -> Backend | None:
     """The backend of a traced array with one axis, which one operation can reduce."""
     backend = tracer_backend(value)
@@ -96,7 +116,7 @@ def _vector(value: object) -> Backend | None:
 def sum_(*arguments: Any, **keywords: Any) -> Any:
     if not (1 <= len(arguments) + len(keywords) <= 2 and arguments and set(keywords) <= {"start"} and tracing()):
         return sum(*arguments, **keywords)
-    terms, start = (*arguments, keywords.get("start", 0))[:2]
+    terms, start = (unordered(arguments[0]), *arguments[1:], keywords.get("start", 0))[:2]
     if backend := tracer_backend(terms):
         refuse_counting("sum", terms)
         return binary(start, "+", backend.apply("sum", terms, 0))
@@ -109,20 +129,31 @@ def sum_(*arguments: Any, **keywords: Any) -> Any:
     first_traced: list[Any] = []
 
     def is_concrete(term: object) -> bool:
-        if type(term) is Maybe or tracer_backend(term):
+        if type(term) is Maybe or tracer_backend(term) or is_stand_in(term):
             first_traced.append(term)
         return not first_traced
 
-    total = start if tracer_backend(start) else sum(itertools.takewhile(is_concrete, remaining), start)
-    if first_traced or tracer_backend(start):
+    starts_traced = tracer_backend(start) or is_stand_in(start)
+    total = start if starts_traced else sum(itertools.takewhile(is_concrete, remaining), start)
+    if first_traced or starts_traced:
         return _fold(itertools.chain(first_traced, remaining), total, _add)
     return total
 
 
+@takes_stand_ins
 def product(*arguments: Any, **keywords: Any) -> Any:
     if len(arguments) != 1 or not set(keywords) <= {"start"}:
         return math.prod(*arguments, **keywords)
-    return functools.reduce(lambda a, b: binary(a, "*", b), iterables.iterable(arguments[0]), keywords.get("start", 1))
+    return folded(lambda a, b: binary(a, "*", b), unordered(arguments[0]), keywords.get("start", 1))
+
+
+def folded(step: Callable[[Any, Any], Any], source: object, *start: Any) -> Any:
+    """`functools.reduce`"""
+    items = iterables.iterable(source)
+    if not iterables.has_traced_length(items):
+        return functools.reduce(step, items, *start)
+    items = iter(items)
+    return _fold(items, start[0] if start else converted(next)(items), step)
 
 
 def _add(total: object, term: object) -> Any:
@@ -134,7 +165,7 @@ def _any_or_all(builtin: Callable[..., Any], ends_on: bool) -> Callable[..., Any
     def call(*arguments: Any, **keywords: Any) -> Any:
         if len(arguments) != 1 or keywords or not tracing():
             return builtin(*arguments, **keywords)
-        (terms,) = arguments
+        terms = unordered(arguments[0])
         if backend := _vector(terms):
             return bool_(backend.apply(builtin.__name__, terms))
         if type(terms) in (list, tuple):  # Its items exist already, so there is nothing to cut short.
@@ -181,6 +212,7 @@ def _extreme(builtin: Callable[..., Any], symbol: str) -> Callable[..., Any]:
             return builtin(*arguments, **keywords)
         terms: Any = arguments[0] if len(arguments) == 1 else arguments
         key = None if keywords.get("key") is None else converted(keywords["key"])
+        terms = unordered(terms) if key is None else terms
         if key is None and (backend := _vector(terms)) and terms.shape[0]:
             return _extreme_of_vector(backend, terms, name)
         return _best(terms, builtin, symbol, key, keywords)
@@ -219,9 +251,9 @@ def _extreme_of_vector(backend: Backend, values: object, name: str) -> Any:
 
 
 FORMS: dict[Any, Callable[..., Any]] = {
-    sum: sum_,
-    any: _any_or_all(any, True),
-    all: _any_or_all(all, False),
-    min: _extreme(min, "<"),
-    max: _extreme(max, ">"),
+    sum: takes_stand_ins(sum_),
+    any: takes_stand_ins(_any_or_all(any, True)),
+    all: takes_stand_ins(_any_or_all(all, False)),
+    min: takes_stand_ins(_extreme(min, "<")),
+    max: takes_stand_ins(_extreme(max, ">")),
 }

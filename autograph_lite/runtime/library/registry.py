@@ -21,6 +21,9 @@ from autograph_lite.runtime.context import staged_region, state
 from autograph_lite.runtime.heap import caches, hooks, merged_containers, untrackable, views
 from autograph_lite.runtime.heap.reachability import CACHED_FUNCTION
 from autograph_lite.runtime.library import (
+    attributes,
+    containers,
+    heaps,
     math_functions,
     numbers,
     reductions,
@@ -30,11 +33,15 @@ from autograph_lite.runtime.library import (
     type_queries,
 )
 from autograph_lite.runtime.library.framework_calls import framework_call
-from autograph_lite.runtime.operators.branches import backend_of, bool_
+from autograph_lite.runtime.operators.branches import backend_of, bool_, if_exp, not_, truth
 from autograph_lite.runtime.operators.comparisons import compare
 from autograph_lite.runtime.operators.indexing.containers import look_up
+from autograph_lite.runtime.operators.indexing.stand_in_indices import by_stand_in
+from autograph_lite.runtime.operators.iterators import TracedIterator
 from autograph_lite.runtime.operators.loops import iterables
 from autograph_lite.runtime.operators.special_methods import converted
+from autograph_lite.runtime.staging import checks
+from autograph_lite.runtime.staging.resizing import STAND_INS
 from autograph_lite.runtime.values import facts
 from autograph_lite.runtime.values.trees import backend_within, traced_leaves
 
@@ -49,6 +56,8 @@ _CHANGE_THEIR_ARGUMENT = frozenset({"_heapq", "heapq", "_bisect"})
 def _next(*arguments: Any) -> Any:
     if arguments and type(arguments[0]) is reductions.Terms:
         return reductions.first(*arguments)
+    if arguments and isinstance(arguments[0], TracedIterator):
+        return _next_traced(*arguments)
     region = staged_region()
     if region and arguments and untrackable.is_iterator(arguments[0]) and region.is_old(arguments[0]):
         raise refusal(
@@ -56,6 +65,14 @@ def _next(*arguments: Any) -> Any:
             "Put its items in an array beforehand, and index that.",
         )
     return next(*arguments)
+
+
+def _next_traced(iterator: TracedIterator, *default: object) -> Any:
+    exists = truth(iterator.advance())
+    if default:
+        return if_exp(exists, iterator.item, lambda: default[0])
+    checks.fail_if(iterator.backend, not_(exists), StopIteration())
+    return iterator.item()
 
 
 def _with_converted_function(builtin: Callable[..., Any]) -> Callable[..., Any]:
@@ -94,10 +111,12 @@ _FORMS: dict[int, Callable[..., Any]] = {
     **OVER_ROWS,
     **{
         id(builtin): form
-        for builtin, form in {**numbers.FORMS, **math_functions.FORMS, **reductions.FORMS, **searches.FORMS}.items()
+        for module in (attributes, containers, heaps, math_functions, numbers, reductions)
+        for builtin, form in module.FORMS.items()
     },
     **{id(builtin): text.as_text(builtin) for builtin in (str, repr, ascii, format)},
-    **{id(builtin): _with_converted_function(builtin) for builtin in (map, filter, functools.reduce)},
+    **{id(builtin): _with_converted_function(builtin) for builtin in (map, filter)},
+    id(functools.reduce): lambda step, *rest: reductions.folded(converted(step), *rest),
     id(bool): bool_,
     id(operator.is_): lambda a, b: compare(a, "is", b),
     id(operator.is_not): lambda a, b: compare(a, "is not", b),
@@ -127,13 +146,16 @@ def staged_form(function: Any) -> Any:
     if is_builtin_method and not (array_backend(function.__self__) or _framework_of(function, None)):
         form = _builtin_method(function, name)
         is_container = issubclass(type(function.__self__), (list, tuple, dict, set, frozenset, collections.deque))
-        return (
-            _verifying(form, function.__self__)
-            if is_container and (state.merged or name in ("count", "remove"))
-            else form
-        )
-    form = _FORMS.get(id(function)) or stdlib_wrappers.around_users_function(function) or plain_form(function)
+        if is_container and (state.merged or name in ("count", "remove")):
+            form = _verifying(form, function.__self__)
+        return containers.method_form(function.__self__, name, form) if type(function.__self__) in STAND_INS else form
+    if kind is operator.itemgetter:
+        return attributes.item_getter(function)
     receiver = receiver_of(function)
+    if type(receiver) is collections.Counter and function.__name__ in ("most_common", "subtract", "update"):
+        return containers.method_form(receiver, function.__name__, function)
+    form = _FORMS.get(id(function)) or (kind is FunctionType and heaps.extremes(function))
+    form = form or stdlib_wrappers.around_users_function(function) or plain_form(function)
     if name == "item" and tracer_backend(receiver):
         return lambda *index: numbers.item(receiver[index] if index else receiver)
     if backend := _framework_of(function, receiver):
@@ -144,7 +166,7 @@ def staged_form(function: Any) -> Any:
         if kind is CACHED_FUNCTION:
             return caches.watched_function(function)
         if kind is BuiltinFunctionType and function.__module__ in _CHANGE_THEIR_ARGUMENT:
-            return _blaming_argument(form)
+            return functools.wraps(form)(_blaming_argument(form))
         if untrackable.is_random_generator(receiver):
             state.blame[id(receiver)] = user_location()
     return form
@@ -243,6 +265,9 @@ def _builtin_method(method: Any, name: str) -> Any:
 
 
 def _get(table: dict[Any, Any], *arguments: Any) -> Any:
+    found = by_stand_in(lambda _, key: _get(table, key, *arguments[1:]), table, (*arguments, None)[0])
+    if found is not NotImplemented:
+        return found
     if 1 <= len(arguments) <= 2 and type(arguments[0]) is not str and (backend := backend_within(arguments[0])):
         return look_up(backend, table, *(*arguments, None)[:2])
     return dict.get(table, *arguments)

@@ -39,10 +39,9 @@ def index_of(method: Any) -> Callable[..., Any]:
 
 def _bisection(builtin: Callable[..., Any], is_before: Callable[[Any, Any], Any]) -> Callable[..., Any]:
     def call(*arguments: Any, **keywords: Any) -> Any:
-        knots, value = arguments if len(arguments) == 2 and not keywords else (None, None)
-        backend = tracer_backend(value)
-        if backend is None or not _is_sorted(knots):
+        if not can_count(arguments, keywords) or not (backend := tracer_backend(arguments[1])):
             return builtin(*arguments, **keywords)
+        knots, value = arguments
         if not knots:
             return 0
         limited(len(knots))
@@ -52,8 +51,9 @@ def _bisection(builtin: Callable[..., Any], is_before: Callable[[Any, Any], Any]
     return call
 
 
-def _is_sorted(knots: Any) -> bool:
-    """Only then does counting give what the search would."""
+def can_count(arguments: tuple[Any, ...], keywords: dict[str, Any]) -> bool:
+    """Whether a search is among plain numbers that are sorted. Only then does counting give what it would."""
+    knots: Any = arguments[0] if len(arguments) == 2 and not keywords else None
     is_plain = type(knots) in (list, tuple) and {*map(type, knots)} <= {int, float}
     return is_plain and all(a <= b for a, b in itertools.pairwise(knots))
 

@@ -12,7 +12,7 @@ from autograph_lite.runtime.context import current_region, staged_region
 from autograph_lite.runtime.staging.cleanups import refuse_misleading_print
 from autograph_lite.runtime.staging.deferred_text import Deferred, Message
 from autograph_lite.runtime.values.stand_ins import takes_stand_ins
-from autograph_lite.runtime.values.trees import backend_within
+from autograph_lite.runtime.values.trees import backend_within, staging_backend
 
 
 def text(value: object) -> Any:
@@ -27,7 +27,7 @@ def text(value: object) -> Any:
 
 def shown(value: object) -> Any:
     """A value that is about to be formatted for `print`, `assert` or `raise`."""
-    return Deferred(value) if type(value) is not str and tracing() and backend_within(value) else value
+    return Deferred(value) if type(value) is not str and tracing() and staging_backend(value) else value
 
 
 def as_text(builtin: Callable[..., Any]) -> Callable[..., Any]:

@@ -14,7 +14,7 @@ from autograph_lite.runtime.operators import integers
 from autograph_lite.runtime.operators.integers import Overflows
 from autograph_lite.runtime.operators.operations import BITWISE, FUNCTIONS, IN_PLACE, OPERATIONS, UNARY
 from autograph_lite.runtime.operators.special_methods import converted_operator, special_method
-from autograph_lite.runtime.staging import checks
+from autograph_lite.runtime.staging import checks, resizing
 from autograph_lite.runtime.staging.handlers import refuse_if_caught
 from autograph_lite.runtime.values import aliases, dtypes, intervals, mismatches
 from autograph_lite.runtime.values.facts import NO_FACTS, PYTHON_NUMBERS, Facts, described, facts_of, python_kind
@@ -46,6 +46,9 @@ def binary(
     backend = tracer_backend(left) or tracer_backend(right)
     if backend is None or not (is_numeric(left) and is_numeric(right)):
         if is_stand_in(left) or is_stand_in(right):
+            if in_place and is_stand_in(right) and right.staged_type() and type(left) in resizing.STAND_INS:
+                if (left := resizing.widen(right.staged_backend, left)) is None:
+                    raise right.staged_refusal("is added to a container that code which is not converted holds")
             result = answer(lambda each: each.staged_binary(left, symbol, right, in_place), left, right)
             if result is not NotImplemented:
                 return result

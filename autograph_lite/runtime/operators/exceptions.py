@@ -17,7 +17,7 @@ from autograph_lite.frameworks.active import active_backends, tracing
 from autograph_lite.runtime.context import Restart, Retry, state
 from autograph_lite.runtime.heap import escapes, hooks, merged_containers
 from autograph_lite.runtime.operators.special_methods import special_method
-from autograph_lite.runtime.staging import diagnosis
+from autograph_lite.runtime.staging import diagnosis, resizing
 from autograph_lite.runtime.staging.handlers import Catching, ExceptionTypes, in_frames, types_in
 
 
@@ -168,6 +168,8 @@ class Scope:
             if error is None:
                 if entry:
                     entry.leave()
+                if state.widened:
+                    resizing.refuse_stale_changes()
                 if state.merged:
                     merged_containers.verify()
             elif explanation := diagnosis.explained(error):

@@ -20,8 +20,8 @@ _INDEX_ROOM = 1 << 16
 
 def _unknown_length() -> Exception:
     return refusal(
-        "The number of items here is traced, so they cannot be listed",
-        "Use a `for` statement, or a generator inside sum(), any() or all().",
+        "The number of items here is traced, so they cannot be unpacked or handed to code that is not converted",
+        "Use a `for` statement, a comprehension or list().",
     )
 
 
@@ -102,6 +102,13 @@ class TracedRange(Reachable):
             return self.stop if type(self.start) is int and self.start == 0 else self.stop - self.start
         return -((self.start - self.stop) // self.step)
 
+    def most(self) -> int | None:
+        """A number of items that it is known not to pass."""
+        first, last = facts_of(self.start).span, facts_of(self.stop).span
+        if not (first and last and type(self.step) is int):
+            return None
+        return len(range(first.low, last.high, self.step) if self.step > 0 else range(first.high, last.low, self.step))
+
     def item(self, position: object) -> Any:
         return range_item(self.backend, self.start, self.stop, self.step, position)
 
@@ -162,38 +169,50 @@ def is_traced_range(value: object) -> bool:
 
 
 class TracedIterator(Reachable):
-    """The base of a stand-in's iterators, which only a graph loop can advance. `length` is traced."""
+    """An iterator whose end may be traced. Its state is in attributes and cells, which branches and loops merge."""
 
     backend: Backend
-    length: Any
 
-    def item(self, position: Any) -> Any:
-        """The item at a position that it has."""
+    def advance(self) -> Any:
+        """Whether it has another item. Finding that out may change its state."""
+        raise NotImplementedError
+
+    def item(self) -> Any:
+        """The item that `advance` has just found."""
+        raise NotImplementedError
+
+    def remaining(self) -> Any:
+        """How many items it has left unless its source is resized. None if that is unknown, and it has no `at`."""
+        return None
+
+    def is_resized(self) -> bool:
+        return False
+
+    def at(self, index: Any) -> Any:
+        """The item that is this far ahead."""
         raise NotImplementedError
 
     def __iter__(self) -> TracedIterator:
         return self
 
     def __next__(self) -> Any:
-        raise _unknown_length()
+        exists = self.advance()
+        if exists is False:
+            raise StopIteration
+        if exists is not True:
+            raise _unknown_length()
+        return self.item()
 
 
-class Streamed(Reachable):
-    """An iterator over a framework's dataset. Only a graph loop can find its end."""
+class Streamed(TracedIterator):
+    """An iterator over a framework's dataset."""
 
     def __init__(self, backend: Backend, stream: Stream) -> None:
         self.backend, self._stream, self._ahead = backend, stream, stream.nothing
 
     def advance(self) -> Any:
-        """Draw an item, and say whether there was one."""
         exists, self._ahead = self._stream.advance(self._ahead)
         return exists
 
     def item(self) -> Any:
         return self._stream.unpack(self._ahead)
-
-    def __iter__(self) -> Streamed:
-        return self
-
-    def __next__(self) -> Any:
-        raise _unknown_length()

@@ -5,10 +5,11 @@ from __future__ import annotations
 import contextlib
 import enum
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any
+from typing import Any, NoReturn
 
 from autograph_lite.conversion.frames import refusal
 from autograph_lite.frameworks.backend import Backend
+from autograph_lite.runtime.context import Cure, advising
 from autograph_lite.runtime.heap import merged_containers
 from autograph_lite.runtime.heap.holders import Contents, Holder, spell
 from autograph_lite.runtime.heap.reachability import Reachable, live_heap
@@ -32,6 +33,9 @@ class AppendOnly(Unusable, Reachable):
         self.appended: list[Any] = []
         self.prepended: list[Any] = []
         self.stays_stacked = False  # Whether all that the program does with the list afterwards is to stack it.
+
+    def _refuse(self, *arguments: Any, **keywords: Any) -> NoReturn:
+        raise advising(Cure.WIDEN, refusal(*self._reason))
 
     def append(self, item: object) -> None:
         self.appended.append(item)

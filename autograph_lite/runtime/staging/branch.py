@@ -151,7 +151,7 @@ class Branch:
             then = self._snapshot.holders[holder]
             ends = [self._arms[side].changes.get(holder, then) for side in self._alive]
             if not holder.has_names and ends[0].keys != ends[-1].keys:
-                raise resized(holder, ends[0], ends[-1], BRANCHES)
+                raise resized(self._backend, holder, ends[0], ends[-1], BRANCHES, self._merge.widens)
             changed = [slot for now in ends for slot in changed_slots(holder, then, now)]
             if not holder.has_names and ends[0].keys != then.keys:
                 resizings[holder] = ends[0]

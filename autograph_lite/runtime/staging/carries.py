@@ -44,6 +44,14 @@ class Leaf:
             facts = facts._replace(range=self.form.facts.range if object in facts.python_types else BOOLEANS)
         return Array(self.form.type, self.range.inside(facts) if self.range else facts, integer)
 
+    def count_after(self, iterations: int | None) -> int | None:
+        """Its value after so many iterations, if each adds the same to it. So a list keeps a plain length."""
+        step = facts_of(self.last).offsets if facts_of(self.last).python_types == {int} else {}
+        if type(self.first) is not int or iterations is None or list(step) != [self.range]:
+            return None
+        low, high = step[self.range]
+        return self.first + low * iterations if low == high else None
+
     def form_after(self, backend: Backend, carried: list[CarriedRange], surely_runs: bool, is_static: bool) -> Array:
         """Its form after the loop. `is_static` says that the loop would be unrolled once those around it are."""
         form = self.form_inside(is_static)

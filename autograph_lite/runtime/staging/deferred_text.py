@@ -11,7 +11,7 @@ from autograph_lite.frameworks.active import tracer_backend
 from autograph_lite.runtime.context import state
 from autograph_lite.runtime.values import facts
 from autograph_lite.runtime.values.stand_ins import is_stand_in
-from autograph_lite.runtime.values.trees import Tree, take_apart
+from autograph_lite.runtime.values.trees import Tree, mapped
 
 _TOKEN = re.compile(r"<traced value (\d+)>")
 _numbers = itertools.count()
@@ -24,20 +24,12 @@ class Shown(NamedTuple):
     parts: tuple[Any, ...]
 
 
-def _mapped(value: object, is_special: Callable[[Any], bool], replace: Callable[[Any], Any]) -> Any:
-    if is_special(value):
-        return replace(value)
-    node = take_apart(value)
-    parts = [_mapped(part, is_special, replace) for part in node.children] if node else []
-    return node.rebuild(parts) if node and any(a is not b for a, b in zip(parts, node.children, strict=True)) else value
-
-
 def _without_stand_ins(value: object) -> Any:
-    return _mapped(value, is_stand_in, lambda each: _without_stand_ins(each.staged_shown()))
+    return mapped(value, is_stand_in, lambda each: _without_stand_ins(each.staged_shown()))
 
 
 def _made(value: object) -> Any:
-    return _mapped(value, lambda each: type(each) is Shown, lambda each: each.make(*map(_made, each.parts)))
+    return mapped(value, lambda each: type(each) is Shown, lambda each: each.make(*map(_made, each.parts)))
 
 
 class Deferred(str):

@@ -38,6 +38,7 @@ from autograph_lite.runtime.staging.loop_variables import Variables
 from autograph_lite.runtime.staging.merging import flag_or_none, select
 from autograph_lite.runtime.staging.resizing import resized
 from autograph_lite.runtime.values import aliases, forms, knowledge
+from autograph_lite.runtime.values.facts import are_static
 from autograph_lite.runtime.values.forms import UNUSED
 from autograph_lite.runtime.values.mismatches import ITERATIONS
 from autograph_lite.runtime.values.trees import Tree
@@ -194,20 +195,25 @@ class _Loop:
             yield from (((slot, path), container) for path, container in carry.containers(carry.last))
         yield from enumerate(self._lists.containers(self._block))
 
+    def _makes_all_iterations(self) -> bool:
+        return self._schedule.length is not None and self._schedule.go is True and self._block.value[0] is True
+
     def _discover(self) -> bool:
         """Start to carry whatever else the iteration has changed. Returns whether a list has turned out to grow."""
         snapshot, schedule, grown = self._snapshot, self._schedule, False
-        has_fixed_length = schedule.length is not None and schedule.go is True and self._block.value[0] is True
+        has_fixed_length = self._makes_all_iterations()
         for holder, now in self._block.changes.items():
             then = snapshot.holders[holder]
             if holder.has_names or now.keys == then.keys:
                 for slot in changed_slots(holder, then, now):
                     if slot not in self._results:
                         self._carried.carry(slot)
-            elif has_fixed_length and self._lists.adopt(holder, then, now):
+            elif has_fixed_length and not schedule.widens and self._lists.adopt(holder, then, now):
                 grown = True
             else:
-                raise resized(holder, then, now, ITERATIONS)
+                # If even the first iteration is made on some paths only, peeling it would not help.
+                is_traced = schedule.go is not True and not (schedule.can_unroll and are_static(schedule.go))
+                raise resized(self._backend, holder, then, now, ITERATIONS, schedule.widens or is_traced)
         if not has_fixed_length:
             self._lists.refuse_any()
         for position, (array, _) in enumerate(snapshot.arrays):
@@ -322,7 +328,8 @@ class _Loop:
         for leaf in self._carried.leaves():
             form = leaf.form_after(self._backend, self._carried.ranges(), schedule.go is True, is_static)
             value = form.unpack(arrays)
-            finals.append(leaf.first if self._carried.is_unchanged(leaf) else value)
+            count = leaf.count_after(schedule.length) if schedule.widens and self._makes_all_iterations() else None
+            finals.append(leaf.first if self._carried.is_unchanged(leaf) else value if count is None else count)
         return finals
 
     def _draft(self, carried: list[Carried], kept: list[Carried]) -> Emitted:

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, NoReturn, TypeGuard, TypeVar
 from autograph_lite.conversion.frames import converted_frames, refusal
 from autograph_lite.conversion.marks import runtime_of
 from autograph_lite.errors import StagingError
-from autograph_lite.frameworks.backend import Node
+from autograph_lite.frameworks.backend import Backend, Node
 from autograph_lite.options import Options
 from autograph_lite.runtime.context import Cure, advising, state
 from autograph_lite.runtime.values.unusable import NATIVE_USES
@@ -38,12 +38,15 @@ class StandIn(Reachable):
     staged_description = "A value that differs between paths"
     staged_remedy = "Give it the same structure on every path."
     staged_is_mutable = False
+    staged_backend: Backend
 
     def __new__(cls, *arguments: Any, **keywords: Any) -> Any:
         self = super().__new__(cls)
         if any(runtime.format_version == 1 for runtime in _running_runtimes()):
             remedy = "Convert that source again, with this version."
-            cause = f"{cls.staged_description} is needed under code that was converted to format 1"
+            cause = (
+                "A value whose kind or size differs between paths is needed under code that was converted to format 1"
+            )
             raise advising(Cure.PEEL, refusal(cause, remedy))
         state.stand_ins[id(self)] = self
         return self
@@ -94,12 +97,16 @@ class StandIn(Reachable):
         """What to iterate over in its place, such as an `iterators.TracedIterator`."""
         raise self.staged_refusal("is iterated over")
 
+    def staged_unordered(self) -> Any:
+        """The same, for a consumer whose result does not depend on the order."""
+        return self
+
     def staged_unpacked(self, targets: tuple[Any, ...]) -> Any:
         """What to unpack in its place. See `iterables.unpacking`."""
         return self
 
-    def staged_present(self, error: Exception) -> Any:
-        """What reading it gives. Where it stands for an attribute or a key that is not there, that raises `error`."""
+    def staged_present(self, error: Exception | None) -> Any:
+        """What reading it gives. Where it stands for an attribute that is not there, that raises `error`, if any."""
         return self
 
     def staged_attributes(self) -> Any:

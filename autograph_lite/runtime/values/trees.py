@@ -6,7 +6,7 @@ import collections
 import copy
 import enum
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from types import MappingProxyType, MemberDescriptorType, SimpleNamespace
 from typing import Any
 
@@ -191,6 +191,25 @@ def is_equal(first: object, second: object) -> bool:
         return (first == second) is True
     except Exception:  # An object that compares arrays inside it.
         return False
+
+
+def mapped(value: object, is_special: Callable[[Any], bool], replace: Callable[[Any], Any]) -> Any:
+    """`value` with its special parts replaced. A container that holds none is kept."""
+    if is_special(value):
+        return replace(value)
+    node = take_apart(value)
+    parts = [mapped(part, is_special, replace) for part in node.children] if node else []
+    return node.rebuild(parts) if node and any(a is not b for a, b in zip(parts, node.children, strict=True)) else value
+
+
+def staging_backend(*values: object) -> Backend | None:
+    """The backend of any traced value or stand-in within these."""
+    todo = [Tree(values)]
+    for tree in todo:  # The list grows.
+        if backend := tree.value.staged_backend if is_stand_in(tree.value) else tracer_backend(tree.value):
+            return backend
+        todo += tree.children
+    return None
 
 
 def traced_leaves(value: object) -> list[Any]:

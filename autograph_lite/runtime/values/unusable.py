@@ -41,7 +41,7 @@ class Unusable:
 
 
 for _use in NATIVE_USES:
-    setattr(Unusable, f"__{_use}__", Unusable._refuse)
+    setattr(Unusable, f"__{_use}__", lambda self, *arguments, **keywords: self._refuse())
 
 
 class Invalidated(Unusable):

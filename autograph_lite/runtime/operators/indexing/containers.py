@@ -15,12 +15,18 @@ from autograph_lite.runtime.operators.arithmetic import as_integer
 from autograph_lite.runtime.operators.branches import truth
 from autograph_lite.runtime.operators.comparisons import compare
 from autograph_lite.runtime.operators.indexing.stand_in_indices import by_stand_in
-from autograph_lite.runtime.staging import checks
+from autograph_lite.runtime.operators.special_methods import converted
+from autograph_lite.runtime.staging import checks, resizing
 from autograph_lite.runtime.staging.merging import select
 from autograph_lite.runtime.staging.traced_index import element, limited
 from autograph_lite.runtime.values import dtypes, facts
+from autograph_lite.runtime.values.aliases import has_axes
 from autograph_lite.runtime.values.intervals import Interval
-from autograph_lite.runtime.values.trees import backend_within
+from autograph_lite.runtime.values.stand_ins import is_stand_in
+from autograph_lite.runtime.values.trees import Tree, backend_within, is_numeric
+
+_MOST_SELECTED = 64  # A longer list of numbers becomes a buffer when it is written at a traced position.
+_HELD = "in a container that code which is not converted holds"
 
 
 class ContainerItems:
@@ -32,7 +38,9 @@ class ContainerItems:
         self._container = container
 
     def __getitem__(self, index: object) -> Any:
-        container = self._container
+        container = resizing.current(self._container)
+        if is_stand_in(container):
+            return container[index]
         if (result := by_stand_in(_get, container, index)) is not NotImplemented:
             return result
         if not (backend := _tracing(index)):
@@ -40,13 +48,26 @@ class ContainerItems:
             if type(container) is collections.defaultdict and index not in container:
                 hooks.before_store(container, index)
             return container[index]
+        if type(index) is slice:
+            return _sliced(backend, container, index)
+        if type(container) is collections.Counter:
+            return look_up(backend, container, index, 0)
         if isinstance(container, dict):
+            adds_key = hasattr(type(container), "__missing__")
+            if adds_key and (stand_in := resizing.widen(backend, container, [index])) is not None:
+                return stand_in[index]
+            state.found_key = container, index
             return look_up(backend, container, index)
         return element(backend, list(container), _position(backend, container, index))
 
     def __setitem__(self, index: object, value: object) -> None:
-        container = self._container
-        if by_stand_in(_set, container, index, value) is not NotImplemented:
+        container = resizing.current(self._container)
+        if not is_stand_in(container):
+            if by_stand_in(_set, container, index, value) is not NotImplemented:
+                return
+            container = _for_storing(container, index, value)
+        if is_stand_in(container):
+            container[index] = value
             return
         hooks.before_store(container, index)
         if not (backend := _tracing(index)) or not isinstance(container, (list, dict)):
@@ -57,7 +78,7 @@ class ContainerItems:
             return
         if isinstance(container, dict):
             matches = _matches(container, index)
-            _check_found(backend, matches, KeyError("a graph cannot add a traced key to a dict"))
+            _check_found(backend, matches, KeyError(f"a traced key is added {_HELD}, or whose keys are not numbers"))
         else:
             position = _position(backend, container, index)
             matches = {key: position == key for key in range(limited(len(container)))}
@@ -69,12 +90,51 @@ class ContainerItems:
     def __delitem__(self, index: object) -> None:
         if by_stand_in(_delete, self._container, index) is not NotImplemented:
             return
-        if _tracing(index):
-            raise refusal("An item is deleted at a traced position", "Keep an array of flags that marks it as gone.")
+        if backend := _tracing(index):
+            if (stand_in := resizing.widen(backend, self._container, [index])) is None:
+                raise refusal(f"An item is deleted at a traced position, {_HELD}", "Work on a copy of it.")
+            del stand_in[index]
+            return
         hooks.before_store(self._container, index)
         _note_change(self._container)
         del self._container[index]
         _note_changed(self._container)
+
+
+def _sliced(backend: Backend, container: Any, index: slice) -> Any:
+    if type(container) not in (list, tuple):
+        raise refusal(f"A {type(container).__name__} is sliced at a traced position", "Make it a list or an array.")
+    part = resizing.stand_in_for(backend, list(container))[index]
+    return part if type(container) is list else converted(tuple)(part)
+
+
+def _for_storing(container: Any, index: Any, value: object) -> Any:
+    """The container, or its stand-in if the store may change its size or would cost an operation for each item."""
+    if type(index) is slice and (backend := _tracing(index) or (value.staged_backend if is_stand_in(value) else None)):
+        if (stand_in := resizing.widen(backend, container)) is None:
+            raise refusal(f"A slice of a traced size is assigned, {_HELD}", "Work on a copy of it.")
+        return stand_in
+    if not (backend := _tracing(index)):
+        return container
+    if isinstance(container, dict):
+        needs_it = not _has_key(container, index)
+    else:
+        needs_it = len(container) > _MOST_SELECTED and all(
+            is_numeric(each) and not has_axes(each) for each in container
+        )
+    stand_in = resizing.widen(backend, container, [index]) if needs_it else None
+    return container if stand_in is None else stand_in
+
+
+def _has_key(table: dict[Any, Any], key: object) -> bool:
+    """Whether a traced key is sure to be there: it has just been looked up, or its range shows it."""
+    if state.found_key and state.found_key[0] is table:
+        if [*map(id, Tree(state.found_key[1]).leaves())] == [*map(id, Tree(key).leaves())]:
+            return True
+    span = facts.facts_of(key).span
+    if span is None or span.high - span.low >= len(table):
+        return False
+    return all(each in table for each in range(span.low, span.high + 1))
 
 
 def _get(container: object, index: object) -> Any:
@@ -108,9 +168,7 @@ def _tracing(index: object) -> Backend | None:
     if type(index) is int or type(index) is str:
         return None
     if type(index) is slice:
-        if backend_within(index.start, index.stop, index.step):
-            raise refusal("A Python sequence is sliced at a traced position", "Make it an array first.")
-        return None
+        return backend_within(index.start, index.stop, index.step)
     return backend_within(index) if type(index) is tuple else tracer_backend(index)
 
 

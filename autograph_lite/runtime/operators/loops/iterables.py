@@ -12,6 +12,7 @@ from autograph_lite.conversion.frames import refusal
 from autograph_lite.frameworks.active import active_backends, array_backend, tracer_backend, tracing
 from autograph_lite.frameworks.backend import Backend
 from autograph_lite.runtime.heap import views
+from autograph_lite.runtime.operators import capacities
 from autograph_lite.runtime.operators.iterators import (
     PlainRows,
     Rows,
@@ -107,7 +108,9 @@ def _streamed(value: object) -> Streamed | None:
 
 def iter_(*arguments: Any, **keywords: Any) -> Any:
     """A dataset's own iterator can be advanced by hand."""
-    return (over_rows(iter) if arguments and array_backend(arguments[0]) else iter)(*arguments, **keywords)
+    return (over_rows(iter) if arguments and (array_backend(arguments[0]) or is_stand_in(arguments[0])) else iter)(
+        *arguments, **keywords
+    )
 
 
 def over_rows(builtin: Callable[..., Any], count: int | None = 1) -> Callable[..., Any]:
@@ -142,6 +145,7 @@ _RANGE_ITERATOR = type(iter(range(0)))
 _BACKWARDS: tuple[type, ...] = (reversed, type(reversed([])))
 _INDEXING: tuple[type, ...] = (type(iter([])), type(iter(())), *_BACKWARDS)
 _WRAPPERS = (enumerate, zip)
+SHORT = 16  # A loop of up to this many iterations is unrolled.
 MOST_UNROLLED = 1024  # A loop that cannot be a graph loop is unrolled up to here.
 
 
@@ -152,8 +156,8 @@ def may_be_traced(iterator: object) -> bool:
     if type(iterator) is enumerate or type(iterator) is zip:
         return any(map(may_be_traced, iterator.__reduce__()[1]))
     if issubclass(type(iterator), TracedIterator):
-        return True
-    return type(iterator) is Streamed or (type(iterator) is TracedRange and iterator.stop is not None)
+        return type(length := iterator.remaining()) is not int or length > SHORT  # type: ignore[attr-defined]
+    return type(iterator) is TracedRange and iterator.stop is not None
 
 
 def parts_of(iterator: object) -> list[Any]:
@@ -168,7 +172,7 @@ def describe(iterator: Any, backend: Backend) -> Sequence | None:
     if kind is Rows:
         return _rows(iterator)
     if issubclass(kind, TracedIterator):
-        return Sequence(iterator.length, lambda index, _: iterator.item(index), (iterator,), iterator.backend)
+        return _of_known_length(iterator)
     if kind is TracedRange:
         return _arithmetic(iterator.backend, iterator.start, iterator.stop, iterator.step, iterator.length())._replace(
             backend=iterator.backend
@@ -190,6 +194,46 @@ def describe(iterator: Any, backend: Backend) -> Sequence | None:
         if position and (is_numpy(source) or type(source) in (list, tuple)):
             iterator = PlainRows(source, range(len(source))[position[0] :: -1 if kind in _BACKWARDS else 1])
     return _numbers(iterator, backend) if type(iterator) is PlainRows else None
+
+
+def _of_known_length(iterator: TracedIterator) -> Sequence | None:
+    def item(index: object, _: object) -> Any:
+        if iterator.is_resized():
+            raise refusal("This loop changes the size of the container that it runs over", "Loop over a copy.")
+        return iterator.at(index)
+
+    length = iterator.remaining()
+    return Sequence(length, item, (iterator,), iterator.backend) if type(length) is int and length > SHORT else None
+
+
+def most_items(iterator: object) -> int | None:
+    """A number of items that the iterator is known not to pass, if that is small enough to prove anything."""
+    bounds: list[int | None] = []
+    for part in parts_of(iterator):
+        if issubclass(type(part), TracedIterator):
+            bounds.append(
+                None if part.remaining() is None or part.is_resized() else capacities.proved(part.remaining())
+            )
+        elif type(part) is TracedRange:
+            bounds.append(None if part.most() is None else capacities.proved(part.most()))
+        elif type(part) is Rows:
+            bounds.append(capacities.proved(part.length))
+    return min((bound for bound in bounds if bound is not None), default=None)
+
+
+def has_traced_length(source: object) -> bool:
+    def is_traced(part: Any) -> bool:
+        if issubclass(type(part), TracedIterator):
+            return type(part.remaining()) is not int
+        return (type(part) is TracedRange and part.stop is not None) or (
+            type(part) is Rows and type(part.length) is not int
+        )
+
+    return any(map(is_traced, parts_of(source)))
+
+
+def in_any_order(source: object) -> Any:
+    return source.staged_unordered() if is_stand_in(source) else source
 
 
 def _is_too_wide(span: range, backend: Backend) -> bool:
@@ -263,5 +307,5 @@ def _combined(iterator: Any, backend: Backend) -> Sequence | None:
 
 
 def traced_backend(iterator: object) -> Backend | None:
-    kinds = (Rows, TracedRange, TracedIterator, Streamed)
+    kinds = (Rows, TracedRange, TracedIterator)
     return next((part.backend for part in parts_of(iterator) if issubclass(type(part), kinds)), None)

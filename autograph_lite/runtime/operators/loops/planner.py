@@ -18,11 +18,12 @@ from autograph_lite.runtime.heap import holders
 from autograph_lite.runtime.heap.reachability import Heap, live_heap
 from autograph_lite.runtime.heap.snapshot import Snapshot
 from autograph_lite.runtime.loop_options import LoopOptions
+from autograph_lite.runtime.operators.arithmetic import binary
 from autograph_lite.runtime.operators.branches import Thunk, not_, truth
-from autograph_lite.runtime.operators.iterators import Rows, Streamed
-from autograph_lite.runtime.operators.loops import datasets, iterables
-from autograph_lite.runtime.operators.loops.iterables import MOST_UNROLLED, Sequence
-from autograph_lite.runtime.staging import checks
+from autograph_lite.runtime.operators.iterators import Rows, TracedIterator
+from autograph_lite.runtime.operators.loops import iterables, stepping
+from autograph_lite.runtime.operators.loops.iterables import MOST_UNROLLED, SHORT, Sequence
+from autograph_lite.runtime.staging import checks, resizing
 from autograph_lite.runtime.staging.branch import stage_if
 from autograph_lite.runtime.staging.emit_loop import Schedule
 from autograph_lite.runtime.staging.loop import stage_loop
@@ -30,8 +31,7 @@ from autograph_lite.runtime.staging.loop_type_cache import call_site
 from autograph_lite.runtime.staging.loop_variables import Variables
 from autograph_lite.runtime.values.unusable import Invalidated
 
-SHORT = 16  # A loop of up to this many iterations is unrolled...
-SHORT_NEST = 64  # ...unless with the unrolled loops around it, that makes more than this many copies of its body.
+SHORT_NEST = 64  # A short loop is not unrolled if, with the unrolled loops around it, that makes more copies than this.
 _MOST_UNROLLED_WHILE = 128
 _MOST_PEELED = 3  # As for `previous = None`, a few iterations may be peeled before the state must keep its structure.
 _END = object()
@@ -51,6 +51,7 @@ class _StagedLoop:
     def __init__(self, backend: Backend, variables: Variables, options: LoopOptions, stop: Thunk | None) -> None:
         self._backend, self._variables, self._options, self._stop = backend, variables, options, stop
         self._widens = False
+        self._most: int | None = None  # A number of iterations that it is known not to pass.
 
     def _widening(self, as_graph: _Way) -> _Way:
         def widened(go: Condition, peeled: int) -> Condition:
@@ -164,10 +165,18 @@ class StagedWhile(_StagedLoop):
 
     def _graph_loop(self, go: object, bound: int | None, is_first: bool) -> Any:
         if self._stop or bound is not None or not (is_first and has_while_loop(self._backend)):
-            return stage_loop(self._backend, self._iteration, self._variables, Schedule(go, bound, widens=self._widens))
+            return stage_loop(
+                self._backend,
+                self._iteration,
+                self._variables,
+                Schedule(go, bound, widens=self._widens, most=self._most),
+            )
         variables = self._variables.also_carrying(self._variables.closures[0].__code__.co_freevars)
         return stage_loop(
-            self._backend, self._untested_iteration, variables, Schedule(go, test=self._test, widens=self._widens)
+            self._backend,
+            self._untested_iteration,
+            variables,
+            Schedule(go, test=self._test, widens=self._widens, most=self._most),
         )
 
     def _untested_iteration(self, *_: Any) -> bool:
@@ -238,10 +247,10 @@ class StagedFor(_StagedLoop):
 
     def run(self, iterator: object, go: object, iterations: int, is_shared: bool) -> None:
         """Stage the rest of the loop."""
-        if any(type(part) is Streamed for part in iterables.parts_of(iterator)):
-            self._over_stream(iterator)
+        sequence, self._most = iterables.describe(iterator, self._backend), iterables.most_items(iterator)
+        if sequence is None and any(isinstance(part, TracedIterator) for part in iterables.parts_of(iterator)):
+            self._over_stream(iterator, go)
             return
-        sequence = iterables.describe(iterator, self._backend)
         if sequence and (type(sequence.length) is not int or self._prefers_graph(sequence.length)):
             if iterations:
                 self._note_hand_over()
@@ -253,21 +262,28 @@ class StagedFor(_StagedLoop):
             used_up = Invalidated(cause, "Make a new iterator, or index an array.")
             live_heap().replace({id(part): used_up for part in iterables.parts_of(iterator)})
 
-    def _over_stream(self, iterator: object) -> None:
+    def _over_stream(self, iterator: object, go: object) -> None:
         """A `while` loop whose test draws the next item."""
-        position = 0
+        position, depth = 0, len(state.loops)
 
         def test() -> Any:
-            return datasets.advance(iterator, position, self._backend)
+            if len(state.loops) > depth and self._most is not None and iterables.most_items(iterator) is None:
+                state.loops[depth].length = None  # The loop adds to what it runs over.
+            return truth(stepping.advance(iterator, position, self._backend))
 
         def body() -> None:
             nonlocal position
-            self._body(datasets.item(iterator, position, self._backend))
-            if type(iterator) is not Streamed:
-                position += 1
+            self._body(stepping.item(iterator, position, self._backend))
+            if not isinstance(iterator, TracedIterator):
+                position = binary(position, "+", 1)
 
         variables = self._variables._replace(closures=(test, body, *self._variables.closures))
-        StagedWhile(self._backend, variables, self._options, test, body, self._stop).run(test(), 0, False)
+        loop = StagedWhile(self._backend, variables, self._options, test, body, self._stop)
+        loop._most, go = self._most, loop._if_going(go, test, in_test=True)
+        while go is True:  # Until the end is traced, Python makes the iterations.
+            go = loop._iteration()
+        if go is not False:
+            loop.run(go, 0, False)
 
     def _prefers_graph(self, length: int) -> bool:
         if self._options.unroll is not None:
@@ -283,6 +299,7 @@ class StagedFor(_StagedLoop):
                 item = next(iterator, _END) if go is True or sequence else self._draw(iterator, go)
                 if item is _END:
                     break
+                resizing.refuse_stale(item)
                 guarded += go is not True
                 if made == bound:
                     self._check_bound(go)
@@ -387,7 +404,9 @@ class StagedFor(_StagedLoop):
             return self._iteration_at(sequence, index, {reader: row for reader, a, row in fresh if reader.array is a})
 
         columns = tuple(self._remaining_rows(reader, start, length or 0) for reader in readers)
-        schedule = Schedule(go, length, start, columns, end=end, can_unroll=can_unroll, widens=self._widens)
+        schedule = Schedule(
+            go, length, start, columns, end=end, can_unroll=can_unroll, widens=self._widens, most=self._most
+        )
         return stage_loop(self._backend, iteration, self._variables, schedule, sequence.readers)
 
     def _remaining_rows(self, reader: Rows, start: int, length: int) -> Any:

@@ -7,6 +7,7 @@ from typing import Any
 
 from autograph_lite.runtime.operators.special_methods import converted
 from autograph_lite.runtime.staging.appended_lists import AppendOnly, StackedRows
+from autograph_lite.runtime.values.stand_ins import is_stand_in
 
 _STACKERS = ("stack", "array", "asarray")
 
@@ -20,7 +21,7 @@ def appended_to(items: object) -> Any:
 
 def unstacked(items: list[Any]) -> list[Any]:
     """The list, with each of its rows."""
-    if not any(type(item) is StackedRows for item in items):
+    if is_stand_in(items) or not any(type(item) is StackedRows for item in items):
         return items
     return [row for item in items for row in (item.rows() if type(item) is StackedRows else [item])]
 
@@ -29,6 +30,8 @@ def stacking(function: Any, backwards: bool = False) -> Callable[..., Any]:
     """A stand-in for `function`, whose first argument is the list."""
 
     def call(items: list[Any], /, *rest: Any, **keywords: Any) -> Any:
+        if is_stand_in(items):
+            return converted(function)(items[::-1] if backwards else items, *rest, **keywords)
         blocks = [item for item in items if type(item) is StackedRows]
         name, module = getattr(function, "__name__", ""), str(getattr(function, "__module__", ""))
         if not blocks or name not in _STACKERS or module.partition(".")[0] != blocks[0].backend.framework:

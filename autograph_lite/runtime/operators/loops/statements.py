@@ -15,6 +15,7 @@ from autograph_lite.runtime.loop_options import LoopOptions
 from autograph_lite.runtime.operators.branches import Thunk, backend_of, not_
 from autograph_lite.runtime.operators.loops import iterables
 from autograph_lite.runtime.operators.loops.planner import StagedFor, StagedWhile, known_backend
+from autograph_lite.runtime.staging import resizing
 from autograph_lite.runtime.staging.loop_variables import Variables
 
 Names = tuple[str, ...]
@@ -120,9 +121,13 @@ def for_stmt(
             item = next(iterator, _END)
             if item is _END:
                 return
+            resizing.refuse_stale(item)
             body(item)
             del item
             iterations += 1
+            if reader and state.stand_ins:  # The body may have given the list that it runs over a traced length.
+                iterator = reader.iterator
+                backend = iterables.traced_backend(iterator) if iterables.may_be_traced(iterator) else None
             stopped = stop() if stop else False
             if stopped is True:
                 return

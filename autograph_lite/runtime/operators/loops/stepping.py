@@ -1,4 +1,4 @@
-"""Stepping through a dataset in a graph loop, alone or inside `enumerate` and `zip`."""
+"""Stepping through an iterator whose end is traced, alone or inside `enumerate` and `zip`."""
 
 from __future__ import annotations
 
@@ -7,14 +7,15 @@ from typing import Any
 
 from autograph_lite.conversion.frames import refusal
 from autograph_lite.frameworks.backend import Backend
+from autograph_lite.runtime.operators.arithmetic import binary
 from autograph_lite.runtime.operators.branches import all_of
-from autograph_lite.runtime.operators.iterators import Streamed
+from autograph_lite.runtime.operators.iterators import TracedIterator
 from autograph_lite.runtime.operators.loops.iterables import Sequence, describe
 
 
 def advance(iterator: object, position: object, backend: Backend) -> Any:
-    """Whether the iterator has an item at this position. Each dataset in it is moved on, as Python would move it."""
-    if type(iterator) is Streamed:
+    """Whether the iterator has an item at this position. Each such iterator in it is moved on, as Python would move it."""
+    if isinstance(iterator, TracedIterator):
         return iterator.advance()
     if type(iterator) is enumerate:
         return advance(_reduced(iterator)[1][0], position, backend)
@@ -26,11 +27,11 @@ def advance(iterator: object, position: object, backend: Backend) -> Any:
 
 def item(iterator: object, position: object, backend: Backend) -> Any:
     """The item that `advance` has just found."""
-    if type(iterator) is Streamed:
+    if isinstance(iterator, TracedIterator):
         return iterator.item()
     if type(iterator) is enumerate:
         inner, start = _reduced(iterator)[1]
-        return position + start if start else position, item(inner, position, backend)
+        return binary(position, "+", start) if start else position, item(inner, position, backend)
     if parts := _zipped(iterator):
         return tuple(item(part, position, backend) for part in parts)
     return _sequence(iterator, backend).item(position, {})
@@ -46,11 +47,16 @@ def _zipped(iterator: object) -> tuple[Any, ...]:
         return ()
     _, parts, *strict = _reduced(iterator)
     if strict or len(set(map(id, parts))) < len(parts):
-        raise refusal("A dataset is zipped strictly, or with its own iterator", "Use the dataset's zip() or batch().")
+        raise refusal(
+            "Items of a traced number are zipped strictly, or with their own iterator",
+            "Zip them plainly, or use a dataset's own zip() or batch().",
+        )
     return tuple(parts)
 
 
 def _sequence(iterator: object, backend: Backend) -> Sequence:
     if sequence := describe(iterator, backend):
         return sequence
-    raise refusal("A dataset is zipped with items that only Python can make", "Put them in an array beforehand.")
+    raise refusal(
+        "Items of a traced number are zipped with items that only Python can make", "Put them in an array beforehand."
+    )

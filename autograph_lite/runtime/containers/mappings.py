@@ -1,0 +1,412 @@
+"""The stand-ins for a dict, a `Counter`, a `defaultdict` or an `OrderedDict` whose keys depend on traced values."""
+
+from __future__ import annotations
+
+import collections
+import copy
+import itertools
+import operator
+from collections.abc import Callable, Hashable
+from typing import Any
+
+from autograph_lite.frameworks.backend import Backend, Node
+from autograph_lite.runtime.containers import ordering, sequences
+from autograph_lite.runtime.containers.buffers import Buffer
+from autograph_lite.runtime.containers.growing import Buffered, Growing, Items, for_each
+from autograph_lite.runtime.containers.layouts import is_plain
+from autograph_lite.runtime.context import state
+from autograph_lite.runtime.heap import hooks, merged_containers
+from autograph_lite.runtime.heap.reachability import Reachable
+from autograph_lite.runtime.operators import capacities
+from autograph_lite.runtime.operators.arithmetic import as_integer, binary
+from autograph_lite.runtime.operators.branches import if_exp, if_stmt, not_, python_bool
+from autograph_lite.runtime.operators.comparisons import compare
+from autograph_lite.runtime.operators.indexing.dispatch import items
+from autograph_lite.runtime.operators.indexing.stand_in_indices import by_stand_in
+from autograph_lite.runtime.operators.loops.iterables import iterable, unpacking
+from autograph_lite.runtime.operators.special_methods import converted
+from autograph_lite.runtime.staging import checks
+from autograph_lite.runtime.staging.deferred_text import Shown
+from autograph_lite.runtime.values import forms
+from autograph_lite.runtime.values.forms import Constant, Unset
+from autograph_lite.runtime.values.stand_ins import StandIn, is_stand_in, narrowed
+from autograph_lite.runtime.values.trees import Tree, backend_within
+from autograph_lite.runtime.values.unusable import UNBOUND
+
+KINDS = (dict, collections.Counter, collections.defaultdict, collections.OrderedDict)
+_NO_DEFAULT: Any = object()
+
+
+class Mapping(Growing):
+    """A dict's methods. A subclass says how an entry is found, and what it calls that place."""
+
+    def __init__(self, backend: Backend, kind: type, default_factory: Any) -> None:
+        self.staged_backend, self.staged_kind, self.default_factory = backend, kind, default_factory
+
+    def _find(self, key: object) -> tuple[Any, Any]:
+        """Whether it has the key, and the place of its entry."""
+        raise NotImplementedError
+
+    def _value(self, place: Any) -> Any:
+        raise NotImplementedError
+
+    def _put(self, key: object, value: object) -> None:
+        raise NotImplementedError
+
+    def _delete(self, place: Any) -> None:
+        raise NotImplementedError
+
+    def _entries(self, part: Callable[[Any], Any] | None = None, backwards: bool = False) -> Any:
+        """An iterator over `part` of each pair."""
+        raise NotImplementedError
+
+    def copy(self) -> Mapping:
+        raise NotImplementedError
+
+    def _keyed(self, key: object, use: Callable[[Any], Any]) -> Any:
+        result = by_stand_in(lambda _, each: self._keyed(each, use), self, key)
+        return use(key) if result is NotImplemented else result
+
+    def _made(self, pairs: Any) -> Any:
+        if self.staged_kind is collections.defaultdict:
+            return collections.defaultdict(self.default_factory, pairs)
+        return self.staged_kind(dict(pairs))
+
+    def staged_iter(self) -> Any:
+        return self._entries(operator.itemgetter(0))
+
+    def staged_compare(self, left: Any, symbol: str, right: Any) -> Any:
+        if symbol == "in" and right is self:
+            return python_bool(self._keyed(left, lambda key: self._find(key)[0]))
+        if symbol in ("==", "!=") and (other := right if left is self else left) is not self:
+            if other is None or type(other) is str:
+                return symbol == "!="
+            if type(other) is dict and not other:
+                return compare(self.staged_len(), symbol, 0)
+        return NotImplemented
+
+    def staged_call(self, function: Any, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
+        if len(arguments) == 1 and arguments[0] is self and function in (copy.copy, reversed):
+            return self.copy() if function is copy.copy else self._entries(operator.itemgetter(0), backwards=True)
+        return NotImplemented
+
+    def __getitem__(self, key: object) -> Any:
+        def look_up(key: object) -> Any:
+            if self.staged_kind is collections.Counter:
+                return self.get(key, 0)
+            if self.default_factory is not None:
+                if_stmt(self._find(key)[0], None, lambda: self._put(key, converted(self.default_factory)()))
+                return self._value(self._find(key)[1])
+            found, place = self._find(key)
+            self._fail_if(not_(found), KeyError(key))
+            return self._value(place)
+
+        return self._keyed(key, look_up)
+
+    def __setitem__(self, key: object, value: object) -> None:
+        self._keyed(key, lambda key: self._put(key, value))
+
+    def __delitem__(self, key: object) -> None:
+        self.pop(key, *[0] * (self.staged_kind is collections.Counter))
+
+    def get(self, key: object, default: object = None) -> Any:
+        def look_up(key: object) -> Any:
+            found, place = self._find(key)
+            return if_exp(found, lambda: self._value(place), lambda: default)
+
+        return self._keyed(key, look_up)
+
+    def setdefault(self, key: object, default: object = None) -> Any:
+        def look_up(key: object) -> Any:
+            if_stmt(self._find(key)[0], None, lambda: self._put(key, default))
+            return self._value(self._find(key)[1])
+
+        return self._keyed(key, look_up)
+
+    def pop(self, key: object, default: object = _NO_DEFAULT) -> Any:
+        def remove(key: object) -> Any:
+            found, place = self._find(key)
+
+            def taken() -> Any:
+                value = self._value(place)
+                self._delete(place)
+                return value
+
+            if default is not _NO_DEFAULT:
+                return if_exp(found, taken, lambda: default)
+            self._fail_if(not_(found), KeyError(key))
+            return taken()
+
+        return self._keyed(key, remove)
+
+    def popitem(self, last: bool = True) -> tuple[Any, Any]:
+        self._fail_if_empty(KeyError("popitem(): dictionary is empty"))
+        key = converted(list)(self)[-1 if last else 0]
+        return key, self.pop(key)
+
+    def move_to_end(self, key: object, last: bool = True) -> None:
+        if not last:
+            raise self.staged_refusal("has a key moved to its front")
+        self[key] = self.pop(key)
+
+    def update(self, source: object = (), /, **named: object) -> None:
+        if self.staged_kind is collections.Counter:
+            self._count(source, named, "+")
+            return
+        for pairs in (source if (found := _pairs(source)) is None else found, named.items()):
+            for_each(pairs, lambda pair: self.__setitem__(*unpacking(pair, (None, None))))
+
+    def subtract(self, source: object = (), /, **named: object) -> None:
+        self._count(source, named, "-")
+
+    def _count(self, source: object, named: dict[str, object], symbol: str) -> None:
+        def add(key: object, count: object = 1) -> None:
+            self[key] = binary(self.get(key, 0), symbol, count)
+
+        pairs = _pairs(source)
+        for_each(source if pairs is None else pairs, lambda each: add(each) if pairs is None else add(*each))
+        for key, count in named.items():
+            add(key, count)
+
+    def total(self) -> Any:
+        return converted(sum)(self.values())
+
+    def most_common(self, count: Any = None) -> Any:
+        ranked = converted(sorted)(self.items(), key=operator.itemgetter(1), reverse=True)
+        return ranked if count is None else items(ranked)[: converted(max)(count, 0)]
+
+    def keys(self) -> _View:
+        return _View(self, operator.itemgetter(0))
+
+    def values(self) -> _View:
+        return _View(self, operator.itemgetter(1))
+
+    def items(self) -> _View:
+        return _View(self, None)
+
+
+def _pairs(source: Any) -> Any:
+    """An iterator over the items of `source`, if that is a mapping."""
+    return iter(iterable(source.items())) if isinstance(source, (Mapping, dict)) else None
+
+
+class _View(StandIn):
+    staged_description = "A view of a dict whose size is traced"
+    staged_remedy = "Iterate over it, or make a list of it."
+
+    def __init__(self, owner: Mapping, part: Callable[[Any], Any] | None) -> None:
+        self.staged_backend, self.owner, self.part = owner.staged_backend, owner, part
+
+    def staged_len(self) -> Any:
+        return self.owner.staged_len()
+
+    def staged_iter(self) -> Any:
+        return self.owner._entries(self.part)
+
+    def staged_compare(self, left: Any, symbol: str, right: Any) -> Any:
+        return compare(left, "in", converted(list)(self)) if symbol == "in" and right is self else NotImplemented
+
+    def staged_call(self, function: Any, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
+        return self.owner._entries(self.part, backwards=True) if function is reversed else NotImplemented
+
+
+def find_key(contents: Buffer, key: object) -> tuple[Any, Any]:
+    """In a buffer of pairs, whose keys are all plain."""
+    matches = None if isinstance(contents.layout.item, Unset) else contents.equal_to(key, 0)
+    return (False, 0) if matches is None else ordering.first_true(contents.backend, matches)
+
+
+def with_key(owner: Buffered, key: object, value: object) -> Buffer:
+    contents, backend = owner.contents, owner.staged_backend
+    found, position = find_key(contents, key)
+    if found is False:
+        new = contents.grown(1, owner._what).put(contents.length, (key, value))
+    else:
+        position = backend.apply("where", found, position, contents.length)
+        new = contents.grown(as_integer(not_(found)), owner._what).put(position, (key, value))
+    if not is_plain(new.layout.item.fields[0]):  # type: ignore[union-attr]
+        raise owner.staged_refusal("is given keys that are not all numbers, or all tuples of as many numbers")
+    return new
+
+
+class Table(Mapping, Buffered):
+    """Its keys are numbers or tuples of numbers, and any of them may be traced. Finding one reads them all."""
+
+    def __init__(self, contents: Buffer, kind: type, default_factory: Any, first_keys: Any = None) -> None:
+        """`first_keys` gives the keys of the ordinary dict that it has replaced, for as long as none is removed."""
+        super().__init__(contents.backend, kind, default_factory)
+        self.contents, self._first_keys = contents, first_keys
+
+    def staged_node(self) -> Node:
+        kind, factory = self.staged_kind, self.default_factory
+        return Node([self.contents], (Table, kind, factory), lambda parts: Table(parts[0], kind, factory), [""])
+
+    def staged_parts(self, other: Tree) -> list[Tree]:
+        return [Tree(list(zip(other.value, (child.value for child in other.children), strict=True)))]
+
+    def staged_family(self) -> Hashable:
+        return Table, self.staged_kind, id(self.default_factory)
+
+    def staged_shown(self) -> Shown:
+        return Shown(Mapping(self.staged_backend, self.staged_kind, self.default_factory)._made, (self.contents,))
+
+    def staged_result(self) -> Any:
+        """A table that was full from the start is an ordinary dict again, unless a check finds that it has grown."""
+        if not callable(self._first_keys) or not (keys := self._first_keys()):
+            raise self.staged_refusal("leaves converted code")
+        error = KeyError("a traced key was added to a dict that goes on to code that is not converted")
+        checks.fail_past_limit(self.staged_backend, compare(self.staged_len(), "!=", len(keys)), error)
+        return self._made((key, self._value(position)) for position, key in enumerate(keys))
+
+    def staged_call(self, function: Any, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
+        result = Mapping.staged_call(self, function, arguments, keywords)
+        if result is NotImplemented and callable(self._first_keys) and self._first_keys():
+            return self._with_plain_arguments(function, arguments, keywords)
+        return result
+
+    def _with_each_length(self, use: Callable[[Any], Any]) -> Any:
+        return use(self.staged_result())
+
+    def _find(self, key: object) -> tuple[Any, Any]:
+        return find_key(self.contents, key)
+
+    def _value(self, place: Any) -> Any:
+        return self.contents.get(place, self._write_back(place))[1]
+
+    def _put(self, key: object, value: object) -> None:
+        self._store(with_key(self, key, value))
+
+    def _delete(self, place: Any) -> None:
+        self._first_keys = None
+        self._store(self.contents.without(place))
+
+    def _entries(self, part: Callable[[Any], Any] | None = None, backwards: bool = False) -> Any:
+        return Items(self, backwards=backwards, part=part)
+
+    def clear(self) -> None:
+        self._first_keys = None
+        self._store(self.contents.emptied())
+
+    def copy(self) -> Table:
+        if self.contents.layout.has_mutable_items():
+            merged_containers.note_stored_twice()
+        return Table(self.contents, self.staged_kind, self.default_factory, self._first_keys)
+
+
+class _Entries(Reachable):
+    """One attribute for each key, with the time at which it was added and its value. A branch may set or delete one."""
+
+
+class Named(Mapping):
+    """Its keys are constants, each of which may be there on some paths only. Its values need have nothing in common."""
+
+    def __init__(self, backend: Backend, kind: type, default_factory: Any) -> None:
+        super().__init__(backend, kind, default_factory)
+        self.entries, self.clock = _Entries(), 0
+
+    def _keys(self) -> dict[str, Any]:
+        return {name: key for key, name in _names().items() if name in vars(self.entries)}
+
+    def _entry(self, name: str) -> Any:
+        return narrowed(vars(self.entries).get(name, UNBOUND))
+
+    def _has(self, name: str) -> Any:
+        return compare(self._entry(name), "is not", UNBOUND)
+
+    def _find(self, key: object) -> tuple[Any, Any]:
+        if backend_within(key):
+            raise self.staged_refusal("has keys or values of several kinds, and is given a traced key")
+        name = _names().setdefault(key, f"entry_{len(_names())}")
+        return self._has(name), name
+
+    def _present(self, name: str) -> tuple[Any, Any]:
+        entry = self._entry(name)
+        pair: tuple[Any, Any] = entry.staged_present(None) if is_stand_in(entry) else entry
+        return pair
+
+    def _value(self, place: Any) -> Any:
+        return self._present(place)[1]
+
+    def _put(self, key: object, value: object) -> None:
+        found, name = self._find(key)
+        hooks.before_store(self, "clock")
+        time = if_exp(found, lambda: self._present(name)[0], lambda: self.clock)
+        self.clock = self.clock if found is True else self.clock + 1
+        hooks.before_attribute_store(self.entries, name)
+        setattr(self.entries, name, (time, value))
+
+    def _delete(self, place: Any) -> None:
+        hooks.before_attribute_store(self.entries, place)
+        delattr(self.entries, place)
+
+    def staged_len(self) -> Any:
+        total = 0
+        for name in self._keys():
+            total = binary(total, "+", self._has(name))
+        return total
+
+    def _entries(self, part: Callable[[Any], Any] | None = None, backwards: bool = False) -> Any:
+        found = sequences.of(self.staged_backend, ())
+        for name, key in self._keys().items():
+            if_stmt(self._has(name), lambda name=name, key=key: found.append((self._present(name)[0], key)), None)  # type: ignore[misc]
+        found.sort(key=operator.itemgetter(0))
+        if part and part((0, 1)) == 0:
+            return Items(found, backwards=backwards, part=operator.itemgetter(1))
+        return Items(found, backwards=backwards, part=lambda pair: (part or tuple)((pair[1], self[pair[1]])))
+
+    def staged_shown(self) -> Shown:
+        made, keys = Mapping(self.staged_backend, self.staged_kind, self.default_factory)._made, self._keys()
+
+        def make(entries: list[Any]) -> Any:
+            present = [
+                (int(e[0]), key, e[1]) for key, e in zip(keys.values(), entries, strict=True) if e is not UNBOUND
+            ]
+            return made(entry[1:] for entry in sorted(present, key=operator.itemgetter(0)))
+
+        return Shown(make, (list(map(self._entry, keys)),))
+
+    def staged_result(self) -> Any:
+        entries = {key: self._entry(name) for name, key in self._keys().items()}
+        entries = {key: entry for key, entry in entries.items() if entry is not UNBOUND}
+        if any(map(is_stand_in, entries.values())):
+            raise self.staged_refusal("leaves converted code")
+        times = {key: capacities.span(entry[0]) for key, entry in entries.items()}
+        keys = sorted(entries, key=times.__getitem__)
+        if any(times[a].high >= times[b].low for a, b in itertools.pairwise(keys)):
+            raise self.staged_refusal("leaves converted code, with its keys in an order that differs between paths")
+        return self._made((key, entries[key][1]) for key in keys)
+
+    def clear(self) -> None:
+        for name in self._keys():
+            self._delete(name)
+
+    def copy(self) -> Named:
+        new = Named(self.staged_backend, self.staged_kind, self.default_factory)
+        vars(new.entries).update(vars(self.entries))
+        new.clock = self.clock
+        return new
+
+
+def _names() -> dict[Any, str]:
+    names: dict[Any, str] = state.codes.setdefault(Named, {})
+    return names
+
+
+def has_plain_key(backend: Backend, key: object) -> bool:
+    return is_plain(forms.generalised(backend, Constant(Tree(key)), "a key"))
+
+
+def stand_in_for(backend: Backend, table: dict[Any, Any], like: Any) -> Mapping | None:
+    """`like` has the keys that it is about to be given."""
+    kind, factory, keys = type(table), getattr(table, "default_factory", None), [*table, *(like or ())]
+    if backend_within(list(like or ())) or not keys:
+        if not all(has_plain_key(backend, key) for key in keys):
+            return None
+        first_keys = tuple(table)
+        return Table(Buffer.of(backend, list(table.items())), kind, factory, lambda: first_keys)
+    if all(has_plain_key(backend, key) for key in keys) and not any(Tree(value).node for value in table.values()):
+        return Table(Buffer.of(backend, list(table.items())), kind, factory)
+    named = Named(backend, kind, factory)
+    for key, value in table.items():
+        named[key] = value
+    return named

@@ -1,0 +1,78 @@
+"""A buffer holds the contents of a mutable item, where Python's container would hold the item itself."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+from autograph_lite.conversion.frames import refusal
+from autograph_lite.runtime.containers.layouts import Layout
+from autograph_lite.runtime.context import state
+from autograph_lite.runtime.heap import merged_containers
+from autograph_lite.runtime.staging import records
+from autograph_lite.runtime.values import forms
+from autograph_lite.runtime.values.forms import UNUSED, Array, Constant, Form, Record
+from autograph_lite.runtime.values.stand_ins import is_stand_in
+from autograph_lite.runtime.values.trees import Tree
+
+
+def _mutable_parts(tree: Tree) -> Iterator[object]:
+    if tree.node and merged_containers.is_mutable(tree.value):
+        yield tree.value
+    for child in tree.children:
+        yield from _mutable_parts(child)
+
+
+def storing(item: object) -> Tree:
+    """The item, taken apart. It is watched from now on."""
+    tree = Tree(item)
+    if tree.node is None and type(item) in (bool, int, float):
+        return tree
+    outermost = next((region for region in state.regions if not region.is_root), None)
+    while outermost and records.adopt([tree], outermost.is_old):
+        tree = Tree(item)
+    for part in _mutable_parts(tree):
+        merged_containers.note_stored(part)
+    return tree
+
+
+def is_removed(item: object) -> None:
+    """In place of writing an item back, where it has left its container."""
+
+
+def note_shared(*items: Tree) -> None:
+    if any(True for tree in items for _ in _mutable_parts(tree)):
+        merged_containers.note_stored_twice()
+
+
+def note_read(copies: Sequence[object], write_back: Callable[[], None] | None) -> None:
+    for copy in filter(merged_containers.is_mutable, copies):
+        merged_containers.note_read(copy, write_back)
+
+
+def shown_item(layout: Layout) -> Callable[[Sequence[Any]], Any]:
+    """How to make an item from concrete rows, when the graph runs."""
+
+    def maker(form: Form) -> Callable[[Iterator[Any]], Any]:
+        if isinstance(form, Array):
+            return lambda rows: _number(form, rows)
+        if not isinstance(form, Record):
+            value = form.tree.value if isinstance(form, Constant) else UNUSED
+            return lambda rows: value
+        example, fields = form.example, list(map(maker, form.fields))
+        if is_stand_in(example.value) and example.value.staged_type() is not None:
+            raise refusal("A container of a traced size that holds another is formatted", "Format the inner ones.")
+        assert example.node
+        rebuild = example.node.rebuild
+        return lambda rows: rebuild([field(rows) for field in fields])
+
+    make = maker(layout.item)
+    return lambda rows: make(iter(rows))
+
+
+def _number(form: forms.Array, rows: Iterator[Any]) -> Any:
+    value = next(rows)
+    if form.integer:
+        is_integer, integer = next(rows), next(rows)
+        value = integer if is_integer else value
+    return value.item() if form.facts.python_types else value

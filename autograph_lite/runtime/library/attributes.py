@@ -1,0 +1,52 @@
+"""The builtins that reach an attribute or an item by a value, where a stand-in may be met."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from autograph_lite.runtime.context import state
+from autograph_lite.runtime.operators.branches import if_exp, python_bool, truth
+from autograph_lite.runtime.operators.comparisons import compare
+from autograph_lite.runtime.operators.indexing.dispatch import items
+from autograph_lite.runtime.values.stand_ins import is_stand_in, narrowed, takes_stand_ins
+from autograph_lite.runtime.values.unusable import UNBOUND
+
+
+def _getattr(*arguments: Any) -> Any:
+    """An attribute that one path sets is, on the others, the alternative UNBOUND."""
+    value = narrowed(getattr(*arguments))
+    if not (is_stand_in(value) or value is UNBOUND):
+        return value
+    error = AttributeError(f"'{type(arguments[0]).__name__}' object has no attribute '{arguments[1]}'")
+    if len(arguments) == 3:
+        return if_exp(compare(value, "is", UNBOUND), lambda: arguments[2], lambda: value.staged_present(None))
+    if value is UNBOUND:
+        raise error
+    return value.staged_present(error)
+
+
+def _hasattr(*arguments: Any) -> Any:
+    if len(arguments) != 2 or not state.stand_ins:
+        return hasattr(*arguments)
+    return python_bool(truth(compare(getattr(*arguments, UNBOUND), "is not", UNBOUND)))
+
+
+@takes_stand_ins
+def _getitem(owner: object, index: object) -> Any:
+    return items(owner)[index]
+
+
+FORMS: dict[Any, Callable[..., Any]] = {getattr: _getattr, hasattr: _hasattr}
+
+
+def item_getter(getter: Any) -> Callable[[Any], Any]:
+    """The form of an `operator.itemgetter`."""
+    keys = getter.__reduce__()[1]
+
+    @takes_stand_ins
+    def call(owner: object) -> Any:
+        found = tuple(_getitem(owner, key) for key in keys)
+        return found if len(keys) > 1 else found[0]
+
+    return call

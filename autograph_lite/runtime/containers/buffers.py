@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import collections
 import functools
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any
@@ -9,6 +10,7 @@ from typing import Any
 from autograph_lite.frameworks.backend import Backend, Node
 from autograph_lite.runtime.containers import columns, stored_items
 from autograph_lite.runtime.containers.layouts import Layout, Resolve, is_plain, unchanged
+from autograph_lite.runtime.heap import merged_containers
 from autograph_lite.runtime.operators import capacities
 from autograph_lite.runtime.operators.arithmetic import binary
 from autograph_lite.runtime.staging.deferred_text import Shown
@@ -33,11 +35,12 @@ class Buffer(StandIn):
         self.objects = layout.constants()  # So that a walk of the heap finds them.
 
     @staticmethod
-    def of(backend: Backend, items: Sequence[object]) -> Buffer:
+    def of(backend: Backend, items: Sequence[object], source: object = None) -> Buffer:
+        """`source` is the container that the buffer replaces, if any."""
         distinct = {id(item): item for item in items}
-        trees = {key: stored_items.storing(item) for key, item in distinct.items()}
-        if len(distinct) < len(items):
-            stored_items.note_shared(*trees.values())
+        trees = {key: stored_items.storing(item, source) for key, item in distinct.items()}
+        counts = collections.Counter(map(id, items))
+        stored_items.note_shared(*(tree for key, tree in trees.items() if counts[key] > 1))
         layout = Layout(backend, Unset(), len(items)).holding(*map(forms.form_of, _representatives(trees)))
         made = columns.of_items(layout, [trees[id(item)] for item in items], unchanged)
         return Buffer(
@@ -106,7 +109,9 @@ class Buffer(StandIn):
         rows = [columns.row(self.backend, column, place) for column in self.columns]
         copies: list[object] = []
         item = self.layout.unpack(rows, lambda copy, _: (copies.append(copy), copy)[1])  # type: ignore[func-returns-value]
-        stored_items.note_read(copies, on_change and functools.partial(on_change, item))
+        is_kept = on_change is not None and on_change is not merged_containers.is_removed
+        write_back: Any = functools.partial(on_change, item) if is_kept else on_change  # type: ignore[arg-type]
+        merged_containers.note_read(list(filter(merged_containers.is_mutable, copies)), write_back)
         if self.backend.immutable_arrays and (wide := [column for column in self.columns if column.shape[1:]]):
             possible = [origin for column in wide for origin in aliases.origins(column)]
             for leaf in filter(aliases.has_axes, filter(is_numeric, Tree(item).leaves())):
@@ -143,8 +148,9 @@ class Buffer(StandIn):
         made = columns.converted(self.layout, layout, self.start, list(self.columns))
         return Buffer(layout, self.length, self.start, _sharing(made, [c for c in self.columns if c.shape[1:]]))
 
-    def put(self, position: Any, item: object) -> Buffer:
-        tree = stored_items.storing(item)
+    def put(self, position: Any, item: object, *, is_new: bool = True) -> Buffer:
+        """An item that is not new is there already, or is about to be put in its final place."""
+        tree = stored_items.storing(item) if is_new else Tree(item)
         new = self._with(self.layout.holding(Constant(tree)))
         place, pairs = new._row_of(position), zip(new.columns, new.layout.pack(tree), strict=True)
         made = [columns.with_row(self.backend, column, place, value) for column, value in pairs]
@@ -228,7 +234,7 @@ def form_for(layout: Layout, length: Form, start: Form) -> Record:
 
 def form_of_list(backend: Backend, items: Record, label: str) -> Record:
     for child in items.example.children:
-        stored_items.storing(child.value)
+        stored_items.storing(child.value, items.example.value)
     layout = Layout(backend, Unset(), len(items.fields)).holding(*items.fields, label=f"{label}[...]")
     return form_for(layout, Constant(Tree(len(items.fields))), Constant(Tree(0)))
 

@@ -16,7 +16,7 @@ from autograph_lite.runtime.operators.comparisons import compare
 from autograph_lite.runtime.operators.iterators import TracedIterator
 from autograph_lite.runtime.operators.loops.statements import for_stmt
 from autograph_lite.runtime.operators.special_methods import converted
-from autograph_lite.runtime.staging import checks
+from autograph_lite.runtime.staging import checks, resizing
 from autograph_lite.runtime.values.stand_ins import StandIn
 from autograph_lite.runtime.values.trees import Tree, mapped
 
@@ -108,14 +108,14 @@ class Buffered(Growing):
         self.contents = contents
         merged_containers.verify(self)
 
-    def _write_back(self, position: Any, rebuild: Callable[[Any], Any] = lambda item: item) -> Callable[[Any], None]:
+    def _write_back(self, position: Any) -> Callable[[Any], None]:
         """How a change to the item that is at `position` now reaches it."""
         expected = [self.contents]
 
         def write(item: object) -> None:
             if self.contents is not expected[0]:
                 raise self.staged_refusal("is changed between the reading of an item and a change to that item")
-            self._store(self.contents.put(position, rebuild(item)))
+            self._store(self.contents.put(position, mapped(item, resizing.is_replaced, resizing.current), is_new=False))
             expected[0] = self.contents
 
         return write

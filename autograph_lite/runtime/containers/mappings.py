@@ -403,9 +403,9 @@ def stand_in_for(backend: Backend, table: dict[Any, Any], like: Any) -> Mapping 
         if not all(has_plain_key(backend, key) for key in keys):
             return None
         first_keys = tuple(table)
-        return Table(Buffer.of(backend, list(table.items())), kind, factory, lambda: first_keys)
+        return Table(Buffer.of(backend, list(table.items()), table), kind, factory, lambda: first_keys)
     if all(has_plain_key(backend, key) for key in keys) and not any(Tree(value).node for value in table.values()):
-        return Table(Buffer.of(backend, list(table.items())), kind, factory)
+        return Table(Buffer.of(backend, list(table.items()), table), kind, factory)
     named = Named(backend, kind, factory)
     for key, value in table.items():
         named[key] = value

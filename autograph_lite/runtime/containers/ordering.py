@@ -120,7 +120,7 @@ def raised(heap: Buffer, position: Any, item: object, top: Any = 0) -> Buffer:
         heap, position = heap.moved(parent, position), parent
 
     while_stmt(is_below_its_place, move_up, carried=("heap", "position"), results=("heap", "position"))
-    return heap.put(position, item)
+    return heap.put(position, item, is_new=False)
 
 
 def lowered(heap: Buffer, top: Any, item: object) -> Buffer:

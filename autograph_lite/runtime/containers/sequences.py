@@ -9,7 +9,7 @@ from collections.abc import Callable, Hashable
 from typing import Any
 
 from autograph_lite.frameworks.backend import Backend, Node
-from autograph_lite.runtime.containers import buffers, ordering, stored_items
+from autograph_lite.runtime.containers import buffers, ordering
 from autograph_lite.runtime.containers.buffers import Buffer
 from autograph_lite.runtime.containers.growing import Buffered, Items, for_each
 from autograph_lite.runtime.containers.layouts import is_plain
@@ -252,7 +252,7 @@ class _Mutable(Sequence):
         is_end = type(index) is int and index in (0, -1)
         position = self._position(index, IndexError(f"pop from empty {name}" if is_end else "pop index out of range"))
         contents = self.contents
-        item = contents.get(position, stored_items.is_removed)
+        item = contents.get(position, merged_containers.is_removed)
         self._store(
             contents.without(position) if not is_end else contents.shrunk() if index else contents.turned(1).shrunk()
         )
@@ -348,7 +348,8 @@ def with_contents(contents: Buffer, kind: type, maxlen: int | None = None) -> An
 
 
 def stand_in_for(backend: Backend, container: Any, like: object) -> Sequence:
-    stand_in: Sequence = of(backend, container, type(container), getattr(container, "maxlen", None))
+    contents = Buffer.of(backend, list(container), container)
+    stand_in: Sequence = with_contents(contents, type(container), getattr(container, "maxlen", None))
     return stand_in
 
 

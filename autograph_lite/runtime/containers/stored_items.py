@@ -23,8 +23,8 @@ def _mutable_parts(tree: Tree) -> Iterator[object]:
         yield from _mutable_parts(child)
 
 
-def storing(item: object) -> Tree:
-    """The item, taken apart. It is watched from now on."""
+def storing(item: object, source: object = None) -> Tree:
+    """The item, taken apart. It is watched from now on. `source` is the list that the buffer replaces, if any."""
     tree = Tree(item)
     if tree.node is None and type(item) in (bool, int, float):
         return tree
@@ -32,22 +32,13 @@ def storing(item: object) -> Tree:
     while outermost and records.adopt([tree], outermost.is_old):
         tree = Tree(item)
     for part in _mutable_parts(tree):
-        merged_containers.note_stored(part)
+        merged_containers.note_stored(part, source)
     return tree
-
-
-def is_removed(item: object) -> None:
-    """In place of writing an item back, where it has left its container."""
 
 
 def note_shared(*items: Tree) -> None:
     if any(True for tree in items for _ in _mutable_parts(tree)):
         merged_containers.note_stored_twice()
-
-
-def note_read(copies: Sequence[object], write_back: Callable[[], None] | None) -> None:
-    for copy in filter(merged_containers.is_mutable, copies):
-        merged_containers.note_read(copy, write_back)
 
 
 def shown_item(layout: Layout) -> Callable[[Sequence[Any]], Any]:

@@ -1,7 +1,8 @@
 """A container that differs between paths is rebuilt, so it is a copy where Python would have an alias.
 
 After ``best = a if c else b``, `best` is a new list. That shows if `best` or `a` is changed while the other can
-still be reached, or if the two are compared with `is`. Both are refused.
+still be reached, or if the two are compared with `is`. Where the graph can tell which one `best` is, the change is
+repeated in the other, and otherwise it is refused. An item of a buffer is such a copy too.
 """
 
 from __future__ import annotations
@@ -9,19 +10,25 @@ from __future__ import annotations
 import collections
 import operator
 import sys
-from collections.abc import Callable, Iterable
-from typing import Any
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, cast
 
 from autograph_lite.conversion.frames import refusal
-from autograph_lite.runtime.context import state
+from autograph_lite.errors import Location
+from autograph_lite.runtime.context import Region, state
+from autograph_lite.runtime.heap import identities
+from autograph_lite.runtime.heap.identities import Identity
 from autograph_lite.runtime.heap.reachability import live_heap
 from autograph_lite.runtime.values import aliases
 from autograph_lite.runtime.values.aliases import Origin
 from autograph_lite.runtime.values.forms import UNUSED
-from autograph_lite.runtime.values.mismatches import Place
+from autograph_lite.runtime.values.mismatches import BRANCHES, Place
 from autograph_lite.runtime.values.stand_ins import is_stand_in
 from autograph_lite.runtime.values.trees import Tree, take_apart
 from autograph_lite.runtime.values.type_specs import attributes_of, spec_class_for
+
+_STORED = object()  # The origin of all that a buffer holds.
+MIRROR: list[Callable[[Any, list[object], Any, Any, str], None]] = []  # `staging/mirroring.py` puts its function here.
 
 
 class _Tracked:
@@ -31,10 +38,14 @@ class _Tracked:
         self.container, self.origins = container, origins
         self.place = place  # Where it was rebuilt.
         self.is_held = False  # Whether it counts as reachable although no frame holds it.
-        self.contents = _contents(container)
+        self.contents = contents_of(container)
+        self.identity: Identity = None if place else identities.new()
+        # For a part of what was read from a buffer: that item, and how a change reaches the buffer.
+        self.item, self.write_back = object(), cast("Callable[[], None] | None", None)
+        self.source: int | None = None
 
     def has_changed(self) -> bool:
-        now = _contents(self.container)
+        now = contents_of(self.container)
         return len(now) != len(self.contents) or not all(map(operator.is_, now, self.contents))
 
 
@@ -43,7 +54,7 @@ def is_mutable(container: object) -> bool:
     return container.staged_is_mutable if is_stand_in(container) else not (frozen or isinstance(container, tuple))
 
 
-def _contents(container: Any) -> list[object]:
+def contents_of(container: Any) -> list[object]:
     if not is_mutable(container):
         return []
     if spec_class_for(type(container)):  # Its static part counts too, and its components may come in new containers.
@@ -65,38 +76,112 @@ def origins(container: object) -> frozenset[Origin]:
     return tracked.origins
 
 
-def link(copy: object, sources: Iterable[object], choice: object, place: Place) -> None:
+def link(copy: object, sources: Iterable[object], choice: object, place: Place, identity: Identity = None) -> None:
     """Note that `copy` stands for whichever of `sources` is at the position that `choice` picks."""
     if is_stand_in(copy) and not copy.staged_is_mutable:
         return
     sides = {side: origins(source) for side, source in enumerate(sources) if source is not UNUSED}
     state.merged[id(copy)] = _Tracked(copy, aliases.either(sides, choice), place)
+    state.merged[id(copy)].identity = identity
 
 
 def hold(container: object, choice: object, side: int) -> Callable[[], object]:
     """Count `container` as reachable where `choice` picks `side`. Returns the function that ends that."""
     tracked = _Tracked(object(), frozenset(aliases.chosen(origins(container), choice, side)), None)
-    tracked.is_held = True
+    tracked.is_held, tracked.identity = True, None
     state.merged[id(tracked.container)] = tracked
     return lambda: state.merged.pop(id(tracked.container), None)
 
 
 def transfer(container: object, stand_in: object) -> None:
     if tracked := state.merged.pop(id(container), None):
-        tracked.container, tracked.contents = stand_in, _contents(stand_in)
+        tracked.container, tracked.contents = stand_in, contents_of(stand_in)
         state.merged[id(stand_in)] = tracked
 
 
-def note_stored(container: object) -> None:
-    pass
+def _path() -> frozenset[tuple[object, int]]:
+    return frozenset(region.choice for region in state.regions if region.choice)
+
+
+def _is_stored(tracked: _Tracked) -> bool:
+    """Whether a buffer may hold it, on the path that is being traced."""
+    return bool(state.stored) and aliases.overlap(tracked.origins, [(_STORED, _path())])
+
+
+def note_stored(container: object, source: object) -> None:
+    """A buffer now holds the contents of `container`. `source` is the list that the buffer replaces, if any."""
+    origins(container)
+    tracked = state.merged[id(container)]
+    is_moved = tracked.write_back is is_removed or (source is not None and tracked.source == id(source))
+    in_each_iteration = source is None and any(
+        r.is_old(container) for r in state.regions if not (r.is_root or r.choice)
+    )
+    if in_each_iteration or (_is_stored(tracked) and not is_moved):
+        note_stored_twice()
+    state.stored.add("any")
+    tracked.origins |= {(_STORED, _path())}
+    tracked.write_back, tracked.source = None, id(source)
 
 
 def note_stored_twice() -> None:
-    pass
+    """Two items of buffers may be one object."""
+    if "changed" in state.stored:
+        raise _changed_item()
+    state.stored.add("twice")
 
 
-def note_read(copy: object, write_back: object) -> None:
-    pass
+def is_removed(*item: object) -> None:
+    """In place of writing an item back, where it has left its buffer."""
+
+
+def note_read(copies: Sequence[object], write_back: Callable[[], None] | None) -> None:
+    """These are the mutable parts of an item that has been read from a buffer."""
+    item = object()
+    for copy in copies:
+        tracked = state.merged[id(copy)] = _Tracked(
+            copy, frozenset([(_STORED, frozenset()), (object(), frozenset())]), None
+        )
+        tracked.write_back, tracked.item, tracked.identity = write_back, item, None
+        state.stored.add("any")
+
+
+def _changed_item() -> Exception:
+    return refusal(
+        "An item of a container whose size is traced is changed, and another name or position may hold the same object",
+        "Store a new item in its place, or store a copy.",
+    )
+
+
+def _write_back(changed: _Tracked, is_prompt: bool) -> None:
+    others = [each for each in state.merged.values() if each.item is not changed.item and _is_stored(each)]
+    others = [each for each in others if not each.write_back is changed.write_back is is_removed]
+    reachable = live_heap().seen if others else {}
+    is_alone = "twice" not in state.stored and not any(id(each.container) in reachable for each in others)
+    if not (changed.write_back and is_alone and (is_prompt or changed.write_back is is_removed)):
+        raise _changed_item()
+    state.stored.add("changed")
+    changed.write_back()
+
+
+def partners(is_seen: Callable[[object], bool]) -> list[object]:
+    """What a change to one of the containers that `is_seen` would have to be repeated in."""
+    seen = [each for each in state.merged.values() if is_seen(each.container) and is_mutable(each.container)]
+    shared = {token for each in seen if each.identity is not None for token, _ in each.origins} - {_STORED}
+    known = (each for each in state.merged.values() if shared and each.identity is not None)
+    found = [each.container for each in known if any(token in shared for token, _ in each.origins)]
+    return found + [each.write_back for each in seen if each.write_back]
+
+
+def identity_of(container: object) -> Identity:
+    origins(container)
+    identity: Identity = state.merged[id(container)].identity
+    return identity
+
+
+def choosers_in(region: Region, is_seen: Callable[[object], bool]) -> list[Any]:
+    """The values that say which container each copy is, of those that `region` has made and leaves behind."""
+    copies = [each for each in state.merged.values() if is_seen(each.container) and is_mutable(each.container)]
+    return [chooser for each in copies for chooser in identities.choosers_in(each.identity, region)]
 
 
 def older_identities(is_old: Callable[[object], bool]) -> set[object]:
@@ -107,45 +192,67 @@ def is_copy(container: object) -> bool:
     return id(container) in state.merged and state.merged[id(container)].place is not None
 
 
-def refuse_identity_test(first: object, second: object) -> None:
+def are_same(first: object, second: object) -> Any:
+    """``first is second``: True, False or a traced boolean."""
     a, b = state.merged.get(id(first)), state.merged.get(id(second))
-    if a and b and a is not b and aliases.overlap(a.origins, b.origins):
-        raise refusal(
-            "These two may or may not be the same object, depending on a traced value",
-            "Compare their values, or keep the index of the one that was chosen.",
-        )
+    if not (a and b and a is not b and aliases.overlap(a.origins, b.origins)):
+        return first is second
+    if not (identities.is_known(a.identity) and identities.is_known(b.identity)):
+        raise _unknown_identity()
+    return identities.are_same(a.identity, b.identity)
+
+
+def _unknown_identity() -> Exception:
+    return refusal(
+        "These two may or may not be the same object, depending on a traced value",
+        "Compare their values, or keep the index of the one that was chosen.",
+    )
 
 
 def refuse_search(item: object, members: Iterable[object]) -> None:
     """`item` is looked for among `members`. An object without `__eq__` is found by its identity."""
     if id(item) in state.merged and type(item).__eq__ is object.__eq__:
         for member in members:
-            refuse_identity_test(item, member)
+            if are_same(item, member) is not (item is member):
+                raise _unknown_identity()
 
 
 def accept() -> None:
     """Take the containers as they are now: it was the runtime that changed them."""
     for key, tracked in list(state.merged.items()):
         if tracked.is_held or sys.getrefcount(tracked.container) > 2:
-            tracked.contents = _contents(tracked.container)
+            tracked.contents = contents_of(tracked.container)
         else:  # Only this table holds it, so an unrolled loop does not slow down as it goes.
             del state.merged[key]
 
 
 def verify(*suspects: object) -> None:
-    """Refuse a change to one of `suspects`, or else to any container, that a reachable alias has missed."""
+    """Pass on a change that has just been made to one of `suspects`. With none, refuse any change that was missed."""
     everything: dict[int, _Tracked] = state.merged
     watched = filter(None, map(everything.get, map(id, suspects))) if suspects else everything.values()
     for changed in [tracked for tracked in watched if tracked.has_changed()]:
-        changed.contents = _contents(changed.container)
+        before, changed.contents = changed.contents, contents_of(changed.container)
+        if _is_stored(changed):
+            _write_back(changed, bool(suspects))
+            continue
         others = [t for t in everything.values() if t is not changed and aliases.overlap(t.origins, changed.origins)]
         reachable = live_heap().seen if others else {}
-        if other := next((t for t in others if t.is_held or id(t.container) in reachable), None):
-            place = changed.place or other.place
-            assert place
-            raise refusal(
-                f"Depending on a traced value, `{place.label}` may be a {type(changed.container).__name__} that "
-                "another name also holds, and one of the two is changed afterwards",
-                "Make the change on the path that chooses it, or copy it there. If an index chooses it, use an array.",
-                place.location,
-            )
+        others = [other for other in others if other.is_held or id(other.container) in reachable]
+        can_mirror = suspects and not spec_class_for(type(changed.container))
+        for other in others:
+            place = changed.place or other.place or Place.here("it", BRANCHES)
+            if not (can_mirror and identities.is_known(changed.identity) and identities.is_known(other.identity)):
+                raise changed_alias(changed.container, place.label, place.location)
+            if (same := identities.are_same(changed.identity, other.identity)) is not False:
+                MIRROR[0](changed.container, before, other.container, same, place.label)
+                other.contents = contents_of(other.container)
+
+
+def changed_alias(container: object, label: str, location: Location | None = None) -> Exception:
+    kind = (is_stand_in(container) and container.staged_type()) or type(container)
+    return refusal(
+        f"Depending on a traced value, `{label}` may be a {kind.__name__} that another name also holds, and one of "
+        "the two is changed afterwards",
+        "Make the change on the path that chooses it, or copy it there. If a loop chooses it, keep an index.",
+        location,
+    )

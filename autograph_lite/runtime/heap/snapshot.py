@@ -16,7 +16,7 @@ from autograph_lite.conversion.policy import is_user_function
 from autograph_lite.errors import StagingError
 from autograph_lite.gc_pause import gc_paused
 from autograph_lite.runtime.context import Cure, advising, cure_for, state
-from autograph_lite.runtime.heap import barrier, buffers, holders, threads, untrackable
+from autograph_lite.runtime.heap import barrier, buffers, holders, merged_containers, threads, untrackable
 from autograph_lite.runtime.heap.bulk import LARGE
 from autograph_lite.runtime.heap.holders import Contents, Holder, Route, Slot, changed_keys, spell
 from autograph_lite.runtime.heap.reachability import Heap, live_heap
@@ -50,6 +50,8 @@ class Snapshot(Heap):
         self._has_special_methods = False
         with gc_paused():
             super().__init__((root, "") for root in roots)
+            if state.merged:
+                self._walk((partner, "a container") for partner in merged_containers.partners(self.is_old))
             self._record(0)
         self.started = self._imports_checked = barrier.now()
         self._threads = threads.OtherThreads(self)

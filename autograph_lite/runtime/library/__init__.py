@@ -1,5 +1,6 @@
 """What unconverted functions, such as builtins, do when they are given traced values."""
 
-# Each registers the joins that give its stand-ins.
+# Each registers itself with a lower layer.
 import autograph_lite.runtime.alternatives
-import autograph_lite.runtime.containers  # noqa: F401
+import autograph_lite.runtime.containers
+import autograph_lite.runtime.staging.mirroring  # noqa: F401

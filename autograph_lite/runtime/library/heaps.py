@@ -8,8 +8,9 @@ from collections.abc import Callable
 from typing import Any
 
 from autograph_lite.conversion.frames import refusal
-from autograph_lite.runtime.containers import ordering, sequences, stored_items
+from autograph_lite.runtime.containers import ordering, sequences
 from autograph_lite.runtime.containers.sequences import List
+from autograph_lite.runtime.heap import merged_containers
 from autograph_lite.runtime.library import searches
 from autograph_lite.runtime.library.containers import sorted_
 from autograph_lite.runtime.operators.branches import all_of, if_stmt
@@ -35,7 +36,9 @@ def _form_of(builtin: Any, *, changes: bool = True, plain: Any = None) -> Callab
             if not is_stand_in(owner):
                 backend = staging_backend(arguments) if type(owner) in (list, tuple) else None
                 if backend is None or (plain and searches.can_count(arguments, keywords)):
-                    return (plain or builtin)(*arguments, **keywords)
+                    result = (plain or builtin)(*arguments, **keywords)
+                    merged_containers.verify(owner)
+                    return result
                 owner = resizing.widen(backend, owner) if changes else sequences.of(backend, owner)
                 if owner is None:
                     cause = f"{builtin.__name__}() orders traced items in a list that code which is not converted holds"
@@ -54,13 +57,13 @@ def _push(heap: List, item: object) -> None:
 
 
 def _first(heap: List) -> Any:
-    return heap.contents.get(heap._position(0, IndexError("index out of range")), stored_items.is_removed)
+    return heap.contents.get(heap._position(0, IndexError("index out of range")), merged_containers.is_removed)
 
 
 @_form_of(_heapq.heappop)
 def _pop(heap: List) -> Any:
     first, contents = _first(heap), heap.contents
-    last = contents.get(contents.length - 1, stored_items.is_removed)
+    last = contents.get(contents.length - 1, merged_containers.is_removed)
     heap._store(ordering.lowered(contents.shrunk(), 0, last))
     return first
 

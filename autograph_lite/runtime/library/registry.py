@@ -216,7 +216,7 @@ def _verifying(function: Callable[..., Any], *owner: Any) -> Callable[..., Any]:
         if owner and arguments and getattr(function, "__name__", "") not in ("append", "appendleft", "insert"):
             merged_containers.refuse_search(arguments[0], owner[0])
         result = function(*arguments, **keywords)
-        merged_containers.verify(function, *owner, *arguments)
+        merged_containers.verify(*owner)
         return result
 
     return call

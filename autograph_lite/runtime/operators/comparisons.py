@@ -18,6 +18,8 @@ from autograph_lite.runtime.operators.arithmetic import elementwise
 from autograph_lite.runtime.operators.branches import Thunk, all_of, and_, backend_of, not_, python_bool, truth
 from autograph_lite.runtime.operators.iterators import TracedRange, is_traced_range
 from autograph_lite.runtime.operators.special_methods import class_attribute, is_builtin, special_method
+from autograph_lite.runtime.staging import diagnosis
+from autograph_lite.runtime.staging.branch import stage_if
 from autograph_lite.runtime.values import aliases, dtypes, facts
 from autograph_lite.runtime.values.aliases import is_numpy
 from autograph_lite.runtime.values.forms import integer_part
@@ -63,8 +65,9 @@ def compare(left: object, symbol: str, right: object) -> Any:
 def _of_leaves(left: Any, symbol: str, right: Any) -> Any:
     function, backend = _OPERATORS[symbol], tracer_backend(left) or tracer_backend(right)
     if backend is None:
-        if state.merged and class_attribute(type(left), "__eq__") is object.__eq__:
-            merged_containers.refuse_identity_test(left, right)
+        if state.merged and symbol in ("==", "!=") and class_attribute(type(left), "__eq__") is object.__eq__:
+            if (same := merged_containers.are_same(left, right)) is not (left is right):
+                return python_bool(same) if symbol == "==" else not_(same)
         return function(left, right)
     if integer_part(left):
         return integers.split(backend, left, lambda each: _of_leaves(each, symbol, right))
@@ -129,9 +132,7 @@ def chain_holds(symbols: Sequence[str], left: object, right: object, *rest: Thun
 def _is(left: object, right: object) -> Any:
     traced, other = (left, right) if tracer_backend(left) else (right, left)
     if left is right or not tracer_backend(traced):
-        if state.merged:
-            merged_containers.refuse_identity_test(left, right)
-        return left is right
+        return python_bool(merged_containers.are_same(left, right)) if state.merged else left is right
     kinds = facts.python_types(traced)
     if isinstance(other, enum.Enum) and kinds == {type(other)}:
         return python_bool(traced == int(other.value))
@@ -175,6 +176,8 @@ def _compare_trees(left: Tree, symbol: str, right: Tree) -> Any:
         pairs = [(Tree(value), Tree(right.value[key])) for key, value in left.value.items()]
     else:
         pairs = [(Tree(a), Tree(b)) for a, b in zip(left.value, right.value, strict=False)]
+    if symbol != "==" and not all(is_numeric(a.value) and is_numeric(b.value) for a, b in pairs):
+        return _first_difference(pairs, symbol, _OPERATORS[symbol](len(left.value), len(right.value)))
     # From the last pair back: the first pair that differs decides, and if none does the lengths do.
     result = _OPERATORS[symbol](len(left.value), len(right.value))
     if symbol == "==" and not result:
@@ -185,6 +188,26 @@ def _compare_trees(left: Tree, symbol: str, right: Tree) -> Any:
             differing = False if symbol == "==" else _compare_trees(a, symbol, b)
             result = differing if same is False else backend_of(same).apply("where", same, result, differing)
     return result
+
+
+def _first_difference(pairs: list[tuple[Tree, Tree]], symbol: str, otherwise: bool) -> Any:
+    """Later items may have no order, as in a heap of priorities and objects, so they are compared only on a tie."""
+    if not pairs:
+        return otherwise
+
+    def order() -> Any:
+        try:
+            return _compare_trees(pairs[0][0], symbol, pairs[0][1])
+        except TypeError as error:
+            if not diagnosis.has_left_the_runtime(error):
+                diagnosis.blame_alternative(error)
+            raise
+
+    if type(same := _equal(*pairs[0])) is bool:
+        return _first_difference(pairs[1:], symbol, otherwise) if same else order()
+    return stage_if(
+        backend_of(same), same, lambda: _first_difference(pairs[1:], symbol, otherwise), order, in_test=True
+    )
 
 
 def _equal(a: Tree, b: Tree) -> Any:

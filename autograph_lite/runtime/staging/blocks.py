@@ -125,7 +125,7 @@ def trace_block(
         block.overwritten, block.successors = undone.overwritten, undone.successors
         block.failure, block.uses_condition = region.failure, region.is_guard
         block.changes = {holder: now for holder, now in undone.changes.items() if holder not in ignored}
-        return _outputs(backend, snapshot, block)
+        return _outputs(backend, snapshot, block, region)
 
     merged_containers.verify()
     block.graph = backend.trace(run, inputs)
@@ -153,13 +153,16 @@ def _run(body: Callable[[], Any], region: Region, block: Block) -> Any:
     return None
 
 
-def _outputs(backend: Backend, snapshot: Snapshot, block: Block) -> list[Any]:
+def _outputs(backend: Backend, snapshot: Snapshot, block: Block, region: Region) -> list[Any]:
     roots: list[Any] = [block.failure.code, list(block.failure.shown.values())]
     if block.error is None:
         roots += [block.value, list(block.successors.values()), *(now.values for now in block.changes.values())]
     made = Heap(((root, "") for root in roots), snapshot.seen)
     traced = [array for array, _ in made.arrays if backend.is_traced(array)]
     traced += [array for part in filter(None, map(integer_part, traced)) for array in part]
+    if state.merged and region.choice:
+        traced += merged_containers.choosers_in(region, lambda value: id(value) in made.seen)
+    traced = list({id(array): array for array in traced}.values())
     block.outputs = {id(array): (position, array) for position, array in enumerate(traced)}
     return traced
 

@@ -9,11 +9,12 @@ from typing import Any, NamedTuple
 from autograph_lite.conversion.frames import user_location
 from autograph_lite.frameworks.backend import Backend
 from autograph_lite.runtime.context import state
-from autograph_lite.runtime.heap import merged_containers
+from autograph_lite.runtime.heap import identities, merged_containers
 from autograph_lite.runtime.values import aliases, facts, forms, knowledge
 from autograph_lite.runtime.values.forms import UNUSED, Form, Position
 from autograph_lite.runtime.values.join import join
 from autograph_lite.runtime.values.mismatches import BRANCHES, Place, Sides
+from autograph_lite.runtime.values.stand_ins import is_stand_in
 from autograph_lite.runtime.values.trees import Tree, is_equal, take_apart
 
 _Key = tuple[int, ...]  # The identities of the values on each side. The same ones give one result, so aliases survive.
@@ -46,6 +47,7 @@ class Merge:
         self.widens = not (facts.are_static(chooser) and any(loop.can_unroll for loop in state.loops))
         self.outputs: dict[_Key, Position] = {}
         self._arrays: dict[_Key, Any] = {}
+        self._hoisted: dict[int, Merged] = {}
         self._containers: dict[_Key, Any] = {}
 
     def add(self, sources: Sequence[Tree], label: str, *, widens: bool = True) -> Merged:
@@ -58,7 +60,29 @@ class Merge:
                     self.outputs[key] = position
                 else:
                     self._arrays[key] = known
+        if state.merged and label and self._sides is BRANCHES:
+            self._hoist_choosers(sources)
         return Merged(form, sources, place)
+
+    def _hoist_choosers(self, sources: Sequence[Tree]) -> None:
+        """After ``a if c else b if d else e``, only `d` says whether it is `b`."""
+        for side, source in enumerate(sources):
+            for container in _containers(source):
+                for chooser in identities.choosers(merged_containers.identity_of(container)):
+                    if id(chooser) not in self._hoisted and self._is_inner(chooser):
+                        trees = [Tree(chooser if at == side else UNUSED) for at in (0, 1)]
+                        self._hoisted[id(chooser)] = self.add(trees, "")
+
+    def _identity(self, sources: list[Any]) -> identities.Identity:
+        def outer(chooser: object) -> Any:
+            return self.value(self._hoisted[id(chooser)]) if id(chooser) in self._hoisted else None
+
+        used = [source for source in sources if source is not UNUSED]
+        sides = [
+            identities.moved_out(merged_containers.identity_of(each if each is not UNUSED else used[0]), outer)
+            for each in sources
+        ]
+        return identities.chosen(self._backend, self._chooser, sides)
 
     def _without_choice(self, values: list[Any]) -> Any:
         """The result, if the graph need not choose it. Otherwise UNUSED."""
@@ -111,11 +135,19 @@ class Merge:
             if _key(sources) not in self._containers:
                 self._containers[_key(sources)] = copy = _original_if_same(copy, sources)
                 if merged.place.label and not any(copy is source for source in sources):
-                    merged_containers.link(copy, sources, self._choice, merged.place)
+                    is_tracked = merged_containers.is_mutable(copy) or not is_stand_in(copy)
+                    identity = self._identity(sources) if is_tracked else None
+                    merged_containers.link(copy, sources, self._choice, merged.place, identity)
             return self._containers[_key(sources)]
 
         arrays = (self._arrays[_key(position.values)] for position in forms.positions(merged.form, merged.sources))
         return forms.assemble(merged.form, merged.sources, arrays, adopt)
+
+
+def _containers(tree: Tree) -> list[object]:
+    """The mutable copies in it."""
+    found = [tree.value] if merged_containers.is_copy(tree.value) and merged_containers.is_mutable(tree.value) else []
+    return found + [each for child in tree.children if child.node for each in _containers(child)]
 
 
 def flag_or_none(value: object) -> Any:

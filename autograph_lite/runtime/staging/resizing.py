@@ -42,6 +42,10 @@ def current(container: object) -> Any:
     return state.widened[id(container)].stand_in if id(container) in state.widened else container
 
 
+def is_replaced(container: object) -> bool:
+    return id(container) in state.widened
+
+
 def can_widen(container: object) -> bool:
     """Code that is not converted would go on to read the original."""
     return type(container) in STAND_INS and not escapes.is_visible_outside(container)

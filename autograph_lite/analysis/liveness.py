@@ -17,6 +17,7 @@ from autograph_lite.syntax.nodes import COMPREHENSIONS, FUNCTIONS, LOOPS, TRIES,
 NEXT, BREAK, CONTINUE, RETURN = "next", "break", "continue", "return"
 # Builtins that have finished with a generator expression by the time they return.
 _CONSUMERS = {"all", "any", "dict", "list", "max", "min", "set", "sorted", "sum", "tuple"}
+_TAKE_VARIABLES = ("attempt", "cleanup", "suppression")  # They are given a lambda only for its cells.
 
 
 class JumpTable:
@@ -209,6 +210,8 @@ class Liveness:
             if isinstance(part, gast.GeneratorExp) and getattr(getattr(node, "func", None), "id", None) in _CONSUMERS:
                 reads |= self._comprehension(part, at_once=True)
             elif isinstance(part, gast.Lambda) and self._is_operator(node):
+                if node.func.attr in _TAKE_VARIABLES and part is node.args[-1 if node.func.attr != "cleanup" else 0]:
+                    continue
                 reads |= self._reads_and_writes(part.body)[0]
             else:
                 more_reads, more_writes = self._reads_and_writes(part)

@@ -15,8 +15,10 @@ class Entry(NamedTuple):
     watcher: weakref.ref[CodeType]
 
 
-# By the ids of the original code, the runtime and the variant. Code objects from different files can be equal.
-entries: dict[tuple[int, int, int], Entry] = {}
+# The ids of the original code, the runtime and the variant, since code objects from different files can be equal.
+# The form for a recursion has the names of its calls in place of the last.
+Key = tuple[int, int, int | frozenset[str]]
+entries: dict[Key, Entry] = {}
 # The runtime's caches of functions made from the entries.
 derived: list[dict[Any, Any]] = []
 
@@ -33,7 +35,7 @@ def clear_derived() -> None:
         table.clear()
 
 
-def watch(original: CodeType, key: tuple[int, int, int]) -> weakref.ref[CodeType]:
+def watch(original: CodeType, key: Key) -> weakref.ref[CodeType]:
     """A reference that drops the entry for `key` when `original` is collected."""
     drop = entries.pop  # Bound now: at exit, this module's globals may go first.
     return weakref.ref(original, lambda _: drop(key, None))

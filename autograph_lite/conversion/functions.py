@@ -25,12 +25,19 @@ from autograph_lite.syntax.printing import unparse
 from autograph_lite.syntax.source import NoSource, find_definition
 
 
-def convert_function(fn: FunctionType, options: Options, runtime: RuntimeBase, variant: Variant) -> FunctionType:
+def convert_function(
+    fn: FunctionType,
+    options: Options,
+    runtime: RuntimeBase,
+    variant: Variant,
+    recursive_calls: frozenset[str] = frozenset(),
+) -> FunctionType:
     """A converted function that shares the globals, cells and defaults of `fn`. `runtime` is that of `options`.
 
     A function that is already converted is returned as it is. Raises `NoSource` if there is no source.
+    With the names of its `recursive_calls`, it gives the form that is suspended at those.
     """
-    key = id(fn.__code__), id(runtime), id(variant)
+    key = id(fn.__code__), id(runtime), recursive_calls or id(variant)
     entry = cache.entries.get(key)
     if entry is None:
         if runtime_of(fn.__code__, fn.__globals__) is not None:
@@ -57,12 +64,12 @@ def compiled_name(name: str, qualname: str, namespace: dict[str, Any]) -> str:
 
 
 def _new_entry(
-    fn: FunctionType, options: Options, runtime: RuntimeBase, variant: Variant, key: tuple[int, int, int]
+    fn: FunctionType, options: Options, runtime: RuntimeBase, variant: Variant, key: cache.Key
 ) -> cache.Entry:
     original = fn.__code__
     try:
         with gc_paused(), Headroom(Location(original.co_filename, original.co_firstlineno)):
-            code = _convert_code(original, fn.__globals__, options, runtime, variant)
+            code = _convert_code(original, fn.__globals__, options, runtime, variant, key[2])
     except NoSource as error:
         return cache.Entry(None, None, str(error), runtime, cache.watch(original, key))
     cell_order = None
@@ -72,7 +79,12 @@ def _new_entry(
 
 
 def _convert_code(
-    original: CodeType, namespace: dict[str, Any], options: Options, runtime: RuntimeBase, variant: Variant
+    original: CodeType,
+    namespace: dict[str, Any],
+    options: Options,
+    runtime: RuntimeBase,
+    variant: Variant,
+    form: int | frozenset[str],
 ) -> CodeType:
     filename = original.co_filename
     location = Location(filename, original.co_firstlineno)
@@ -84,6 +96,7 @@ def _convert_code(
     namer = Namer(namespace)
     namer.reserve([*identifiers, *original.co_freevars])
     context = PipelineContext(namer, filename, namer.new_symbol(RUNTIME_ROOT, ()), variant, definition.class_name)
+    context.recursive_calls = form if isinstance(form, frozenset) else frozenset()
     name = compiled_name(original.co_name, original.co_qualname, namespace)
     with Headroom(location, depth):
         tree = run_passes(to_gast(module, filename), context, options, location, original.co_freevars)
@@ -108,6 +121,8 @@ def _convert_code(
             raise ConversionError(message(where, cause, "Split it into smaller functions.")) from error
     if options.verbose:
         print(f"# {location}\n{source}", file=sys.stderr)
+    if context.recursive_calls:
+        return code
     symbol = Symbol(name, original.co_name, filename, original.co_firstlineno, source)
     record_symbol(namespace.get("__name__"), original.co_qualname, symbol, code)
     return code

@@ -2,6 +2,7 @@
 
 from autograph_lite.converters.access import Access
 from autograph_lite.converters.asserts import Asserts
+from autograph_lite.converters.attempts import Attempts
 from autograph_lite.converters.base import Pass
 from autograph_lite.converters.calls import Calls
 from autograph_lite.converters.comprehensions import Comprehensions
@@ -15,6 +16,7 @@ from autograph_lite.converters.long_chains import LongChains
 from autograph_lite.converters.matches import Matches
 from autograph_lite.converters.operators import Operators
 from autograph_lite.converters.plain_path import PlainPath
+from autograph_lite.converters.resumable import Resumables
 from autograph_lite.converters.stacked_lists import StackedLists
 from autograph_lite.converters.super_calls import SuperCalls
 from autograph_lite.converters.unbound_names import UnboundNames
@@ -22,8 +24,10 @@ from autograph_lite.converters.unbound_names import UnboundNames
 BUILTIN_PASSES: tuple[type[Pass], ...] = (
     DeepBlocks,
     SuperCalls,
+    Resumables,
     StackedLists,
     UnboundNames,
+    Attempts,
     Formatting,
     Operators,
     Asserts,

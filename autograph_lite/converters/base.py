@@ -36,6 +36,7 @@ class PipelineContext(Context):
         self.bound_flags: dict[Node, list[str]] = {}
         # For each function met so far, whether it looks at its own frame.
         self.reads_frame: dict[Node, bool] = {}
+        self.recursive_calls: frozenset[str] = frozenset()  # See `resumable/recursion.py`.
         self.direct_calls: set[Node] = set()  # Calls of the runtime's own closures, which need no `callee`.
         self._reused: dict[tuple[str, int], str] = {}
 

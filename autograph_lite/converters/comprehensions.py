@@ -60,6 +60,11 @@ class Comprehensions(Rewriter):
 
     visit_SetComp = visit_DictComp = visit_ListComp
 
+    def visit_GeneratorExp(self, node: Node) -> Node:
+        if len(node.generators) > 1 or not self._can_defer(node):
+            return self.descend(node)
+        return self.operator("generated", node, *self._deferred(self.descend(node)))
+
     def visit_Set(self, node: Node) -> Node:
         self.descend(node)
         return self.operator("set_of", node, *node.elts) if _may_be_traced(node.elts) else node
@@ -86,7 +91,14 @@ class Comprehensions(Rewriter):
         name = getattr(node.func, "id", None) or {"Counter": "Counter", "deque": "deque"}.get(called_name(node) or "")
         if name not in _REDUCERS or not self._can_defer(terms):
             return self.descend(node)
+        node.args[0] = None
         self.descend(node)
+        call = self.operator("reduce", node, node.func, *self._deferred(self.descend(terms)), *node.args[1:])
+        call.keywords = node.keywords
+        return call
+
+    def _deferred(self, terms: Node) -> tuple[Node, Node]:
+        """A function from some items to their terms, and the source of the items."""
         first, last = terms.generators[0], terms.generators[-1]
         source, items = first.iter.args[0], self.context.reused("items")
         first.iter = templates.name(items, source)
@@ -96,10 +108,7 @@ class Comprehensions(Rewriter):
             template = "(ag.when(keep, lambda: term) for keep in (ag.truth(test),) if keep is not False)"
             filtered = self.expression(template, test, keep=self.context.reused("keep"), term=terms.elt, test=test)
             terms.elt, terms.generators = filtered.elt, terms.generators + filtered.generators
-        generate = self.expression("lambda items: terms", terms, items=items, terms=terms)
-        call = self.operator("reduce", node, node.func, generate, source, *node.args[1:])
-        call.keywords = node.keywords
-        return call
+        return self.expression("lambda items: terms", terms, items=items, terms=terms), source
 
     def _can_defer(self, terms: Node) -> bool:
         if not isinstance(terms, gast.GeneratorExp) or self.reads_frame or scopes.suspends([terms]):

@@ -5,9 +5,10 @@ from __future__ import annotations
 import gast
 
 from autograph_lite.analysis import scopes
+from autograph_lite.converters.attempts import caught_types
 from autograph_lite.converters.rewriter import Rewriter
 from autograph_lite.syntax import templates
-from autograph_lite.syntax.nodes import Node, called_name, clone
+from autograph_lite.syntax.nodes import Node, called_name, walk
 
 _PASS_REFUSALS_ON = """
 try:
@@ -27,7 +28,7 @@ with ag.handling_in_frame():
     body
 """
 _CLEANUP = """
-cleanup = ag.cleanup(lambda: [reads])
+cleanup = ag.cleanup(lambda: [reads], prints)
 with cleanup:
     body
 """
@@ -41,33 +42,50 @@ class Handlers(Rewriter):
 
     def visit_Try(self, node: Node) -> list[Node]:
         self.descend_a_level(node)
-        if catching := [handler for handler in node.handlers if not _only_cleans_up(handler)]:
+        if self._is_attempt(node.body[0]):
+            pass_refusals_on(self, node)
+        elif catching := [handler for handler in node.handlers if not _only_cleans_up(handler)]:
             if self.can_restructure:
-                marker, types = self.context.reused("catching", self.level), list(map(_types, catching))
+                marker, types = self.context.reused("catching", self.level), list(map(caught_types, catching))
                 node.body = self.statements(_WATCHED_TRY, node, catching=marker, types=types, body=node.body)
             else:
                 node.body = self.statements(_WATCHED_IN_FRAME, node, body=node.body)
             pass_refusals_on(self, node)
         return [*self._watch_finally(node), node]
 
+    def _is_attempt(self, node: Node) -> bool:
+        return isinstance(node, gast.With) and self.operator_name(node.items[0].context_expr) == "attempt"
+
     def _watch_finally(self, node: Node) -> list[Node]:
-        """Let a `finally` block that may print run before a check fails. Returns what goes before the `try`."""
+        """Let a `finally` block run before a check fails or a handler runs. Returns what goes before the `try`."""
         parts = scopes.own_nodes(node.finalbody)
         calls = any(isinstance(part, gast.Call) and not self.operator_name(part) for part in parts)
-        if not (calls and self.can_restructure) or scopes.suspends([node]):
+        if not (parts and self.can_restructure) or scopes.suspends([node]):
             return []
         names = {part.id for part in parts if isinstance(part, gast.Name) and isinstance(part.ctx, gast.Load)}
         reads = [templates.name(name, node) for name in sorted(names - {self.context.runtime_name})]
         cleanup, anchor = self.context.reused("cleanup", self.level), node.finalbody[0]
-        start = self.statements(_CLEANUP, node, cleanup=cleanup, reads=reads, body=[])[0]
-        node.finalbody = self.statements(_CLEANUP, anchor, cleanup=cleanup, reads=[], body=node.finalbody)[1:]
+        shared = {"cleanup": cleanup, "prints": templates.constant(calls, node)}
+        start = self.statements(_CLEANUP, node, reads=reads, body=[], **shared)[0]
+        node.finalbody = self.statements(_CLEANUP, anchor, reads=[], body=node.finalbody, **shared)[1:]
         return [start]
 
     visit_TryStar = visit_Try
 
+    def _variables(self, block: list[Node], anchor: Node) -> Node:
+        """A lambda that is never called. Its cells are the variables of this block, which the runtime can then reach."""
+        names = {node.id for root in block for node in walk(root) if type(node) is gast.Name} | scopes.bound_names(
+            block
+        )
+        parts = [templates.name(name, anchor) for name in sorted(names - {self.context.runtime_name})]
+        return self.expression("lambda: (parts,)", anchor, parts=parts)
+
     def visit_With(self, node: Node) -> Node:
+        for call in (item.context_expr for item in node.items):
+            if self.operator_name(call) in ("attempt", "suppression"):
+                call.args[-1] = self._variables([*node.items[1:], *node.body], node)
         self.descend_a_level(node)
-        return watch_with(self, node) if self.can_restructure else node
+        return watch_with(self, node) if self.can_restructure and not self._is_attempt(node) else node
 
 
 def watch_with(rewriter: Rewriter, node: Node) -> Node:
@@ -90,12 +108,6 @@ def pass_refusals_on(rewriter: Rewriter, node: Node) -> Node:
         first = node.handlers[0]
         first.type = rewriter.operator("unless_refusal", first, first.type)
     return node
-
-
-def _types(handler: Node) -> Node:
-    """What the handler names, to be evaluated when an exception is staged. If it cannot be, it catches everything."""
-    is_movable = handler.type and not scopes.bound_names([handler.type]) and not scopes.suspends([handler.type])
-    return clone(handler.type) if is_movable else templates.constant(None, handler)
 
 
 def _only_cleans_up(handler: Node) -> bool:

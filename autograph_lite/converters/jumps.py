@@ -23,7 +23,7 @@ from autograph_lite.analysis.liveness import BREAK, CONTINUE, RETURN
 from autograph_lite.analysis.scopes import own_statements
 from autograph_lite.converters.rewriter import Rewriter
 from autograph_lite.syntax import templates
-from autograph_lite.syntax.nodes import LOOPS, TRIES, WITHS, Node, blocks, margin, place, split_header
+from autograph_lite.syntax.nodes import LOOPS, TRIES, WITHS, Node, blocks, called_name, margin, place, split_header
 
 _KINDS = {gast.Break: BREAK, gast.Continue: CONTINUE, gast.Return: RETURN}
 # How often the code after an `if` that jumps may move into its other arm. That gives the graph one conditional
@@ -265,10 +265,17 @@ def _cleans_up(block: list[Node]) -> bool:
     return any(isinstance(node, WITHS) or getattr(node, "finalbody", None) for node in own_statements(block))
 
 
+def _may_absorb(node: Node) -> bool:
+    """Whether this is a `with` after which the function goes on, on the paths where its body has raised."""
+    return isinstance(node, gast.With) and any(
+        called_name(i.context_expr) in ("attempt", "suppression") for i in node.items
+    )
+
+
 def _returns_conditionally(block: list[Node]) -> bool:
     for node in block:
         # A `finally` block may write into an array that is being returned, so that must be in a variable.
-        if isinstance(node, (gast.If, *LOOPS)) or getattr(node, "finalbody", None):
+        if isinstance(node, (gast.If, *LOOPS)) or getattr(node, "finalbody", None) or _may_absorb(node):
             if any(isinstance(inner, gast.Return) for inner in own_statements([node])):
                 return True
         elif any(map(_returns_conditionally, blocks(node))):

@@ -161,3 +161,9 @@ def tracer_backend(value: Any) -> Backend | None:
             if backend.is_traced(value):
                 return backend
     return None
+
+
+def tracing_backend() -> Backend:
+    """One that is tracing, where no value says which. One that cannot tell whether it is comes last."""
+    tracers = [backend for backend in active_backends() if backend.tracing()] or list(active_backends())
+    return min(tracers, key=lambda backend: type(backend).tracing is Backend.tracing)

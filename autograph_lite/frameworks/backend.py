@@ -163,6 +163,10 @@ class Backend:
         """Whether a graph from `trace` must run even if nothing uses its results."""
         return True
 
+    def changes_in_place(self, arrays: list[Any]) -> Hashable:
+        """A token that differs once the trace has changed one of these arrays, or a variable, in place."""
+        return None
+
     def cond(self, predicate: Any, if_true: Graph, if_false: Graph, *, in_test: bool) -> list[Any]:
         """Emit a conditional. The arms take no inputs, have no effects in Python, and give results of equal types.
 

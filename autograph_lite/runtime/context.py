@@ -8,7 +8,7 @@ import functools
 import threading
 import weakref
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
-from types import MappingProxyType
+from types import FrameType, MappingProxyType
 from typing import Any, NamedTuple, TypeVar
 
 from autograph_lite.conversion.frames import refusal
@@ -25,6 +25,7 @@ class Failure(NamedTuple):
 
     code: Any = 0  # Which check has failed first, or zero. An `int`, or traced.
     shown: Mapping[int, tuple[Any, ...]] = MappingProxyType({})  # For each code, the values that its message shows.
+    errors: Mapping[int, Any] = MappingProxyType({})  # For each code that a handler will catch, the exception.
 
     @property
     def is_possible(self) -> bool:
@@ -38,12 +39,13 @@ class Region:
         self, backend: Backend, parent: Region | None, condition: Condition, holds: bool, *, is_root: bool
     ) -> None:
         self.backend, self.parent, self.is_root = backend, parent, is_root
+        self.outer = parent  # The region around it, even where its condition implies that one's.
         self.trace = backend.current_trace()
         self._condition, self._holds = condition, holds
         self.choice: tuple[object, int] | None = None  # For an arm: its branch, and which of the two it is.
         self.is_guard = False  # Whether anything inside is guarded by the condition.
         self.failure = Failure()
-        self.outer_failures: list[Failure] = []  # For each open `try` with a `finally`, what was pending before it.
+        self.outer_failures: list[Failure] = []  # For each scope that is open in it, what was pending before it.
         self.is_old: Callable[[object], bool] = lambda value: False  # Whether an object was made before the region.
         # For each array that a write has superseded: its successor, itself, and the array that was written.
         self.superseded: list[tuple[Any, Any, Any]] = []
@@ -94,6 +96,10 @@ class _State(threading.local):
         self.depth = 0  # How many converted functions are running their staged bodies.
         self.contexts: list[contextlib.ExitStack | None] = []  # For each of them, what the backends put around it.
         self.entries: list[Any] = []  # For each of them that unconverted code has called, what that passed in.
+        self.activations: list[tuple[FrameType, int]] = []  # Those under a trace, each with its `staged_depth`.
+        self.is_priming = False  # Whether a generator is being started only to reach its step function.
+        self.effects = 0  # See `note_effect`.
+        self.logs_writes: Region | None = None  # A root whose array writes may have to be undone.
         self.readers: weakref.WeakSet[Any] = weakref.WeakSet()  # The runtime's own holders of the user's arrays.
         self.checks_are_on = True  # For the outermost of them. It lasts, since a framework goes on with its results.
         self.forget()
@@ -102,7 +108,10 @@ class _State(threading.local):
         """Drop all that may hold a traced value. Called when the outermost converted function returns."""
         self.regions: list[Region] = []
         self.loops: list[LoopTrace] = []
+        self.scopes: list[Any] = []  # See `staging/scopes.py`.
+        self.recursions: dict[Hashable, Any] = {}  # See `calls/recursion.py`.
         self.cleanups: list[Any] = []
+        self.raised: dict[int, type] = {}  # For each code that a handler will catch, the class of the exception.
         self.checks: dict[object, Check] = {}
         self.deferred: dict[int, Any] = {}
         self.merged: dict[int, Any] = {}
@@ -133,6 +142,15 @@ def staged_region() -> Region | None:
         if not region.is_root:
             return region
     return None
+
+
+def staged_depth() -> int:
+    return sum(not region.is_root for region in state.regions)
+
+
+def note_effect() -> None:
+    """Something has gone into the graph, or been done in Python, that must not happen twice."""
+    state.effects += 1
 
 
 def current_region(backend: Backend) -> Region:

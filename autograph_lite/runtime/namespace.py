@@ -24,6 +24,10 @@ from autograph_lite.runtime.library import containers, reductions, text, type_qu
 from autograph_lite.runtime.operators import branches, comparisons, exceptions, operands, variables
 from autograph_lite.runtime.operators.indexing import dispatch as indexing
 from autograph_lite.runtime.operators.loops import iterables, stacked_lists, statements
+from autograph_lite.runtime.resuming import sources
+from autograph_lite.runtime.resuming.generators import Generator
+from autograph_lite.runtime.resuming.recursion import Activation
+from autograph_lite.runtime.staging import attempts, deferred_text
 from autograph_lite.runtime.staging.cleanups import Cleanup
 
 _OPERATORS = {
@@ -33,13 +37,16 @@ _OPERATORS = {
     operands: "operand result update updating",
     stacked_lists: "appended_to stacking unstacked",
     comparisons: "chain chain_holds compare",
-    text: "shown text",
-    exceptions: "entering handling handling_in_frame refusals scoped suppressing unless_refusal",
+    text: "text",
+    deferred_text: "formatted shown",
+    attempts: "raised",
+    sources: "has_item indexed indexed_call item_at",
+    exceptions: "entering handling handling_in_frame refusals scoped suppressing suppression unless_refusal",
     type_queries: "isinstance_ matched",
     branches: "all_of and_ any_of if_exp if_stmt not_ or_ plain static truth",
     loop_options: "loop_options",
     statements: "for_stmt watched while_stmt",
-    reductions: "reduce when",
+    reductions: "generated reduce when",
     iterables: "iterable unpacking unpacking_each",
     variables: "assign free local super_of",
     views: "unwritten",
@@ -48,6 +55,14 @@ _OPERATORS = {
 }
 NAMES: dict[str, Any] = {
     **{name: getattr(module, name) for module, names in _OPERATORS.items() for name in names.split()},
+    "attempt": attempts.Attempt,
+    "caught": attempts.Attempt.caught,
+    "go_on": attempts.Attempt.go_on,
+    "has_caught": attempts.Attempt.has_caught,
+    "generator": Generator,
+    "suspend": Generator.suspend,
+    "calling": Activation.calling,
+    "result_of": Activation.result_of,
     "cleanup": Cleanup,
     "scope": exceptions.Scope(),
 }

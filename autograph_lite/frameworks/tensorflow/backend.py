@@ -128,6 +128,9 @@ class TensorFlowBackend(Backend):
     def has_effects(self, graph: Graph) -> bool:
         return isinstance(graph, Trace) and graph.has_effects()
 
+    def changes_in_place(self, arrays: list[Any]) -> Any:
+        return sum(map(private.writes_variable, private.default_graph().get_operations()))
+
     def cond(self, predicate: Any, if_true: Graph, if_false: Graph, *, in_test: bool) -> list[Any]:
         return conditionals.cond(predicate, if_true, if_false, in_test)
 

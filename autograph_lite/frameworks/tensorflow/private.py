@@ -10,6 +10,7 @@ from collections.abc import Callable
 from typing import Any
 
 import tensorflow as tf
+from tensorflow.python.framework import auto_control_deps_utils
 
 from autograph_lite.errors import AutoGraphError
 
@@ -185,3 +186,8 @@ def emit_while(test: Any, body: Any, state: list[Any]) -> list[Any]:
     with tf.control_dependencies(list(body.function_captures.control)):
         results = _build_while_op([*state, *captured], test, body, shapes, _PARALLEL_ITERATIONS, "while", len(shapes))
     return list(results[: len(state)])
+
+
+def writes_variable(operation: Any) -> bool:
+    takes_one = any(tensor.dtype == tf.resource for tensor in operation.inputs)
+    return takes_one and bool(auto_control_deps_utils.get_read_write_resource_inputs(operation)[1])

@@ -92,6 +92,9 @@ class TorchBackend(Backend):
     def has_effects(self, graph: Graph) -> bool:
         return isinstance(graph, Fragment) and (graph.has_effects or graph.is_random)
 
+    def changes_in_place(self, arrays: list[Any]) -> Any:
+        return tuple(private.version_of(array) for array in arrays if isinstance(array, torch.Tensor))
+
     def cond(self, predicate: Any, if_true: Graph, if_false: Graph, *, in_test: bool) -> list[Any]:
         return conditionals.cond(predicate, if_true, if_false)
 

@@ -267,3 +267,8 @@ def dynamo_refusal(text: str) -> Exception:
 
     error: Exception = type("StagingError", (StagingError, Unsupported), {"__module__": "autograph_lite"})(text)
     return error
+
+
+def version_of(tensor: Any) -> int:
+    """It rises with each change in place."""
+    return 0 if tensor.is_inference() else int(tensor._version)

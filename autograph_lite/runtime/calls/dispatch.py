@@ -17,9 +17,11 @@ from autograph_lite.conversion.policy import is_user_function
 from autograph_lite.errors import ConversionError
 from autograph_lite.frameworks.active import active_backends
 from autograph_lite.options import Variant
+from autograph_lite.runtime.calls import recursion
 from autograph_lite.runtime.calls.device_dispatch import dispatcher
 from autograph_lite.runtime.calls.guard import guarded, guarded_form
 from autograph_lite.runtime.calls.transformations import handing_over
+from autograph_lite.runtime.context import state
 from autograph_lite.runtime.implementations import declared, implementation_of
 from autograph_lite.runtime.library import registry
 from autograph_lite.runtime.operators.special_methods import class_attribute, is_builtin, unguarded
@@ -187,4 +189,7 @@ def make_callee(runtime: Any, variant: Variant) -> Callable[[Any], Any]:
                     return new
         return as_library(function)
 
-    return callee
+    def staged_callee(function: Any) -> Any:
+        return recursion.for_call(callee(function), runtime) if state.activations else callee(function)
+
+    return callee if is_plain else staged_callee

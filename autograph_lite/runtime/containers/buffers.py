@@ -171,6 +171,11 @@ class Buffer(StandIn):
         new = self if capacity == self.layout.capacity else self._with(self.layout.changed(capacity=capacity))
         return Buffer(new.layout, length, new.start, new.columns)
 
+    def pushed_if(self, count: Any, item: object, what: str) -> Buffer:
+        """With `item` at its end if `count` is one. It is written just past the end in any case, which needs no branch."""
+        new = self.grown(1, what).put(self.length, item)
+        return Buffer(new.layout, binary(self.length, "+", count), new.start, new.columns)
+
     def shrunk(self, count: Any = 1) -> Buffer:
         length = capacities.not_negative(binary(self.length, "-", count))
         return Buffer(self.layout, length, self.start, self.columns)

@@ -16,7 +16,6 @@ from autograph_lite.runtime.containers.growing import Buffered, Growing, Items, 
 from autograph_lite.runtime.containers.layouts import is_plain
 from autograph_lite.runtime.context import state
 from autograph_lite.runtime.heap import hooks, merged_containers
-from autograph_lite.runtime.heap.reachability import Reachable
 from autograph_lite.runtime.operators import capacities
 from autograph_lite.runtime.operators.arithmetic import as_integer, binary
 from autograph_lite.runtime.operators.branches import if_exp, if_stmt, not_, python_bool
@@ -229,11 +228,20 @@ def with_key(owner: Buffered, key: object, value: object) -> Buffer:
     return new
 
 
+class _FirstKeys:
+    """Not a tuple, whose numbers a graph would carry."""
+
+    def __init__(self, table: dict[Any, Any]) -> None:
+        self.keys = tuple(table)
+
+
 class Table(Mapping, Buffered):
     """Its keys are numbers or tuples of numbers, and any of them may be traced. Finding one reads them all."""
 
-    def __init__(self, contents: Buffer, kind: type, default_factory: Any, first_keys: Any = None) -> None:
-        """`first_keys` gives the keys of the ordinary dict that it has replaced, for as long as none is removed."""
+    def __init__(
+        self, contents: Buffer, kind: type, default_factory: Any, first_keys: _FirstKeys | None = None
+    ) -> None:
+        """`first_keys` has the keys of the ordinary dict that it has replaced, for as long as none is removed."""
         super().__init__(contents.backend, kind, default_factory)
         self.contents, self._first_keys = contents, first_keys
 
@@ -252,7 +260,7 @@ class Table(Mapping, Buffered):
 
     def staged_result(self) -> Any:
         """A table that was full from the start is an ordinary dict again, unless a check finds that it has grown."""
-        if not callable(self._first_keys) or not (keys := self._first_keys()):
+        if type(self._first_keys) is not _FirstKeys or not (keys := self._first_keys.keys):
             raise self.staged_refusal("leaves converted code")
         error = KeyError("a traced key was added to a dict that goes on to code that is not converted")
         checks.fail_past_limit(self.staged_backend, compare(self.staged_len(), "!=", len(keys)), error)
@@ -260,7 +268,7 @@ class Table(Mapping, Buffered):
 
     def staged_call(self, function: Any, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
         result = Mapping.staged_call(self, function, arguments, keywords)
-        if result is NotImplemented and callable(self._first_keys) and self._first_keys():
+        if result is NotImplemented and type(self._first_keys) is _FirstKeys and self._first_keys.keys:
             return self._with_plain_arguments(function, arguments, keywords)
         return result
 
@@ -293,22 +301,21 @@ class Table(Mapping, Buffered):
         return Table(self.contents, self.staged_kind, self.default_factory, self._first_keys)
 
 
-class _Entries(Reachable):
-    """One attribute for each key, with the time at which it was added and its value. A branch may set or delete one."""
-
-
 class Named(Mapping):
-    """Its keys are constants, each of which may be there on some paths only. Its values need have nothing in common."""
+    """Its keys are constants, each of which may be there on some paths only. Its values need have nothing in common.
+
+    Each entry is an attribute, with the time at which it was added and its value, so a branch can set or delete it.
+    """
 
     def __init__(self, backend: Backend, kind: type, default_factory: Any) -> None:
         super().__init__(backend, kind, default_factory)
-        self.entries, self.clock = _Entries(), 0
+        self.clock = 0
 
     def _keys(self) -> dict[str, Any]:
-        return {name: key for key, name in _names().items() if name in vars(self.entries)}
+        return {name: key for key, name in _names().items() if name in vars(self)}
 
     def _entry(self, name: str) -> Any:
-        return narrowed(vars(self.entries).get(name, UNBOUND))
+        return narrowed(vars(self).get(name, UNBOUND))
 
     def _has(self, name: str) -> Any:
         return compare(self._entry(name), "is not", UNBOUND)
@@ -332,12 +339,12 @@ class Named(Mapping):
         hooks.before_store(self, "clock")
         time = if_exp(found, lambda: self._present(name)[0], lambda: self.clock)
         self.clock = self.clock if found is True else self.clock + 1
-        hooks.before_attribute_store(self.entries, name)
-        setattr(self.entries, name, (time, value))
+        hooks.before_attribute_store(self, name)
+        setattr(self, name, (time, value))
 
     def _delete(self, place: Any) -> None:
-        hooks.before_attribute_store(self.entries, place)
-        delattr(self.entries, place)
+        hooks.before_attribute_store(self, place)
+        delattr(self, place)
 
     def staged_len(self) -> Any:
         total = 0
@@ -382,8 +389,7 @@ class Named(Mapping):
 
     def copy(self) -> Named:
         new = Named(self.staged_backend, self.staged_kind, self.default_factory)
-        vars(new.entries).update(vars(self.entries))
-        new.clock = self.clock
+        vars(new).update(vars(self))
         return new
 
 
@@ -402,8 +408,7 @@ def stand_in_for(backend: Backend, table: dict[Any, Any], like: Any) -> Mapping 
     if backend_within(list(like or ())) or not keys:
         if not all(has_plain_key(backend, key) for key in keys):
             return None
-        first_keys = tuple(table)
-        return Table(Buffer.of(backend, list(table.items()), table), kind, factory, lambda: first_keys)
+        return Table(Buffer.of(backend, list(table.items()), table), kind, factory, _FirstKeys(table))
     if all(has_plain_key(backend, key) for key in keys) and not any(Tree(value).node for value in table.values()):
         return Table(Buffer.of(backend, list(table.items()), table), kind, factory)
     named = Named(backend, kind, factory)

@@ -14,6 +14,7 @@ from autograph_lite.runtime.operators.branches import all_of, not_, truth
 from autograph_lite.runtime.operators.comparisons import compare
 from autograph_lite.runtime.operators.loops.iterables import range_
 from autograph_lite.runtime.operators.loops.statements import for_stmt, while_stmt
+from autograph_lite.runtime.operators.operations import FUNCTIONS
 from autograph_lite.runtime.staging import checks
 from autograph_lite.runtime.values.forms import Unset
 from autograph_lite.runtime.values.intervals import Interval
@@ -106,17 +107,21 @@ def bisect(items: Buffer, value: object, low: Any, high: Any, key: Callable[[Any
     return capacities.as_size(backend, low, Interval(0, capacities.span(items.length).high))
 
 
+def _parent(position: Any) -> Any:
+    return FUNCTIONS[">>"](position - 1, 1)
+
+
 def raised(heap: Buffer, position: Any, item: object, top: Any = 0) -> Buffer:
     """The heap with `item` put in the hole at `position`, or as far above it as it belongs, up to `top`."""
     backend = heap.backend
     heap, position = heap.put(position, item), _index(backend, position)
 
     def is_below_its_place() -> Any:
-        return _and(heap, position > top, lambda: _less(item, heap.get((position - 1) >> 1)))
+        return _and(heap, position > top, lambda: _less(item, heap.get(_parent(position))))
 
     def move_up() -> None:
         nonlocal heap, position
-        parent = (position - 1) >> 1
+        parent = _parent(position)
         heap, position = heap.moved(parent, position), parent
 
     while_stmt(is_below_its_place, move_up, carried=("heap", "position"), results=("heap", "position"))

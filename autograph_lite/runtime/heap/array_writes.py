@@ -12,7 +12,7 @@ from typing import Any
 
 from autograph_lite.conversion.frames import refusal, user_location
 from autograph_lite.frameworks.active import tracer_backend, tracing
-from autograph_lite.runtime.context import staged_region
+from autograph_lite.runtime.context import staged_region, state
 from autograph_lite.runtime.heap import layouts, untrackable
 from autograph_lite.runtime.heap.holders import Locals, Route, Variable, spell
 from autograph_lite.runtime.heap.reachability import Heap, live_heap, live_roots, replaced
@@ -150,7 +150,9 @@ def _supersede(heap: Heap, successors: Successors, written: Any) -> None:
                 "Iterate over a list of the items, as with `list(...)`.",
             )
     heap.replace(replacements)
-    if region := staged_region():
+    if region := staged_region() or next(
+        (scope.region for scope in state.scopes if scope.checkpoints), state.logs_writes
+    ):
         region.superseded += [(new, old, written) for old, new in successors.values()]
 
 

@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 
 from autograph_lite.conversion.policy import is_user_code
 from autograph_lite.errors import StagingError
-from autograph_lite.runtime.context import Region
 from autograph_lite.runtime.heap import barrier, holders
 from autograph_lite.runtime.heap.code_facts import facts_about
 from autograph_lite.runtime.heap.holders import Contents, Holder
@@ -16,6 +15,8 @@ from autograph_lite.runtime.heap.reachability import Heap, live_heap
 from autograph_lite.runtime.heap.snapshot import Snapshot
 from autograph_lite.runtime.values.aliases import move_views, view_of
 from autograph_lite.runtime.values.trees import backend_within
+
+Superseded = list[tuple[Any, Any, Any]]  # As in `Region.superseded`.
 
 
 class Undone(NamedTuple):
@@ -29,10 +30,10 @@ class Undone(NamedTuple):
     problem: StagingError | None  # Set if it changed something that a graph cannot hold.
 
 
-def undo(region: Region, snapshot: Snapshot, value: Any) -> Undone:
+def undo(superseded: Superseded, snapshot: Snapshot, value: Any) -> Undone:
     """Put back the state of `snapshot`. `value` is the region's result."""
     result = [value]
-    written, successors = _undo_writes(region, snapshot, result)
+    written, successors = _undo_writes(superseded, snapshot, result)
     changed = snapshot.changes()
     snapshot.roll_back(changed)
     changes = {}
@@ -46,24 +47,24 @@ def undo(region: Region, snapshot: Snapshot, value: Any) -> Undone:
     if snapshot.buffers.was_frozen:
         kept = Heap([([result, *(now.values for now in changes.values())], "")], snapshot.seen)
         snapshot.buffers.thaw_views(array for array, _ in kept.arrays)
-    overwritten = {id(old): old for _, old, _ in region.superseded}
+    overwritten = {id(old): old for _, old, _ in superseded}
     return Undone(result[0], changes, written, overwritten, successors, problem)
 
 
 def _undo_writes(
-    region: Region, snapshot: Snapshot, result: list[Any]
+    superseded: Superseded, snapshot: Snapshot, result: list[Any]
 ) -> tuple[dict[int, tuple[Any, Any]], dict[int, Any]]:
     """Give the old arrays their places back, so that a write shows as a change of the array and not of its names."""
     first: dict[int, Any] = {}
     last: dict[int, Any] = {}
-    for new, old, written in region.superseded:
+    for new, old, written in superseded:
         original = first.get(id(old), old)
         if snapshot.is_old(original) or snapshot.is_old(first.get(id(written), written)):
             first[id(new)], last[id(original)] = original, new
     originals = {id(new): first[id(new)] for new in last.values()}
     if originals:
         live_heap(result, *snapshot.owners()).replace(originals)
-    for new, old, _ in reversed(region.superseded):
+    for new, old, _ in reversed(superseded):
         move_views(new, old, {})
     roots = [old for old in originals.values() if snapshot.is_old(old) and not view_of(last[id(old)])]
     return {id(old): (old, last[id(old)]) for old in roots}, last

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import contextlib
+import copy
 import itertools
 import operator
 import sys
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from types import FrameType, FunctionType, ModuleType, SimpleNamespace
-from typing import Any
+from typing import Any, cast
 
 from autograph_lite.conversion.frames import refusal
 from autograph_lite.conversion.policy import is_user_function
@@ -19,7 +20,7 @@ from autograph_lite.runtime.context import Cure, advising, cure_for, state
 from autograph_lite.runtime.heap import barrier, buffers, holders, merged_containers, threads, untrackable
 from autograph_lite.runtime.heap.bulk import LARGE
 from autograph_lite.runtime.heap.holders import Contents, Holder, Route, Slot, changed_keys, spell
-from autograph_lite.runtime.heap.reachability import Heap, live_heap
+from autograph_lite.runtime.heap.reachability import Heap, live_heap, replaced
 from autograph_lite.runtime.values.aliases import any_is_view, view_of
 
 _USE_AN_ARRAY = "Use one of the framework's arrays."
@@ -42,7 +43,7 @@ watching = _Watching()
 
 class Snapshot(Heap):
     def __init__(self, roots: Iterable[Any]) -> None:
-        roots = list(roots)
+        self.roots = roots = list(roots)
         self.buffers = buffers.Buffers()
         self._states: list[object] = []  # Of the opaque objects.
         self._library_holders: dict[Holder, Contents] = {}
@@ -127,6 +128,21 @@ class Snapshot(Heap):
                 cause = f"The module `{name}` is first imported under a traced condition, by code that is not converted"
                 self._problem = advising(Cure.NONE, refusal(cause, "Import it before the branch or loop."))
             self._extend([(sys.modules[name], name)])
+
+    def exchange(self, container: Any, stand_in: object, make: Callable[[Any], object]) -> None:
+        """Act as if `stand_in` had always been in the place of `container`. `make` gives the stand-in for a copy."""
+        past = copy.copy(container)
+        for holder in [holder for holder in self.holders if holder.owner is container]:
+            type(holder)(past, "").restore(self.holders.pop(holder))
+        for position, (value, _, _) in enumerate(self.opaque):
+            if value is container:
+                past = set(cast("frozenset[object]", self._states.pop(position)))
+                del self.opaque[position]
+        for holder, (keys, values) in self.holders.items():
+            self.holders[holder] = Contents(keys, [replaced(value, {id(container): stand_in}) for value in values])
+        then = vars(make(past))
+        self.holders[holders.Attributes(vars(stand_in), "a container", stand_in)] = Contents([*then], [*then.values()])
+        self._visited[id(stand_in)] = stand_in
 
     def variable(self, name: str) -> Slot | None:
         """The variable of the root closures that has this name."""

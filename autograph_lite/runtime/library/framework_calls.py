@@ -8,6 +8,7 @@ from typing import Any
 
 from autograph_lite.conversion.frames import refusal
 from autograph_lite.frameworks.backend import Backend
+from autograph_lite.runtime.context import note_effect
 from autograph_lite.runtime.operators.arithmetic import elementwise
 from autograph_lite.runtime.values import aliases, dtypes, intervals, mismatches
 from autograph_lite.runtime.values.facts import Facts, described, facts_of
@@ -39,6 +40,8 @@ def framework_call(backend: Backend, function: Callable[..., Any], name: str, re
         doubtful = [facts for facts in map(facts_of, arrays) if facts.broadcast_at or facts.mask_at]
         if doubtful:
             _refuse_doubtful(name, arrays)
+        if "print" in name or "callback" in name:
+            note_effect()
         result = function(*_frozen(backend, arguments), **_frozen(backend, keywords))
         if name in _COPY_IN_NUMPY and not backend.immutable_arrays and arrays and result is arrays[0]:
             return described(backend.get_item(result, ...), Facts(aliased_by=name))

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import functools
+import math
 import operator
+import sys
 from collections.abc import Callable
 from typing import Any
 
@@ -17,7 +19,8 @@ from autograph_lite.runtime.operators.branches import backend_of
 from autograph_lite.runtime.operators.iterators import is_traced_range
 from autograph_lite.runtime.operators.operations import OPERATIONS
 from autograph_lite.runtime.operators.special_methods import length_method
-from autograph_lite.runtime.staging.handlers import refuse_if_caught
+from autograph_lite.runtime.staging import checks
+from autograph_lite.runtime.staging.handlers import is_caught, refuse_if_caught
 from autograph_lite.runtime.staging.ranges import COUNTER
 from autograph_lite.runtime.values.dtypes import describe_type, may_be_one_element
 from autograph_lite.runtime.values.facts import Facts, facts_of, python_kind
@@ -51,15 +54,39 @@ def traced_form(
                 return integers.split(backend_of(value), value, of_one)
             if backend := next(filter(None, map(tracer_backend, arguments)), None):
                 is_positive = all((span := facts_of(each).span) and span.low > 0 for each in arguments)
-                for error in () if is_positive and builtin.__name__ in _OF_ALL_POSITIVE else raises:
-                    refuse_if_caught(error())
-                return traced(backend, *arguments, **keywords)
+                result = traced(backend, *arguments, **keywords)
+                for kind in () if is_positive and builtin.__name__ in _OF_ALL_POSITIVE else raises:
+                    _raise_if_caught(backend, builtin.__name__, kind, raises, arguments, result)
+                return result
             return builtin(*arguments, **keywords)
 
         forms[builtin] = call
         return traced
 
     return register
+
+
+def _raise_if_caught(
+    backend: Backend, name: str, kind: type[Exception], raises: tuple[type, ...], arguments: Any, result: Any
+) -> None:
+    """A graph's floats may overflow where Python's do not, so its result shows only an error of domain."""
+    apply = backend.apply
+    if raises == (ValueError,):
+        if is_caught(backend, error := kind("math domain error")):
+            values = [as_number(backend, each, float) for each in arguments]
+            is_nan = functools.reduce(operator.or_, (each != each for each in values))
+            is_pole = apply("isinf", result) & functools.reduce(
+                operator.and_, (abs(each) < math.inf for each in values)
+            )
+            checks.fail_if(
+                backend, is_pole | apply("logical_and", result != result, apply("logical_not", is_nan)), error
+            )
+    elif name == "exp":
+        if is_caught(backend, error := kind("math range error")):
+            value = as_number(backend, arguments[0], float)
+            checks.fail_if(backend, (value > math.log(sys.float_info.max)) & (value < math.inf), error)
+    else:
+        refuse_if_caught(kind())
 
 
 def as_number(backend: Backend, value: object, kind: type, span: Interval | None = None) -> Any:

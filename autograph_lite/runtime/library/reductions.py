@@ -7,17 +7,18 @@ import functools
 import itertools
 import math
 from collections.abc import Callable, Iterable, Iterator
-from types import CodeType
+from types import CodeType, GeneratorType
 from typing import Any
 
 from autograph_lite.frameworks.active import tracer_backend, tracing
 from autograph_lite.frameworks.backend import Backend
+from autograph_lite.runtime.context import state
 from autograph_lite.runtime.heap.reachability import Reachable
 from autograph_lite.runtime.library.framework_calls import refuse_counting
 from autograph_lite.runtime.operators.arithmetic import binary
 from autograph_lite.runtime.operators.branches import Thunk, any_of, backend_of, bool_, if_stmt, not_, truth
 from autograph_lite.runtime.operators.comparisons import compare
-from autograph_lite.runtime.operators.loops import iterables
+from autograph_lite.runtime.operators.loops import cursors, iterables
 from autograph_lite.runtime.operators.loops.statements import for_stmt
 from autograph_lite.runtime.operators.special_methods import converted
 from autograph_lite.runtime.staging import checks
@@ -58,6 +59,22 @@ def reduce(
     if any(function is builtin for builtin in (*FORMS, max, min, next, *_COLLECTORS)) and tracing():
         return converted(function)(Terms(generate, source), *rest, **keywords)
     return converted(function)(generate(iterables.iterable(source)), *rest, **keywords)
+
+
+def generated(generate: Callable[[Any], Iterator[Any]], source: object) -> Iterator[Any]:
+    """A generator expression with one `for`. It stays a generator unless its end may come to be traced."""
+    source = iterables.iterable(source)
+    if not (state.activations and (Terms(generate, source).filters or iterables.has_traced_length(source))):
+        return generate(source)
+
+    def produce(item: object, emit: Callable[[Any], None]) -> None:
+        for term in generate((item,)):
+            if type(term) is Maybe:
+                if_stmt(term.keep, lambda term=term: emit(term.term()), None)  # type: ignore[misc]
+            else:
+                emit(term)
+
+    return cursors.Generated(source, produce)
 
 
 def _fold(terms: Any, start: Any, step: Callable[[Any, Any], Any], ends_on: bool | None = None) -> Any:
@@ -104,7 +121,11 @@ def unordered(terms: Any) -> Any:
     """For a consumer whose result does not depend on their order."""
     if type(terms) is Terms:
         return Terms(terms.generate, iterables.in_any_order(terms.source))
-    return iterables.iterable(iterables.in_any_order(terms)) if is_stand_in(terms) else terms
+    return (
+        iterables.iterable(iterables.in_any_order(terms))
+        if is_stand_in(terms) or type(terms) is GeneratorType
+        else terms
+    )
 
 
 def _vector(value: object) -> Backend | None:

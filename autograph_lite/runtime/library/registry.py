@@ -11,7 +11,15 @@ import math
 import operator
 import sys
 from collections.abc import Callable
-from types import BuiltinFunctionType, FunctionType, MethodDescriptorType, MethodType, MethodWrapperType, ModuleType
+from types import (
+    BuiltinFunctionType,
+    FunctionType,
+    GeneratorType,
+    MethodDescriptorType,
+    MethodType,
+    MethodWrapperType,
+    ModuleType,
+)
 from typing import Any
 
 from autograph_lite.conversion.frames import refusal, user_location
@@ -24,6 +32,7 @@ from autograph_lite.runtime.library import (
     attributes,
     containers,
     heaps,
+    logs,
     math_functions,
     numbers,
     reductions,
@@ -33,12 +42,12 @@ from autograph_lite.runtime.library import (
     type_queries,
 )
 from autograph_lite.runtime.library.framework_calls import framework_call
-from autograph_lite.runtime.operators.branches import backend_of, bool_, if_exp, not_, truth
+from autograph_lite.runtime.operators.branches import backend_of, bool_, if_exp, if_stmt, not_, truth
 from autograph_lite.runtime.operators.comparisons import compare
 from autograph_lite.runtime.operators.indexing.containers import look_up
 from autograph_lite.runtime.operators.indexing.stand_in_indices import by_stand_in
-from autograph_lite.runtime.operators.iterators import TracedIterator
-from autograph_lite.runtime.operators.loops import iterables
+from autograph_lite.runtime.operators.iterators import PlainRows, Rows, TracedIterator, TracedRange
+from autograph_lite.runtime.operators.loops import cursors, iterables
 from autograph_lite.runtime.operators.special_methods import converted
 from autograph_lite.runtime.staging import checks
 from autograph_lite.runtime.staging.resizing import STAND_INS
@@ -56,14 +65,14 @@ _CHANGE_THEIR_ARGUMENT = frozenset({"_heapq", "heapq", "_bisect"})
 def _next(*arguments: Any) -> Any:
     if arguments and type(arguments[0]) is reductions.Terms:
         return reductions.first(*arguments)
+    if arguments and type(arguments[0]) is GeneratorType:
+        arguments = (iterables.stepped(arguments[0]), *arguments[1:])
     if arguments and isinstance(arguments[0], TracedIterator):
         return _next_traced(*arguments)
     region = staged_region()
-    if region and arguments and untrackable.is_iterator(arguments[0]) and region.is_old(arguments[0]):
-        raise refusal(
-            "An iterator from outside is advanced under a traced condition, and a graph cannot hold its position",
-            "Put its items in an array beforehand, and index that.",
-        )
+    if region and arguments and region.is_old(arguments[0]):
+        if untrackable.is_iterator(arguments[0]) or type(arguments[0]) in (Rows, PlainRows, TracedRange):
+            raise cursors.restart_with_cursor(arguments[0])
     return next(*arguments)
 
 
@@ -78,10 +87,19 @@ def _next_traced(iterator: TracedIterator, *default: object) -> Any:
 def _with_converted_function(builtin: Callable[..., Any]) -> Callable[..., Any]:
     def call(*arguments: Any, **keywords: Any) -> Any:
         end = len(arguments) if builtin is map else 2
-        sources = map(iterables.iterable, arguments[1:end])
+        sources = list(map(iterables.iterable, arguments[1:end]))
+        if len(arguments) == 2 and not keywords:
+            if builtin is filter or iterables.has_traced_length(sources[0]):
+                return _generated(builtin, converted(arguments[0] or bool), sources[0])
         return builtin(*map(converted, arguments[:1]), *sources, *arguments[end:], **keywords)
 
     return call
+
+
+def _generated(builtin: object, function: Callable[[Any], Any], source: object) -> Any:
+    if builtin is map:
+        return cursors.Generated(source, lambda item, emit: emit(function(item)))
+    return cursors.Generated(source, lambda item, emit: if_stmt(function(item), lambda: emit(item), None))
 
 
 def _accumulate(iterable: object, func: object = None, **keywords: Any) -> Any:
@@ -154,6 +172,8 @@ def staged_form(function: Any) -> Any:
     receiver = receiver_of(function)
     if type(receiver) is collections.Counter and function.__name__ in ("most_common", "subtract", "update"):
         return containers.method_form(receiver, function.__name__, function)
+    if (kind is FunctionType or kind is MethodType) and (form := logs.form_of(function, receiver)):
+        return form
     form = _FORMS.get(id(function)) or (kind is FunctionType and heaps.extremes(function))
     form = form or stdlib_wrappers.around_users_function(function) or plain_form(function)
     if name == "item" and tracer_backend(receiver):

@@ -8,15 +8,15 @@ from typing import Any
 
 from autograph_lite.conversion.frames import refusal
 from autograph_lite.frameworks.active import tracing
-from autograph_lite.runtime.context import current_region, staged_region
+from autograph_lite.runtime.context import current_region, note_effect, staged_region
 from autograph_lite.runtime.staging.cleanups import refuse_misleading_print
-from autograph_lite.runtime.staging.deferred_text import Deferred, Message
-from autograph_lite.runtime.values.stand_ins import takes_stand_ins
-from autograph_lite.runtime.values.trees import backend_within, staging_backend
+from autograph_lite.runtime.staging.deferred_text import Message, formatted, shown
+from autograph_lite.runtime.values.stand_ins import is_stand_in, takes_stand_ins
+from autograph_lite.runtime.values.trees import backend_within
 
 
 def text(value: object) -> Any:
-    """A value that is about to be formatted into a string that the program can use."""
+    """A value that is about to be formatted into a string that the program can use, in format 1."""
     if type(value) is not str and tracing() and backend_within(value):
         raise refusal(
             "A traced value is formatted into a string, but it has no digits until the graph runs",
@@ -25,18 +25,23 @@ def text(value: object) -> Any:
     return value
 
 
-def shown(value: object) -> Any:
-    """A value that is about to be formatted for `print`, `assert` or `raise`."""
-    return Deferred(value) if type(value) is not str and tracing() and staging_backend(value) else value
-
-
 def as_text(builtin: Callable[..., Any]) -> Callable[..., Any]:
     """A stand-in for `str`, `repr` or `format`."""
-    return lambda *arguments, **keywords: builtin(*map(text, arguments[:1]), *arguments[1:], **keywords)
+
+    @takes_stand_ins
+    def call(*arguments: Any, **keywords: Any) -> Any:
+        if arguments and is_stand_in(arguments[0]) and arguments[0].staged_type() is None:
+            return arguments[0].staged_split(lambda each: call(each, *arguments[1:], **keywords))
+        if not arguments or (value := shown(arguments[0])) is arguments[0]:
+            return builtin(*arguments, **keywords)
+        return formatted(str.__str__(builtin(value, *arguments[1:], **keywords)))
+
+    return call
 
 
 @takes_stand_ins
 def print_(*values: Any, **keywords: Any) -> None:
+    note_effect()
     region = staged_region()
     values = tuple(map(shown, values))
     if region is None and not any(isinstance(value, str) and Message(value).values for value in values):

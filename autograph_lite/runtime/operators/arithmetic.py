@@ -15,7 +15,7 @@ from autograph_lite.runtime.operators.integers import Overflows
 from autograph_lite.runtime.operators.operations import BITWISE, FUNCTIONS, IN_PLACE, OPERATIONS, UNARY
 from autograph_lite.runtime.operators.special_methods import converted_operator, special_method
 from autograph_lite.runtime.staging import checks, resizing
-from autograph_lite.runtime.staging.handlers import refuse_if_caught
+from autograph_lite.runtime.staging.handlers import is_caught, refuse_if_caught
 from autograph_lite.runtime.values import aliases, dtypes, intervals, mismatches
 from autograph_lite.runtime.values.facts import NO_FACTS, PYTHON_NUMBERS, Facts, described, facts_of, python_kind
 from autograph_lite.runtime.values.forms import integer_part
@@ -166,7 +166,8 @@ def _of_numbers(
         left, right = (int(side) if type(side) is bool else as_integer(side) for side in (left, right))
     are_pythons = not any(each.range and not each.python_types for each in (a, b))
     if symbol in _DIVISIONS and are_pythons and _may_be_zero(backend, right):
-        refuse_if_caught(ZeroDivisionError())
+        if is_caught(backend, error := ZeroDivisionError("division by zero")):
+            checks.fail_if(backend, right == 0, error)
     is_integer = operation.range_of is not None and all(kind in (bool, int) for kind in kinds)
     if symbol == "**":
         if is_integer and (b.range.low < 0 and (b.range.high <= 0 or is_negated) if b.range else is_negated):

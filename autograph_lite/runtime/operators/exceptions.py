@@ -4,21 +4,26 @@ from __future__ import annotations
 
 import contextlib
 import dis
+import inspect
 import itertools
 import sys
 from collections.abc import Callable, Iterator
-from types import CodeType, TracebackType
+from types import CodeType, FrameType, TracebackType
 from typing import Any
 
 from autograph_lite.conversion.frames import converted_frames
 from autograph_lite.conversion.marks import original_code, runtime_of
 from autograph_lite.errors import AutoGraphError, StagingError
 from autograph_lite.frameworks.active import active_backends, tracing
-from autograph_lite.runtime.context import Restart, Retry, state
+from autograph_lite.runtime.context import Restart, Retry, staged_depth, state
 from autograph_lite.runtime.heap import escapes, hooks, merged_containers
 from autograph_lite.runtime.operators.special_methods import special_method
 from autograph_lite.runtime.staging import diagnosis, resizing
+from autograph_lite.runtime.staging.attempts import Suppression
+from autograph_lite.runtime.staging.cleanups import Cleanup
 from autograph_lite.runtime.staging.handlers import Catching, ExceptionTypes, in_frames, types_in
+
+ON_ENTRY: list[Callable[[FrameType, int], None]] = []  # `calls/recursion.py` puts its function here.
 
 
 def _refusal_in(error: BaseException | None) -> BaseException | None:
@@ -70,23 +75,32 @@ def handling_in_frame() -> contextlib.AbstractContextManager[None]:
 class _Suppressing(Catching):
     """Entered twice: around the user's managers, and inside them, where it sees what they are about to see."""
 
-    __slots__ = ("_entered", "_refusal")
+    __slots__ = ("_cleanup", "_entered", "_refusal", "managers")
 
     def __init__(self) -> None:
         super().__init__()
         self._entered = 0
+        self._cleanup: Cleanup | None = None
+        self.managers: list[object] = []
         self._refusal: BaseException | None = None
 
     def __enter__(self) -> Catching:
         self._entered += 1
+        if self._entered == 2 and self.managers:
+            self._cleanup = Cleanup(self.managers, prints=False)
         return self
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: TracebackType | None) -> None:
         self._entered -= 1
+        if self._cleanup and self._entered:
+            self._cleanup.begin(error)
+        elif cleanup := self._cleanup:
+            self._cleanup, self.managers = None, []
+            cleanup.__exit__(kind, error, traceback)
         if self._entered:
             refusal = self._refusal = None if error is None else _refusal_in(error)
         else:
-            refusal, self._refusal, self.types = self._refusal, None, tuple
+            refusal, self._refusal, self.types, self.sees_errors = self._refusal, None, tuple, False
         if refusal is not None and refusal is not error:
             raise refusal
 
@@ -114,9 +128,30 @@ def _converted_manager(manager: object) -> Any:
 def entering(marker: Catching, manager: object) -> Any:
     if not tracing():
         return manager
+    if state.scopes and type(marker) is _Suppressing and type(manager) is not Suppression:
+        marker.managers.append(manager)
+        marker.sees_errors |= _sees_errors(manager)
     earlier, types = marker.types, _suppressed_by(manager)
     marker.types = lambda: (*earlier(), *types())
     return _converted_manager(manager) if state.depth else manager
+
+
+def suppression(manager: object, variables: Callable[[], object]) -> Any:
+    """What to enter in place of a call of something that is named `suppress`."""
+    return Suppression(manager, variables) if type(manager) is contextlib.suppress and tracing() else manager
+
+
+def _sees_errors(manager: Any) -> bool:
+    """Whether the user's code in it can tell that an exception ends its block."""
+    if type(manager) is contextlib._GeneratorContextManager:
+        frame = vars(manager)["gen"].gi_frame
+        return frame is not None and runtime_of(frame.f_code, frame.f_globals) is not None
+    if leave := special_method(manager, "__exit__"):
+        code = original_code(leave.__code__)
+        names = code.co_varnames[1 : code.co_argcount + bool(code.co_flags & inspect.CO_VARARGS)]
+        used = [each.argval for each in dis.get_instructions(code) if "FAST" in each.opname or "CELL" in each.opname]
+        return any(name in (each if type(each) is tuple else (each,)) for each in used for name in names)
+    return type(manager) is contextlib.ExitStack
 
 
 def _suppressed_by(manager: object) -> ExceptionTypes:
@@ -148,6 +183,9 @@ class Scope:
 
     def __enter__(self) -> None:
         hooks.on_entry()
+        frame = sys._getframe(1)
+        if state.activations and (depth := staged_depth()):
+            ON_ENTRY[0](frame, depth)
         contexts = None
         for backend in active_backends():
             if backend.tracing():
@@ -155,9 +193,11 @@ class Scope:
                 contexts.enter_context(backend.staging())
         state.entries.append(escapes.entry() if contexts else None)
         if contexts and not state.depth:
-            frame = next(converted_frames(), None)
-            runtime: Any = frame and runtime_of(frame.f_code, frame.f_globals)
+            own = next(converted_frames(), None)
+            runtime: Any = own and runtime_of(own.f_code, own.f_globals)
             state.checks_are_on = not runtime or runtime.options.checks
+        if contexts:
+            state.activations.append((frame, staged_depth()))
         state.contexts.append(contexts)
         state.depth += 1
 
@@ -183,6 +223,7 @@ class Scope:
             if not state.depth:
                 state.forget()
             if contexts := state.contexts.pop():
+                state.activations.pop()
                 contexts.__exit__(kind, error, traceback)
 
 

@@ -196,9 +196,12 @@ class TracedIterator(Reachable):
         return self
 
     def __next__(self) -> Any:
-        exists = self.advance()
+        return self.if_exists(self.advance())
+
+    def if_exists(self, exists: object, result: object = None) -> Any:
+        """The item, for Python's own protocol."""
         if exists is False:
-            raise StopIteration
+            raise StopIteration() if result is None else StopIteration(result)
         if exists is not True:
             raise _unknown_length()
         return self.item()

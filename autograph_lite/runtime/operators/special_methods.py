@@ -33,7 +33,7 @@ def converted(function: object) -> Any:
 
 
 def unguarded(function: Any) -> Any:
-    """A callee without the guard against stand-ins, so that its identity shows whether it was converted."""
+    """A callee without the runtime's wrappers, so that its identity shows whether it was converted."""
     return vars(function).get("unguarded", function) if type(function) is FunctionType else function
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import sys
 from collections.abc import Callable, Container, Iterable, Iterator
 from typing import Any
 
@@ -18,6 +19,7 @@ from autograph_lite.runtime.context import (
     current_region,
     entered,
     request_unrolling,
+    staged_depth,
     state,
 )
 from autograph_lite.runtime.heap import merged_containers, rollback
@@ -26,11 +28,14 @@ from autograph_lite.runtime.heap.reachability import Heap
 from autograph_lite.runtime.heap.snapshot import Snapshot
 from autograph_lite.runtime.staging import checks, diagnosis
 from autograph_lite.runtime.staging.handlers import refuse_if_caught
+from autograph_lite.runtime.staging.scopes import Scope
 from autograph_lite.runtime.values import knowledge
 from autograph_lite.runtime.values.forms import integer_part
-from autograph_lite.runtime.values.trees import Tree
+from autograph_lite.runtime.values.trees import Tree, traced_leaves
 
 _DEEPEST = 40
+_FRAMES_OF_A_TRACE = 120
+SETTLE: list[Callable[[Scope, Any], Any]] = []  # `settling.py` puts its function here.
 
 
 class Block:
@@ -45,10 +50,20 @@ class Block:
         self.uses_condition = False  # Whether its graph reads the condition under which it runs.
         self.failure = Failure()
         self.known: knowledge.Known = state.known  # What holds at its end.
-        self.error: BaseException | None = None  # Set if it always raises, so that nothing else here matters.
+        self.error: BaseException | None = None  # Set if it always raises.
+        self.has_value = True
         self.graph: Graph = lambda inputs: []
         self.successors: dict[int, Any] = {}  # For each older array, what stood in its place at the end.
         self.outputs: dict[int, tuple[int, Any]] = {}  # The traced values that the graph returns, and their positions.
+
+    @property
+    def leaves_state(self) -> bool:
+        """Whether anything reads what it has changed. After an exception only a handler would."""
+        return self.error is None or bool(self.failure.errors)
+
+    def take(self, undone: rollback.Undone) -> None:
+        self.value, self.written, self.changes = undone.value, undone.written, undone.changes
+        self.overwritten, self.successors = undone.overwritten, undone.successors
 
     @contextlib.contextmanager
     def applied(self, snapshot: Snapshot) -> Iterator[None]:
@@ -98,31 +113,32 @@ def trace_block(
     `implies_path` says that the condition holds only on the path that leads here, so that it is guard enough.
     """
     parent, block = current_region(backend), Block()
-    if sum(not region.is_root for region in state.regions) >= _DEEPEST:
+    if (depth := staged_depth()) >= _DEEPEST or (depth > _DEEPEST // 4 and _is_stack_nearly_full()):
         raise refusal(
-            f"Staged branches and loops nest more than {_DEEPEST} deep, as when a function recurses on a traced value",
-            "Write the recursion as a loop.",
+            f"Staged branches and loops nest more than {depth} deep",
+            "Write the recursion as a loop. In emitted source, a function cannot recurse on a traced value.",
         )
 
     def run(placeholders: list[Any]) -> list[Any]:
         guard = (True, True) if backend.stops_at_checks else condition(placeholders)
         region = Region(backend, None if implies_path else parent, *guard, is_root=False)
         region.is_old, region.choice = snapshot.is_old, choice
+        region.outer = parent
         value = None
         with entered(region), snapshot.watching():
             try:
-                value = _run(lambda: body(placeholders), region, block)
+                value = _in_scope(lambda: _run(lambda: body(placeholders), region, block), region, snapshot)
                 block.known = state.known
                 merged_containers.verify()
             finally:
-                undone = rollback.undo(region, snapshot, value)
+                undone = rollback.undo(region.superseded, snapshot, value)
                 merged_containers.accept()
                 if undone.problem and cure_for(undone.problem) is Cure.NONE:
                     raise undone.problem  # In place of any other exception, after which the planner would try again.
         if undone.problem:
             raise undone.problem
-        block.value, block.written = undone.value, undone.written
-        block.overwritten, block.successors = undone.overwritten, undone.successors
+        block.take(undone)
+        block.has_value = block.error is None
         block.failure, block.uses_condition = region.failure, region.is_guard
         block.changes = {holder: now for holder, now in undone.changes.items() if holder not in ignored}
         return _outputs(backend, snapshot, block, region)
@@ -131,6 +147,24 @@ def trace_block(
     block.graph = backend.trace(run, inputs)
     block.has_effects = backend.has_effects(block.graph)
     return block
+
+
+def _is_stack_nearly_full() -> bool:
+    frame, depth = sys._getframe(), 0
+    while frame.f_back:
+        frame, depth = frame.f_back, depth + 1
+    return depth > sys.getrecursionlimit() - _FRAMES_OF_A_TRACE
+
+
+def _in_scope(run: Callable[[], Any], region: Region, snapshot: Snapshot) -> Any:
+    if not any(scope.handlers for scope in state.scopes):
+        return run()
+    scope = Scope(lambda: [*snapshot.owners(), *snapshot.roots], region=region)
+    state.scopes.append(scope)
+    try:
+        return SETTLE[0](scope, run())
+    finally:
+        state.scopes.remove(scope)
 
 
 def _run(body: Callable[[], Any], region: Region, block: Block) -> Any:
@@ -154,11 +188,12 @@ def _run(body: Callable[[], Any], region: Region, block: Block) -> Any:
 
 
 def _outputs(backend: Backend, snapshot: Snapshot, block: Block, region: Region) -> list[Any]:
-    roots: list[Any] = [block.failure.code, list(block.failure.shown.values())]
-    if block.error is None:
+    roots: list[Any] = [block.failure.code, list(block.failure.shown.values()), list(block.failure.errors.values())]
+    if block.leaves_state:
         roots += [block.value, list(block.successors.values()), *(now.values for now in block.changes.values())]
     made = Heap(((root, "") for root in roots), snapshot.seen)
     traced = [array for array, _ in made.arrays if backend.is_traced(array)]
+    traced += [leaf for leaf in traced_leaves(list(block.failure.errors.values())) if not snapshot.is_old(leaf)]
     traced += [array for part in filter(None, map(integer_part, traced)) for array in part]
     if state.merged and region.choice:
         traced += merged_containers.choosers_in(region, lambda value: id(value) in made.seen)

@@ -85,7 +85,7 @@ class Branch:
         self._merge = Merge(
             backend, predicate, BRANCHES, lambda value: any(arm.is_inner(value) for arm in arms), choice
         )
-        self._alive = [side for side in (0, 1) if arms[side].error is None]
+        self._alive = [side for side in (0, 1) if arms[side].leaves_state]
 
     def emit(self, in_test: bool) -> Any:
         merge, arms = self._merge, self._arms
@@ -100,8 +100,9 @@ class Branch:
         if merge.outputs or any(arm.has_effects for arm in arms):
             results = self._backend.cond(self._predicate, self._graph(0), self._graph(1), in_test=in_test)
             merge.finish(results, {side: arms[side].known for side in self._alive})
-        if len(self._alive) == 1:
-            state.known = arms[self._alive[0]].known
+        going_on = [arm for arm in arms if arm.error is None]
+        if len(going_on) == 1:
+            state.known = going_on[0].known
 
         for holder, contents in resizings.items():
             holder.restore(contents)
@@ -115,9 +116,9 @@ class Branch:
         merged_containers.accept()
         region = current_region(self._backend)
         checks.record(region, failure())
-        if not self._alive:
+        if not going_on:
             error: Any = arms[0].error
-            if region.is_root:
+            if region.is_root and not region.failure.errors:
                 raise error
             raise AlwaysFails from error
         return result[0]
@@ -166,7 +167,8 @@ class Branch:
             return {}
         with arm.applied(self._snapshot):
             read = [slot for slot in slots if slot.holder not in self._unread[side]]
-            return {None: arm.tree(arm.value), **{slot: arm.tree(slot.holder.get(slot.key)) for slot in read}}
+            found: dict[Slot | None, Tree] = {slot: arm.tree(slot.holder.get(slot.key)) for slot in read}
+            return {None: arm.tree(arm.value), **found} if arm.has_value else found
 
     def _merged(self, trees: list[Tree | None], slot: Slot | None) -> _Later:
         a, b = trees
@@ -207,7 +209,7 @@ class Branch:
         routes = {id(array): route for array, route in self._snapshot.arrays} if originals else {}
         found = []
         for key, array in originals.items():
-            ends = [Tree(UNUSED if arm.error else arm.current(array)) for arm in self._arms]
+            ends = [Tree(arm.current(array) if arm.leaves_state else UNUSED) for arm in self._arms]
             found.append((array, self._merge.add(ends, spell(routes.get(key, "an array")))))
         return found
 
@@ -219,9 +221,9 @@ class Branch:
             merged = self._merge.add([Tree(first), Tree(second)], "")
             return lambda: self._merge.value(merged)
         # Two constant codes are selected outside, so that an `assert` needs no conditional.
-        shown = self._merge.add([Tree(first.shown), Tree(second.shown)], "")
+        shown = self._merge.add([Tree(first[1:]), Tree(second[1:])], "")
         codes = first.code, second.code
-        return lambda: Failure(self._backend.apply("where", self._predicate, *codes), self._merge.value(shown))
+        return lambda: Failure(self._backend.apply("where", self._predicate, *codes), *self._merge.value(shown))
 
 
 def _differing(first: dict[Slot | None, Tree], second: dict[Slot | None, Tree]) -> Iterator[Tree]:

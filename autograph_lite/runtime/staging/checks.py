@@ -15,12 +15,13 @@ from autograph_lite.conversion.marks import runtime_of
 from autograph_lite.errors import Location
 from autograph_lite.frameworks.backend import Backend, Check, Guard, has_checks
 from autograph_lite.runtime.context import Condition, Failure, Region, current_region, entered, state
-from autograph_lite.runtime.staging.deferred_text import Deferred, Message
+from autograph_lite.runtime.staging import scopes
+from autograph_lite.runtime.staging.deferred_text import Message, formatted, shown
 from autograph_lite.runtime.staging.diagnosis import last_converted_entry
-from autograph_lite.runtime.staging.handlers import refuse_if_caught
+from autograph_lite.runtime.staging.handlers import is_caught
 from autograph_lite.runtime.staging.merging import select
 from autograph_lite.runtime.values.forms import UNUSED
-from autograph_lite.runtime.values.trees import backend_within
+from autograph_lite.runtime.values.trees import mapped, staging_backend, take_apart
 
 Case = tuple[Condition, Exception, bool]  # When to fail, with what, and whether Python would raise it too.
 
@@ -32,24 +33,37 @@ def failure_of(
     entry = last_converted_entry(error)
     frame = entry.tb_frame if entry else next(converted_frames())
     location = Location(frame.f_code.co_filename, entry.tb_lineno if entry else frame.f_lineno)
-    if is_pythons:
-        refuse_if_caught(error, location)
+    is_handled = is_pythons and is_caught(backend, error, location)
     runtime: Any = runtime_of(frame.f_code, frame.f_globals)
-    if not runtime.options.checks:
+    if not (runtime.options.checks or is_handled):
         return Failure()
-    for cleanup in state.cleanups if is_pythons else ():
+    for cleanup in state.cleanups if is_pythons and not is_handled else ():
         cleanup.note_raise()
     text = Message(_text(error))
     render = text.renderer()
-    key = location, type(error), render(None), tuple(str(backend.type_of(value)) for value in text.values)
+    key = location, type(error), render(None), tuple(str(backend.type_of(value)) for value in text.values), is_handled
     code = state.checks.setdefault(key, kind(len(state.checks) + 1, [], _maker(type(error), render, location))).code
-    return Failure(code, {code: tuple(text.values)})
+    if not is_handled:
+        return Failure(code, {code: tuple(text.values)})
+    state.raised[code] = type(error)
+    return Failure(code, {code: ()}, {code: _as_value(error)})
+
+
+def _as_value(error: BaseException) -> Any:
+    """A copy that a graph can hold field by field."""
+    state.record_types.add(type(error))
+    node = take_apart(error)
+    assert node and node.labels
+    copy = node.rebuild([mapped(part, lambda each: type(each) is str, formatted) for part in node.children])
+    for name in [name for name in vars(copy) if name.startswith("_autograph_lite")]:
+        delattr(copy, name)
+    return copy
 
 
 def _text(error: BaseException) -> str:
-    if not backend_within(error.args):
+    if not staging_backend(error.args):
         return str(error)
-    return str(BaseException(*(Deferred(part) if backend_within(part) else part for part in error.args)))
+    return str(BaseException(*map(shown, error.args)))
 
 
 def _maker(kind: type, render: Callable[[Any], str], location: Location) -> Callable[[Any], BaseException]:
@@ -66,7 +80,8 @@ def _maker(kind: type, render: Callable[[Any], str], location: Location) -> Call
 def aligned(*failures: Failure) -> list[Failure]:
     """The same failures with one structure, so that they can be joined."""
     unused = {code: (UNUSED,) * len(values) for failure in failures for code, values in failure.shown.items()}
-    return [Failure(failure.code, {**unused, **failure.shown}) for failure in failures]
+    errors = {code: UNUSED for failure in failures for code in failure.errors}
+    return [Failure(each.code, {**unused, **each.shown}, {**errors, **each.errors}) for each in failures]
 
 
 def earliest(backend: Backend, earlier: Failure, later: Failure) -> Failure:
@@ -85,6 +100,11 @@ def record(region: Region, failure: Failure) -> None:
     if not failure.is_possible:
         return
     backend = region.backend
+    if failure.errors:
+        around = scopes.open_in(region)
+        region.failure = earliest(backend, region.failure, failure)
+        scopes.checkpoint(region, around)
+        return
     if (region.is_root and not region.outer_failures) or backend.stops_at_checks:
         code, known = (
             _only_if(backend, region.path(), failure).code,
@@ -123,6 +143,9 @@ def _fail_at_first(backend: Backend, cases: Sequence[Case], kind: type[Check] = 
                 raise error
         elif user_location():
             case = _only_if(backend, condition, failure_of(backend, error, is_pythons=is_pythons, kind=kind))
+            if backend.stops_at_checks and bool(case.errors) != bool(failure.errors):  # Only the one is carried.
+                record(current_region(backend), failure)
+                failure = Failure()
             failure = earliest(backend, failure, case)
     record(current_region(backend), failure)
 

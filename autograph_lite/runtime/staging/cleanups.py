@@ -1,51 +1,65 @@
-"""A `finally` block runs although a check in its `try` has failed, so that failure waits until the block has ended."""
+"""A `finally` block, or a manager's exit, runs although a check in its body has failed. The failure waits until then."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import sys
+from typing import Any
 
 from autograph_lite.conversion.frames import refusal
 from autograph_lite.frameworks.active import active_backends
 from autograph_lite.runtime.context import Failure, current_region, staged_region, state
 from autograph_lite.runtime.heap.snapshot import Snapshot
-from autograph_lite.runtime.staging import checks
+from autograph_lite.runtime.staging import checks, diagnosis
+from autograph_lite.runtime.staging.scopes import Scope
+from autograph_lite.runtime.staging.settling import settle
 
 
 class Cleanup:
-    """Made just before a `try`, and entered around its `finally` block. `reads` names what that block reads."""
+    """Made just before a body, and entered around the code that cleans up. `reads` leads to what that code reads."""
 
-    def __init__(self, reads: Callable[[], object]) -> None:
-        region = staged_region()
-        backends = [region.backend] if region else [each for each in active_backends() if each.tracing()]
-        self._regions = [current_region(each) for each in backends if state.depth and not each.stops_at_checks]
+    def __init__(self, reads: Any, prints: bool = True) -> None:
         self._reads = reads
         self._at_raises: list[Snapshot] = []
-        self._raised: list[Failure] | None = None  # What was pending when the block began.
+        self._raised: Failure | None = None  # What was pending when the block began.
         self._sees_later_state = False
-        for region in self._regions:
-            region.outer_failures.append(region.failure)
-            region.failure = Failure()
-        if self._regions:
-            state.cleanups.append(self)
+        self._scope: Scope | None = None
+        if not (state.depth and (prints or any(scope.handlers for scope in state.scopes))):
+            return
+        region = staged_region()
+        if backend := region.backend if region else next((each for each in active_backends() if each.tracing()), None):
+            self._scope = Scope(lambda: [reads])
+            state.scopes.append(self._scope)
+            if prints and not backend.stops_at_checks:
+                self._scope.open(current_region(backend))
+                state.cleanups.append(self)
 
     def note_raise(self) -> None:
         if self._raised is None:
             self._at_raises.append(Snapshot([self._reads]))
 
     def __enter__(self) -> None:
-        self._raised = [region.failure for region in self._regions]
-        self._sees_later_state = any(snapshot.changes() for snapshot in self._at_raises)
-        for region in self._regions:
-            region.failure = Failure()
+        self.begin(sys.exception())
 
-    def __exit__(self, *error: object) -> None:
-        if self._regions:
+    def begin(self, error: BaseException | None) -> None:
+        self._sees_later_state = any(snapshot.changes() for snapshot in self._at_raises)
+        if (scope := self._scope) and scope.region:
+            if error is None or not diagnosis.is_ours_to_report(error) or isinstance(error, diagnosis.AlwaysFails):
+                settle(scope)
+            self._raised, scope.region.failure = scope.region.failure, Failure()
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        if (scope := self._scope) is None:
+            return
+        if self in state.cleanups:
             state.cleanups.remove(self)
-        for region, raised in zip(self._regions, self._raised or (), strict=True):
-            # As in Python, an exception of the block's own replaces the pending one.
-            failure = checks.earliest(region.backend, region.failure, raised)
-            region.failure = region.outer_failures.pop()
-            checks.record(region, failure)
+        try:
+            if scope.region and not (error and diagnosis.is_ours_to_report(error)):
+                settle(scope)
+        finally:
+            state.scopes.remove(scope)
+            own = scope.close() if scope.region else Failure()
+        if scope.region:  # As in Python, an exception of the block's own replaces the pending one.
+            checks.record(scope.region, checks.earliest(scope.region.backend, own, self._raised or Failure()))
 
 
 def refuse_misleading_print() -> None:

@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 import itertools
+import operator
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any, NamedTuple
 
-from autograph_lite.frameworks.active import tracer_backend
+from autograph_lite.frameworks.active import tracer_backend, tracing
+from autograph_lite.frameworks.backend import Backend, Node
 from autograph_lite.runtime.context import state
 from autograph_lite.runtime.values import facts
-from autograph_lite.runtime.values.stand_ins import is_stand_in
-from autograph_lite.runtime.values.trees import Tree, mapped
+from autograph_lite.runtime.values.stand_ins import StandIn, is_stand_in
+from autograph_lite.runtime.values.trees import Tree, mapped, staging_backend
 
 _TOKEN = re.compile(r"<traced value (\d+)>")
 _numbers = itertools.count()
@@ -39,28 +41,133 @@ class Deferred(str):
 
     def __new__(cls, value: object) -> Deferred:
         tree = Tree(_without_stand_ins(value) if state.stand_ins else value)
-        self = super().__new__(cls, _token(tree, str))
+        self = super().__new__(cls, _token(tree, _Format(str, "")))
         self._tree = tree
         return self
 
     def __repr__(self) -> str:
-        return _token(self._tree, repr)
+        return _token(self._tree, _Format(repr, ""))
 
     def __format__(self, spec: str) -> str:
-        return _token(self._tree, lambda value: format(value, spec))
+        return _token(self._tree, _Format(format, spec))
 
     def __rmod__(self, template: str) -> str:
-        return _token(self._tree, lambda value: template % value, _without_values(template))
+        return _token(self._tree, _Format(operator.mod, template))
 
 
-def _without_values(template: str) -> str:
-    return re.sub(r"%[^%a-zA-Z]*[a-zA-Z]", "<traced>", template)
+class _Format(NamedTuple):
+    function: Callable[..., str]
+    spec: str
+
+    def render(self, value: object) -> str:
+        if self.function is operator.mod:
+            return self.spec % value
+        return format(value, self.spec) if self.function is format else self.function(value)
+
+    def placeholder(self) -> str:
+        return re.sub(r"%[^%a-zA-Z]*[a-zA-Z]", "<traced>", self.spec) if self.function is operator.mod else "<traced>"
 
 
-def _token(tree: Tree, render: Callable[[Any], str], placeholder: str = "<traced>") -> str:
+def _token(tree: Tree, how: _Format) -> str:
     number = next(_numbers)
-    state.deferred[number] = tree, render, placeholder
+    state.deferred[number] = tree, how
     return f"<traced value {number}>"
+
+
+class Text(StandIn):
+    """A string that shows traced values. It can be joined with others, printed, logged and raised."""
+
+    staged_description = "A string that shows a traced value has no digits until the graph runs, and it"
+    staged_remedy = "Print, log or raise it, or return the value and format it outside."
+
+    def __init__(self, backend: Backend, pieces: tuple[str | _Format, ...], values: Sequence[object]) -> None:
+        self.staged_backend, self._pieces, self._values = backend, pieces, tuple(values)
+
+    def staged_node(self) -> Node:
+        backend, pieces = self.staged_backend, self._pieces
+        return Node(list(self._values), (Text, pieces), lambda values: Text(backend, pieces, values))
+
+    def staged_family(self) -> Hashable:
+        return Text, self._pieces
+
+    def staged_type(self) -> type:
+        return str
+
+    def staged_truth(self) -> Any:
+        return any(type(piece) is str and piece for piece in self._pieces) or super().staged_truth()
+
+    def staged_shown(self) -> Shown:
+        pieces = self._pieces
+
+        def make(*values: object) -> str:
+            remaining = iter(values)
+            return "".join(piece if isinstance(piece, str) else piece.render(next(remaining)) for piece in pieces)
+
+        return Shown(make, self._values)
+
+    def staged_call(self, function: Any, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
+        is_join = type(getattr(function, "__self__", None)) is str and function.__name__ == "join"
+        if is_join and len(arguments) == 1 and type(arguments[0]) in (list, tuple):
+            if all(type(part) in (str, Text) for part in arguments[0]):
+                return formatted(function(map(tokens, arguments[0])))
+        return NotImplemented
+
+    def staged_binary(self, left: Any, symbol: str, right: Any, in_place: bool) -> Any:
+        is_joined = symbol == "+" and {type(left), type(right)} <= {str, Text}
+        return formatted(tokens(left) + tokens(right)) if is_joined else NotImplemented
+
+    def staged_compare(self, left: Any, symbol: str, right: Any) -> Any:
+        is_with_none = symbol in ("==", "!=") and (left is None or right is None)
+        return symbol == "!=" if is_with_none else NotImplemented
+
+    def __radd__(self, left: object) -> Any:
+        return self.staged_binary(left, "+", self, False)
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_") or not hasattr(str, name):
+            raise AttributeError(name)
+        raise self.staged_refusal(f"is asked for {name}()")
+
+
+def tokens(text: Any) -> str:
+    """A string in which each traced value is a token."""
+    if type(text) is not Text:
+        return str(shown(text))
+    values = iter(text._values)
+    return "".join(piece if isinstance(piece, str) else _token(Tree(next(values)), piece) for piece in text._pieces)
+
+
+def formatted(text: Any) -> Any:
+    """The string that the program gets in place of one that may have tokens."""
+    if not state.deferred or type(text) is not str or len(parts := _TOKEN.split(text)) == 1:
+        return text
+    found = [state.deferred[int(number)] for number in parts[1::2]]
+    parts[1::2] = [how for _, how in found]
+    values = [_copied(tree) for tree, _ in found]
+    backend = staging_backend(values)
+    assert backend
+    return Text(backend, tuple(parts), values)
+
+
+def _copied(tree: Tree) -> Any:
+    return tree.node.rebuild(list(map(_copied, tree.children))) if tree.node else tree.value
+
+
+def shown(value: object) -> Any:
+    """A value that is about to be formatted."""
+    if type(value) is Text:
+        return _Tokens(tokens(value))
+    return Deferred(value) if type(value) is not str and tracing() and staging_backend(value) else value
+
+
+class _Tokens(str):
+    """Padding it would count the characters of its tokens."""
+
+    def __format__(self, spec: str) -> str:
+        return format(Deferred(formatted(str(self))), spec) if spec else str(self)
+
+    def __rmod__(self, template: str) -> str:
+        return template % Deferred(formatted(str(self)))
 
 
 class Message:
@@ -75,7 +182,7 @@ class Message:
             else:
                 self._parts.append("<traced>" if index % 2 else part)
 
-    def _add(self, tree: Tree, render: Callable[[Any], str], placeholder: str) -> None:
+    def _add(self, tree: Tree, how: _Format) -> None:
         start = len(self.values)
         traced = [leaf for leaf in tree.leaves() if tracer_backend(leaf)]
         self.values += traced
@@ -87,9 +194,9 @@ class Message:
         def show(values: Sequence[Any]) -> str:
             known = (v.item() if number else v for v, number in zip(values[start:], are_numbers, strict=False))
             value = skeleton.rebuilt(next(known) if leaf is _HOLE else leaf for leaf in skeleton.leaves())
-            return render(_made(value) if has_stand_ins else value)
+            return how.render(_made(value) if has_stand_ins else value)
 
-        self._parts.append((show, placeholder))
+        self._parts.append((show, how.placeholder()))
 
     def renderer(self) -> Callable[[Sequence[Any] | None], str]:
         parts = self._parts

@@ -12,11 +12,11 @@ from autograph_lite.conversion.frames import is_converted, is_ours
 from autograph_lite.conversion.policy import is_user_code
 from autograph_lite.errors import AutoGraphError, Location, StagingError, message
 from autograph_lite.frameworks.active import active_backends
-from autograph_lite.runtime.context import Retry
+from autograph_lite.runtime.context import Restart, Retry
 from autograph_lite.runtime.heap import hooks
 
 # What plain values raise by their value, as 1 / 0 does, and not by a fault in the program's text.
-_DATA_ERRORS = (ArithmeticError, ValueError, LookupError, UnboundLocalError)
+_DATA_ERRORS = (ArithmeticError, ValueError, LookupError, UnboundLocalError, StopIteration)
 _ESCAPE = re.compile("trace level|UnexpectedTracer|JaxTransformError")  # The tracing errors that need no value.
 _NUMPY_NEEDS_VALUE = ("setting an array element with a sequence.", "Error setting single item of array.")
 _OF_ALTERNATIVE = "_autograph_lite_of_alternative"
@@ -72,8 +72,13 @@ def has_left_the_runtime(error: BaseException) -> bool:
 
 def blame_alternative(error: BaseException) -> None:
     """Note that `error` comes of which alternative a value is, as when None is added to, and not of tracing."""
-    if not is_tracing_error(error):
+    if not (has_left_the_runtime(error) and is_tracing_error(error)):
         vars(error)[_OF_ALTERNATIVE] = True
+
+
+def is_ours_to_report(error: BaseException) -> bool:
+    """Whether it ends the trace, so that nothing more need be staged."""
+    return isinstance(error, (AutoGraphError, Retry, Restart, AlwaysFails)) or is_tracing_error(error)
 
 
 def can_become_check(error: BaseException) -> bool:
@@ -94,7 +99,7 @@ def explained(error: BaseException) -> StagingError | None:
     """Our error for a framework's complaint that something needed the value of a traced array."""
     if (reason := hooks.frozen_array_refusal(error)) and (entry := last_converted_entry(error)):
         return StagingError(message(_location(entry), *reason))
-    if isinstance(error, AutoGraphError) or not is_tracing_error(error):
+    if isinstance(error, AutoGraphError) or _OF_ALTERNATIVE in vars(error) or not is_tracing_error(error):
         return None
     summary = "".join(traceback.format_exception_only(error)).splitlines()[0].rstrip(".")
     for entry in reversed(_entries(error)):

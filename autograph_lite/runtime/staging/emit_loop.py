@@ -81,7 +81,7 @@ def emit_loop(
     `test` is the schedule's test, traced on its own, unless the body has had to make it.
     """
     region, apply, wants_more = current_region(backend), backend.apply, block.value[0]
-    stops = schedule.go is not True or wants_more is not True or schedule.length is None
+    stops = schedule.go is not True or wants_more is not True or schedule.length is None or bool(block.failure.errors)
     can_fail, go, end = block.failure.is_possible, schedule.go, schedule.end
     path = region.path() if schedule.length is None else True  # Off its path, the loop might never end.
     if end is not None:

@@ -1,7 +1,8 @@
-"""The handlers around the running line. A graph cannot jump to one, so what they would catch is refused."""
+"""The handlers around the running line. A graph can reach those of an attempt. What any other would catch is refused."""
 
 from __future__ import annotations
 
+import itertools
 import weakref
 from collections.abc import Callable, Iterable
 from types import FrameType
@@ -9,21 +10,26 @@ from typing import Any
 
 from autograph_lite.conversion.frames import converted_frames, refusal
 from autograph_lite.errors import Location
+from autograph_lite.frameworks.backend import Backend
+from autograph_lite.runtime.context import current_region, state
 
 ExceptionTypes = Callable[[], Iterable[Any]]  # What each `except` clause names. None is a bare one.
+_serials = itertools.count()
+_REMEDY = "Test the condition with `if` in place of catching the exception."
 
 
 class Catching:
     """Held in a variable of a converted function while it runs the body of a `try` or a `with`."""
 
-    __slots__ = ("__weakref__", "frame", "types")
+    __slots__ = ("__weakref__", "frame", "sees_errors", "serial", "types")
 
     def __init__(self, types: ExceptionTypes = tuple, frame: FrameType | None = None) -> None:
         """`frame` is given for a function that can have no new variable."""
-        self.types, self.frame = types, frame
+        self.types, self.frame, self.serial = types, frame, next(_serials)
+        self.sees_errors = False  # Whether it acts on an exception that it does not catch.
 
-    def catches(self, error: BaseException) -> bool:
-        return any(kind is None or isinstance(error, kind) for kind in self.types())
+    def clause_for(self, kind: type) -> int | None:
+        return next((at for at, each in enumerate(self.types()) if each is None or issubclass(kind, each)), None)
 
 
 in_frames: weakref.WeakSet[Catching] = weakref.WeakSet()  # Those that have a `frame`.
@@ -43,13 +49,37 @@ def _markers(frame: FrameType) -> list[Catching]:
     return found
 
 
-def refuse_if_caught(error: BaseException, location: Location | None = None) -> None:
-    """Python would raise `error` here for some traced values."""
+def _attempt_for(error: BaseException) -> Any:
+    attempts = (scope for scope in reversed(state.scopes) if scope.handlers)
+    return next((each for each in attempts if each.handlers.clause_for(type(error)) is not None), None)
+
+
+def _raised(error: BaseException, obstacle: str, location: Location | None) -> Exception:
+    return refusal(f"{type(error).__name__} is raised under a traced condition, and {obstacle}", _REMEDY, location)
+
+
+def is_caught(backend: Backend | None, error: BaseException, location: Location | None = None) -> bool:
+    """Whether an attempt would catch `error`, which Python would raise here for some traced values."""
+    attempt = _attempt_for(error) if state.scopes else None
     for frame in converted_frames():
-        if any(marker.catches(error) for marker in _markers(frame)):
-            raise refusal(
-                f"{type(error).__name__} is raised under a traced condition, and `{frame.f_code.co_qualname}` "
-                "would catch it, but a graph cannot jump to a handler",
-                "Test the condition with `if` in place of catching the exception.",
-                location,
-            ) from error
+        for marker in _markers(frame):
+            if attempt and marker.serial < attempt.handlers.serial:
+                continue
+            if marker.clause_for(type(error)) is not None or (attempt and marker.sees_errors):
+                obstacle = f"`{frame.f_code.co_qualname}` would act on it in a way that a graph cannot follow"
+                raise _raised(
+                    error,
+                    f"{obstacle}: in a context manager, a generator, `except*` or a jump from `finally`",
+                    location,
+                ) from error
+    if attempt and backend and not attempt.is_around(current_region(backend)):
+        raise _raised(
+            error, "its handler is outside a function that the framework traces on its own", location
+        ) from error
+    return attempt is not None
+
+
+def refuse_if_caught(error: BaseException) -> None:
+    """The graph cannot tell for which values Python would raise `error`."""
+    if is_caught(None, error):
+        raise _raised(error, "a handler would catch it, but a graph cannot tell when", None) from error

@@ -122,7 +122,9 @@ class _Loop:
                 self._unread,
                 implies_path=schedule.length is None,
             )
-        if block.error is not None:
+        if block.error is not None and block.leaves_state:
+            block.value = False, []
+        elif block.error is not None:
             if schedule.go is True and schedule.length is not None:
                 raise block.error
             block.value, block.changes, block.written = (False, []), {}, {}
@@ -196,7 +198,8 @@ class _Loop:
         yield from enumerate(self._lists.containers(self._block))
 
     def _makes_all_iterations(self) -> bool:
-        return self._schedule.length is not None and self._schedule.go is True and self._block.value[0] is True
+        goes_on = self._block.value[0] is True and not self._block.failure.errors
+        return self._schedule.length is not None and self._schedule.go is True and goes_on
 
     def _discover(self) -> bool:
         """Start to carry whatever else the iteration has changed. Returns whether a list has turned out to grow."""
@@ -310,7 +313,9 @@ class _Loop:
         results = [*(final for _, final in new), *(result for _, result in kept)]
         lasts = [*(leaf.last for leaf, _ in new), *(last for last, _ in kept)]
         ended, unused = block.known, [UNUSED] * len(kept)
-        if self._test:
+        if block.failure.errors:
+            lasts = [object()] * len(lasts)
+        elif self._test:
             ended = knowledge.assumed(state.known, self._test.value, [False])
             lasts = [*(self._given_to_test[leaf] for leaf, _ in new), *[object()] * len(kept)]
         elif schedule.length is None and schedule.end is None:

@@ -17,6 +17,7 @@ from autograph_lite.runtime.context import Restart, staged_region, state
 from autograph_lite.runtime.heap import escapes, merged_containers
 from autograph_lite.runtime.heap.holders import Contents, Holder, cell_value, spell
 from autograph_lite.runtime.heap.reachability import live_heap
+from autograph_lite.runtime.staging.scopes import open_checkpoints
 from autograph_lite.runtime.values.mismatches import Sides, structure_change
 from autograph_lite.runtime.values.stand_ins import StandIn
 from autograph_lite.runtime.values.unusable import Invalidated
@@ -62,7 +63,7 @@ def widen(backend: Backend, container: object, like: object = None) -> Any:
         return None
     if _is_old(container):
         raise restart(backend, container, like)
-    return replace(container, stand_in)
+    return _replace(container, stand_in, like)
 
 
 def _is_old(container: object) -> bool:
@@ -76,10 +77,10 @@ def restart(backend: Backend, container: object, like: object) -> Restart:
 def _prepare(backend: Backend, container: object, like: object, closures: Sequence[Any]) -> None:
     if (stand_in := stand_in_for(backend, container, like)) is None:
         raise refusal(f"A {type(container).__name__} is given traced keys beside others", "Make all keys numbers.")
-    replace(container, stand_in, closures)
+    _replace(container, stand_in, like, closures)
 
 
-def replace(container: Any, stand_in: Any, closures: Sequence[Any] = ()) -> Any:
+def _replace(container: Any, stand_in: Any, like: Any, closures: Sequence[Any] = ()) -> Any:
     heap, successors = live_heap(*closures, *_runtime_cells(container)), {id(container): stand_in}
     for value in heap.seen.values():
         if type(value) is BuiltinFunctionType and value.__self__ is container:
@@ -91,6 +92,12 @@ def replace(container: Any, stand_in: Any, closures: Sequence[Any] = ()) -> Any:
                 successors[id(value)].taken = value.__reduce__()[2]
             elif not hasattr(value, "gi_frame"):
                 raise refusal(*_STALE)
+    keys = [*container, *(like or ())] if isinstance(container, dict) else None
+    for checkpoint in open_checkpoints():
+        if checkpoint.snapshot.is_old(container):
+            checkpoint.snapshot.exchange(
+                container, stand_in, lambda past: stand_in_for(stand_in.staged_backend, past, keys)
+            )
     heap.replace(successors)
     merged_containers.transfer(container, stand_in)
     # Python's own stack may still hold it, and nothing can be put there.

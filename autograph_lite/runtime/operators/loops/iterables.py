@@ -3,15 +3,19 @@
 from __future__ import annotations
 
 import functools
+import inspect
 import itertools
 import operator
 from collections.abc import Callable
+from types import CodeType, GeneratorType
 from typing import Any, NamedTuple
 
 from autograph_lite.conversion.frames import refusal
-from autograph_lite.frameworks.active import active_backends, array_backend, tracer_backend, tracing
+from autograph_lite.frameworks.active import active_backends, array_backend, tracer_backend, tracing, tracing_backend
 from autograph_lite.frameworks.backend import Backend
+from autograph_lite.runtime.context import Restart, staged_region, state
 from autograph_lite.runtime.heap import views
+from autograph_lite.runtime.heap.code_facts import facts_about
 from autograph_lite.runtime.operators import capacities
 from autograph_lite.runtime.operators.iterators import (
     PlainRows,
@@ -66,6 +70,8 @@ def iterable(value: Any) -> Any:
         return value
     if is_stand_in(value):
         return value.staged_iter()
+    if kind is GeneratorType:
+        return stepped(value)
     backend = array_backend(value)
     if backend is None:
         if is_numpy(value) and kind.__module__ == "numpy" and is_builtin(kind) and value.ndim and tracing():
@@ -75,6 +81,33 @@ def iterable(value: Any) -> Any:
         return value
     is_variable = backend.immutable_arrays and not backend.is_immutable(value)
     return Rows(backend, backend.apply("copy", value) if is_variable else value)  # A variable is read once.
+
+
+def stepped(generator: Any) -> Any:
+    """The iterator that a converted generator yields from under a trace, or else the generator."""
+    if not (state.activations and _has_step(generator.gi_code)):
+        return generator
+
+    def is_old() -> bool:
+        return bool((region := staged_region()) and region.is_old(generator))
+
+    if inspect.getgeneratorstate(generator) == inspect.GEN_CREATED:
+        if is_old():
+            raise Restart(is_old, lambda closures: stepped(generator))
+        state.is_priming = True
+        next(generator)
+    return generator.gi_yieldfrom if isinstance(generator.gi_yieldfrom, TracedIterator) else generator
+
+
+def _has_step(code: CodeType) -> bool:
+    inner = (each for each in code.co_consts if type(each) is CodeType)
+    return "generator" in code.co_names and any("suspend" in facts_about(each).names for each in inner)
+
+
+def can_step(iterator: object) -> bool:
+    """Whether a graph loop can take each part of it one item at a time."""
+    plain = (part for part in parts_of(iterator) if not isinstance(part, (TracedIterator, *_WRAPPERS)))
+    return all(describe(part, tracing_backend()) for part in plain)
 
 
 def unpacking(value: object, targets: tuple[Any, ...]) -> Any:
@@ -154,7 +187,10 @@ def may_be_traced(iterator: object) -> bool:
     if type(iterator) is Rows:
         return iterator.backend.is_traced(iterator.array) or iterator.backend.tracing()
     if type(iterator) is enumerate or type(iterator) is zip:
-        return any(map(may_be_traced, iterator.__reduce__()[1]))
+        is_stepped = any(
+            isinstance(part, TracedIterator) and not isinstance(part, Streamed) for part in parts_of(iterator)
+        )
+        return any(map(may_be_traced, iterator.__reduce__()[1])) and (not is_stepped or can_step(iterator))
     if issubclass(type(iterator), TracedIterator):
         return type(length := iterator.remaining()) is not int or length > SHORT  # type: ignore[attr-defined]
     return type(iterator) is TracedRange and iterator.stop is not None
@@ -229,7 +265,7 @@ def has_traced_length(source: object) -> bool:
             type(part) is Rows and type(part.length) is not int
         )
 
-    return any(map(is_traced, parts_of(source)))
+    return any(map(is_traced, parts_of(source))) and (type(source) not in _WRAPPERS or may_be_traced(source))
 
 
 def in_any_order(source: object) -> Any:

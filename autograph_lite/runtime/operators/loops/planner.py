@@ -19,7 +19,7 @@ from autograph_lite.runtime.heap.reachability import Heap, live_heap
 from autograph_lite.runtime.heap.snapshot import Snapshot
 from autograph_lite.runtime.loop_options import LoopOptions
 from autograph_lite.runtime.operators.arithmetic import binary
-from autograph_lite.runtime.operators.branches import Thunk, not_, truth
+from autograph_lite.runtime.operators.branches import Thunk, backend_of, not_, truth
 from autograph_lite.runtime.operators.iterators import Rows, TracedIterator
 from autograph_lite.runtime.operators.loops import iterables, stepping
 from autograph_lite.runtime.operators.loops.iterables import MOST_UNROLLED, SHORT, Sequence
@@ -67,7 +67,7 @@ class _StagedLoop:
         variables = self._variables
         dead = variables.unread_between_iterations(), variables.unread_afterwards()
         skip = self._stopped if only_stop else _false
-        return stage_if(self._backend, go, iteration, skip, dead=dead, closures=variables.closures, in_test=in_test)
+        return stage_if(backend_of(go), go, iteration, skip, dead=dead, closures=variables.closures, in_test=in_test)
 
     def _stopped(self) -> bool:
         self._set_stop(True)
@@ -248,7 +248,8 @@ class StagedFor(_StagedLoop):
     def run(self, iterator: object, go: object, iterations: int, is_shared: bool) -> None:
         """Stage the rest of the loop."""
         sequence, self._most = iterables.describe(iterator, self._backend), iterables.most_items(iterator)
-        if sequence is None and any(isinstance(part, TracedIterator) for part in iterables.parts_of(iterator)):
+        is_stepped = any(isinstance(part, TracedIterator) for part in iterables.parts_of(iterator))
+        if sequence is None and is_stepped and iterables.may_be_traced(iterator) | iterables.can_step(iterator):
             self._over_stream(iterator, go)
             return
         if sequence and (type(sequence.length) is not int or self._prefers_graph(sequence.length)):
@@ -283,7 +284,10 @@ class StagedFor(_StagedLoop):
         while go is True:  # Until the end is traced, Python makes the iterations.
             go = loop._iteration()
         if go is not False:
+            loop._backend = backend_of(go)
             loop.run(go, 0, False)
+        elif type(position) is int:
+            stepping.catch_up(iterator, position)
 
     def _prefers_graph(self, length: int) -> bool:
         if self._options.unroll is not None:

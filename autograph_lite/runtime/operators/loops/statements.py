@@ -87,6 +87,9 @@ def while_stmt(
         if stopped is not False:
             backend, go, test_is_plain = backend_of(stopped), None, True
             break
+        if state.scopes and len(raises := state.scopes[-1].checkpoints) > iterables.SHORT <= iterations:
+            backend, go, test_is_plain = raises[-1].region.backend, None, True  # Only an exception may end it.
+            break
         go = test()
     if go is not False:
         variables = _variables((test, body), stop, carried, results, scratch, written)

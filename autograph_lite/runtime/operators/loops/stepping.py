@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import collections
 import functools
+import itertools
 from typing import Any
 
 from autograph_lite.conversion.frames import refusal
@@ -10,7 +12,7 @@ from autograph_lite.frameworks.backend import Backend
 from autograph_lite.runtime.operators.arithmetic import binary
 from autograph_lite.runtime.operators.branches import all_of
 from autograph_lite.runtime.operators.iterators import TracedIterator
-from autograph_lite.runtime.operators.loops.iterables import Sequence, describe
+from autograph_lite.runtime.operators.loops.iterables import Sequence, describe, has_traced_length, parts_of
 
 
 def advance(iterator: object, position: object, backend: Backend) -> Any:
@@ -60,3 +62,10 @@ def _sequence(iterator: object, backend: Backend) -> Sequence:
     raise refusal(
         "Items of a traced number are zipped with items that only Python can make", "Put them in an array beforehand."
     )
+
+
+def catch_up(iterator: object, count: int) -> None:
+    """Advance the plain iterators in it, which the program may go on to use."""
+    for part in parts_of(iterator):
+        if not isinstance(part, (TracedIterator, enumerate, zip)) and not has_traced_length(part):
+            collections.deque(itertools.islice(part, count), 0)

@@ -1,0 +1,1 @@
+"""Running the step functions of generators and of recursions. See `converters/resumable`."""

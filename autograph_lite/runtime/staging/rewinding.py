@@ -1,0 +1,45 @@
+"""Taking back what some code has done, although it was not traced into a graph of its own."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from autograph_lite.frameworks.active import tracing_backend
+from autograph_lite.runtime.context import current_region, state
+from autograph_lite.runtime.heap import barrier, merged_containers, rollback
+from autograph_lite.runtime.heap.snapshot import Snapshot
+
+
+class Mark:
+    """A point to go back to. The operations since then stay in the graph, unused, so they must have had no effects."""
+
+    def __init__(self, roots: Sequence[Any]) -> None:
+        self._backend = backend = tracing_backend()
+        self._region, self._snapshot = current_region(backend), Snapshot(roots)
+        self._failure, self._writes, self._known = self._region.failure, len(self._region.superseded), state.known
+        self._effects = self._effects_so_far()
+
+    def _effects_so_far(self) -> object:
+        in_place = self._backend.changes_in_place([array for array, _ in self._snapshot.arrays])
+        return state.effects, in_place, len(state.widened), len(self._region.outer_failures)
+
+    def __enter__(self) -> Mark:
+        self._outer, state.logs_writes = state.logs_writes, self._region
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        state.logs_writes = self._outer
+
+    def can_rewind(self) -> bool:
+        has_run_library = barrier.was_suspended(self._snapshot.started) or self._snapshot.buffers.large
+        return not has_run_library and self._effects == self._effects_so_far() and not state.scopes
+
+    def rewind(self) -> None:
+        region = self._region
+        undone = rollback.undo(region.superseded[self._writes :], self._snapshot, None)
+        del region.superseded[self._writes :]
+        merged_containers.accept()
+        region.failure, state.known = self._failure, self._known
+        if undone.problem:
+            raise undone.problem

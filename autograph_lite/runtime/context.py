@@ -40,6 +40,7 @@ class Region:
     ) -> None:
         self.backend, self.parent, self.is_root = backend, parent, is_root
         self.outer = parent  # The region around it, even where its condition implies that one's.
+        self.depth = staged_depth() + (not is_root)
         self.trace = backend.current_trace()
         self._condition, self._holds = condition, holds
         self.choice: tuple[object, int] | None = None  # For an arm: its branch, and which of the two it is.

@@ -213,6 +213,14 @@ class _Attributes:
     def __setattr__(self, name: str, new: object) -> None:
         _owner(self).staged_split(lambda value: setattr(attributes(value), name, new))
 
+    def by_candidates(self, name: str) -> Callable[[Callable[[Any], Any]], None]:
+        """See `operators/updates.py`."""
+
+        def store(owner: Any, update: Callable[[Any], Any]) -> None:
+            setattr(attributes(owner), name, update(getattr(attributes(owner), name)))
+
+        return lambda update: _owner(self).staged_split(lambda value: store(value, update))
+
     def __delattr__(self, name: str) -> None:
         _owner(self).staged_split(lambda value: delattr(attributes(value), name))
 

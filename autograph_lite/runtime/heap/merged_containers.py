@@ -172,6 +172,23 @@ def partners(is_seen: Callable[[object], bool]) -> list[object]:
     return found + [each.write_back for each in seen if each.write_back]
 
 
+def originals(copy: object) -> list[tuple[Any, object]] | None:
+    """The containers that a copy may be, each with whether it is. None unless all are known, and nothing holds it."""
+    tracked = state.merged.get(id(copy))
+    if not (tracked and isinstance(tracked.identity, identities.Chosen) and identities.is_known(tracked.identity)):
+        return None
+    by_identity = {each.identity: each.container for each in state.merged.values() if type(each.identity) is int}
+    if (
+        not all(type(side) is int and side in by_identity for side in tracked.identity.sides)
+        or id(copy) in live_heap().seen
+    ):
+        return None
+    return [
+        (identities.are_same(tracked.identity, side), by_identity[side])
+        for side in dict.fromkeys(tracked.identity.sides)
+    ]
+
+
 def identity_of(container: object) -> Identity:
     origins(container)
     identity: Identity = state.merged[id(container)].identity

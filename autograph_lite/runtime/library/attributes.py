@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Callable
 from typing import Any
 
@@ -37,7 +38,7 @@ def _getitem(owner: object, index: object) -> Any:
     return items(owner)[index]
 
 
-FORMS: dict[Any, Callable[..., Any]] = {getattr: _getattr, hasattr: _hasattr}
+FORMS: dict[Any, Callable[..., Any]] = {getattr: _getattr, hasattr: _hasattr, operator.getitem: _getitem}
 
 
 def item_getter(getter: Any) -> Callable[[Any], Any]:

@@ -8,6 +8,7 @@ from typing import Any
 
 from autograph_lite.conversion.frames import refusal
 from autograph_lite.frameworks.backend import Backend
+from autograph_lite.runtime import sized
 from autograph_lite.runtime.context import note_effect
 from autograph_lite.runtime.operators.arithmetic import elementwise
 from autograph_lite.runtime.values import aliases, dtypes, intervals, mismatches
@@ -16,6 +17,7 @@ from autograph_lite.runtime.values.intervals import Interval
 
 # The functions and methods whose result depends on how many elements an array has, unless they are all zero.
 COUNTING = frozenset("count_nonzero cumprod cumsum dot len norm prod size sum vdot".split())
+_MAKE_SIZES = frozenset("arange argwhere empty flatnonzero full nonzero ones unique where zeros".split())
 _COPY_IN_NUMPY = ("conj", "conj_physical", "positive")  # PyTorch gives back a real tensor itself.
 _KEEP_ZERO = frozenset(
     "abs absolute array asarray astype cast clone copy negative relu sign sin sqrt square tan tanh".split()
@@ -40,6 +42,10 @@ def framework_call(backend: Backend, function: Callable[..., Any], name: str, re
         doubtful = [facts for facts in map(facts_of, arrays) if facts.broadcast_at or facts.mask_at]
         if doubtful:
             _refuse_doubtful(name, arrays)
+        if name in _MAKE_SIZES and not backend.dynamic_shapes:
+            given = (receiver, *arguments) if backend.is_array(receiver) else arguments
+            if (sized_result := sized.making(backend, name, function, given, keywords)) is not NotImplemented:
+                return sized_result
         if "print" in name or "callback" in name:
             note_effect()
         result = function(*_frozen(backend, arguments), **_frozen(backend, keywords))

@@ -20,12 +20,22 @@ from autograph_lite.runtime.values import aliases, dtypes, intervals, mismatches
 from autograph_lite.runtime.values.facts import NO_FACTS, PYTHON_NUMBERS, Facts, described, facts_of, python_kind
 from autograph_lite.runtime.values.forms import integer_part
 from autograph_lite.runtime.values.intervals import BOOLEANS, ZERO, Interval
+from autograph_lite.runtime.values.side_table import SideTable
 from autograph_lite.runtime.values.stand_ins import answer, is_stand_in
 from autograph_lite.runtime.values.trees import is_numeric
 
 _NUMBERS = (bool, int, float, complex)  # Each can hold the ones before it.
 _DIVISIONS = ("/", "//", "%")
 _SOMETIMES_BOOL = frozenset([bool, object])
+
+
+_shifts: SideTable[tuple[object, int]] = SideTable()  # A traced integer, as another one plus a constant.
+
+
+def distance(start: object, stop: object) -> int | None:
+    """``stop - start``, if both are one traced integer plus constants."""
+    (first, before), (second, after) = (_shifts.get(each) or (each, 0) for each in (start, stop))
+    return after - before if first is second and tracer_backend(first) else None
 
 
 def binary(
@@ -42,6 +52,18 @@ def binary(
     `is_negated` says that the source has a minus before `right`. `overflows` takes the check of the result's width,
     for a caller that may not need it.
     """
+    result = _binary(left, symbol, right, in_place, is_negated, overflows)
+    base, step = (right, left) if symbol == "+" and type(left) is int else (left, right)
+    if type(step) is int and symbol in ("+", "-") and result is not base and (backend := tracer_backend(base)):
+        if backend.immutable_arrays and not aliases.has_axes(base):
+            origin, offset = _shifts.get(base) or (base, 0)
+            _shifts.set(result, (origin, offset + (step if symbol == "+" else -step)))
+    return result
+
+
+def _binary(
+    left: object, symbol: str, right: object, in_place: bool, is_negated: bool, overflows: Overflows | None
+) -> Any:
     function = (IN_PLACE if in_place else FUNCTIONS)[symbol]
     backend = tracer_backend(left) or tracer_backend(right)
     if backend is None or not (is_numeric(left) and is_numeric(right)):

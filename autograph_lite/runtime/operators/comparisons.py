@@ -23,10 +23,11 @@ from autograph_lite.runtime.staging.branch import stage_if
 from autograph_lite.runtime.values import aliases, dtypes, facts
 from autograph_lite.runtime.values.aliases import is_numpy
 from autograph_lite.runtime.values.forms import integer_part
+from autograph_lite.runtime.values.side_table import SideTable
 from autograph_lite.runtime.values.stand_ins import answer, is_stand_in, narrowed
 from autograph_lite.runtime.values.trees import Tree, backend_within, is_numeric
 
-_OPERATORS: dict[str, Callable[[Any, Any], Any]] = {
+COMPARISONS: dict[str, Callable[[Any, Any], Any]] = {
     "==": operator.eq,
     "!=": operator.ne,
     "<": operator.lt,
@@ -34,6 +35,7 @@ _OPERATORS: dict[str, Callable[[Any, Any], Any]] = {
     ">": operator.gt,
     ">=": operator.ge,
 }
+compared: SideTable[tuple[object, str, object]] = SideTable()  # What each mask was made from.
 _NEGATIONS = {"not in": "in", "is not": "is"}
 _COLLECTIONS: tuple[Any, ...] = (tuple, list, set, frozenset, dict, type({}.keys()), type({}.values()))
 
@@ -55,7 +57,7 @@ def compare(left: object, symbol: str, right: object) -> Any:
         same = _is(left, right)
         return same if symbol == "is" else not_(same)
     if left is None or right is None or type(left) is str or type(right) is str:  # No graph holds these.
-        return _OPERATORS[symbol](left, right)
+        return COMPARISONS[symbol](left, right)
     if _compares_by_element(left, right, symbol) and backend_within(left, right):
         return python_bool(_compare_trees(Tree(left), symbol, Tree(right)))
     result = _converted_comparison(left, symbol, right)
@@ -63,7 +65,7 @@ def compare(left: object, symbol: str, right: object) -> Any:
 
 
 def _of_leaves(left: Any, symbol: str, right: Any) -> Any:
-    function, backend = _OPERATORS[symbol], tracer_backend(left) or tracer_backend(right)
+    function, backend = COMPARISONS[symbol], tracer_backend(left) or tracer_backend(right)
     if backend is None:
         if state.merged and symbol in ("==", "!=") and class_attribute(type(left), "__eq__") is object.__eq__:
             if (same := merged_containers.are_same(left, right)) is not (left is right):
@@ -85,6 +87,8 @@ def _of_leaves(left: Any, symbol: str, right: Any) -> Any:
         return result
     if is_python:
         return facts.as_bool(result, left, right)
+    if aliases.has_axes(result) and backend.immutable_arrays and not (is_numpy(left) or is_numpy(right)):
+        compared.set(result, (left, symbol, right))
     return facts.described(result, elementwise(result, [left, right], False)._replace(mask_at=None))
 
 
@@ -103,7 +107,7 @@ def _converted_comparison(left: Any, symbol: str, right: Any) -> Any:
     kind = type(left)
     if kind is not type(right) or is_builtin(kind) or not tracing() or array_backend(left):
         return NotImplemented
-    name = f"__{_OPERATORS[symbol].__name__}__"
+    name = f"__{COMPARISONS[symbol].__name__}__"
     if method := special_method(left, name):
         return method(right)
     generated = getattr(class_attribute(kind, "__eq__" if symbol == "!=" else name), "__code__", None)
@@ -177,9 +181,9 @@ def _compare_trees(left: Tree, symbol: str, right: Tree) -> Any:
     else:
         pairs = [(Tree(a), Tree(b)) for a, b in zip(left.value, right.value, strict=False)]
     if symbol != "==" and not all(is_numeric(a.value) and is_numeric(b.value) for a, b in pairs):
-        return _first_difference(pairs, symbol, _OPERATORS[symbol](len(left.value), len(right.value)))
+        return _first_difference(pairs, symbol, COMPARISONS[symbol](len(left.value), len(right.value)))
     # From the last pair back: the first pair that differs decides, and if none does the lengths do.
-    result = _OPERATORS[symbol](len(left.value), len(right.value))
+    result = COMPARISONS[symbol](len(left.value), len(right.value))
     if symbol == "==" and not result:
         return False
     for a, b in reversed(pairs):

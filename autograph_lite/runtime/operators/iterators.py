@@ -107,7 +107,7 @@ class TracedRange(Reachable):
         first, last = facts_of(self.start).span, facts_of(self.stop).span
         if not (first and last and type(self.step) is int):
             return None
-        return len(range(first.low, last.high, self.step) if self.step > 0 else range(first.high, last.low, self.step))
+        return max(-((first.low - last.high if self.step > 0 else first.high - last.low) // self.step), 0)
 
     def item(self, position: object) -> Any:
         return range_item(self.backend, self.start, self.stop, self.step, position)

@@ -17,14 +17,17 @@ from autograph_lite.runtime.operators.integers import Overflows
 from autograph_lite.runtime.operators.operations import IN_PLACE, MODULAR, OPERATIONS, UNARY
 from autograph_lite.runtime.values.facts import Facts, described, facts_of
 
+_DONE = object()  # In place of the result of an update that has stored it already.
+
 
 class _Operand:
     """The left operand of some arithmetic, and then each of its results in turn."""
 
-    __slots__ = ("is_negated", "overflows", "value")
+    __slots__ = ("by_candidates", "is_negated", "overflows", "value")
 
     def __init__(self, value: Any, overflows: Overflows | None = None) -> None:
         self.value, self.is_negated = value, False
+        self.by_candidates: Callable[[Callable[[Any], Any]], None] | None = None  # See `updates.py`.
         self.overflows = overflows  # Those of the operations so far, which have not been checked yet.
 
 
@@ -99,7 +102,13 @@ def _unary_method(symbol: str) -> Callable[[_Operand], _Operand]:
 
 
 def _update_method(symbol: str) -> Callable[[_Operand, Any], Any]:
-    return lambda self, other: update(self.value, symbol, other)
+    def method(self: _Operand, other: object) -> Any:
+        if self.by_candidates is None:
+            return update(self.value, symbol, other)
+        self.by_candidates(lambda old: update(old, symbol, other))
+        return _DONE
+
+    return method
 
 
 for _symbol, _operation in OPERATIONS.items():
@@ -121,13 +130,25 @@ class _Updating:
         object.__setattr__(self, "owner", owner)
 
     def __getattribute__(self, name: str) -> _Operand:
-        return _Operand(getattr(object.__getattribute__(self, "owner"), name))
+        owner = object.__getattribute__(self, "owner")
+        return _operand_for(getattr(owner, name), owner, name)
 
     def __setattr__(self, name: str, value: object) -> None:
-        setattr(object.__getattribute__(self, "owner"), name, value)
+        if value is not _DONE:
+            setattr(object.__getattribute__(self, "owner"), name, value)
 
     def __getitem__(self, index: object) -> _Operand:
-        return _Operand(object.__getattribute__(self, "owner")[index])
+        owner = object.__getattribute__(self, "owner")
+        return _operand_for(owner[index], owner, index)
 
     def __setitem__(self, index: object, value: object) -> None:
-        object.__getattribute__(self, "owner")[index] = value
+        if value is not _DONE:
+            object.__getattribute__(self, "owner")[index] = value
+
+
+def _operand_for(value: object, owner: object, key: object) -> _Operand:
+    operand = _Operand(value)
+    if (backend := tracer_backend(value)) and not backend.immutable_arrays and not facts_of(value).is_python:
+        if way := getattr(type(owner), "by_candidates", None):
+            operand.by_candidates = way(owner, key)
+    return operand

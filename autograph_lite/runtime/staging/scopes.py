@@ -11,7 +11,7 @@ from types import FrameType
 from typing import Any, NamedTuple
 
 from autograph_lite.frameworks.active import active_backends
-from autograph_lite.runtime.context import Condition, Failure, Region, state
+from autograph_lite.runtime.context import Condition, Failure, Region, staged_depth, state
 from autograph_lite.runtime.heap.snapshot import Snapshot
 from autograph_lite.runtime.staging.handlers import Catching
 
@@ -34,14 +34,15 @@ class Scope:
 
         A branch or an iteration gives its `region`.
         """
-        self._roots, self._frame, self._is_region = roots, frame, region is not None
+        self._roots, self._frame, self._depth = roots, frame, staged_depth()
         self._traces = [(each, each.current_trace()) for each in active_backends() if each.tracing()]
         self.region = region  # Else set once its failures are kept apart from the earlier ones.
         self.known = state.known
         self.checkpoints: list[Checkpoint] = []
 
     def is_in(self, region: Region) -> bool:
-        return any(backend is region.backend and trace == region.trace for backend, trace in self._traces)
+        is_in_trace = any(backend is region.backend and trace == region.trace for backend, trace in self._traces)
+        return is_in_trace and self._depth == region.depth
 
     def is_around(self, region: Region | None) -> bool:
         return region is not None and (self.is_in(region) or self.is_around(region.outer))

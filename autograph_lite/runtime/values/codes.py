@@ -26,9 +26,8 @@ def code_of(backend: Backend, form: Form) -> int:
 
 
 def shape_family(backend: Backend, shape: tuple[Any, ...]) -> Hashable:
-    """Where a graph has no run-time sizes, arrays that differ in length are one padded array."""
-    sizes = tuple(size if type(size) is int else None for size in shape)
-    return sizes if backend.dynamic_shapes else (len(sizes), sizes[1:])
+    """Where a graph has no run-time sizes, arrays that differ in size are one padded array."""
+    return tuple(size if type(size) is int else None for size in shape) if backend.dynamic_shapes else len(shape)
 
 
 def constant_code(value: Any) -> int:

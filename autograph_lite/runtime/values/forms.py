@@ -79,6 +79,7 @@ class Computed:
     def __init__(self, make: Callable[[Callable[[Any], Any]], Any], form: Array, sources: Sequence[Any] = ()) -> None:
         """In Python it would share its elements with `sources`."""
         self.make, self.form, self.shape = make, form, form.type.shape
+        described(self, form.facts)
         aliases.set_origins(self, [each for a in sources if aliases.has_axes(a) for each in aliases.origins(a)])
 
 

@@ -38,6 +38,7 @@ class StandIn(Reachable):
     staged_description = "A value that differs between paths"
     staged_remedy = "Give it the same structure on every path."
     staged_is_mutable = False
+    staged_is_array = False
     staged_backend: Backend
 
     def __new__(cls, *arguments: Any, **keywords: Any) -> Any:

@@ -13,7 +13,7 @@ from autograph_lite.frameworks.backend import Backend
 from autograph_lite.runtime.context import note_range_check, state
 from autograph_lite.runtime.heap import array_writes, hooks
 from autograph_lite.runtime.heap.reachability import Reachable
-from autograph_lite.runtime.operators.arithmetic import refuse_lost_mask
+from autograph_lite.runtime.operators.arithmetic import distance, refuse_lost_mask
 from autograph_lite.runtime.operators.branches import Thunk
 from autograph_lite.runtime.operators.indexing import masks
 from autograph_lite.runtime.operators.indexing.stand_in_indices import by_stand_in
@@ -23,7 +23,10 @@ from autograph_lite.runtime.values import aliases, dtypes
 from autograph_lite.runtime.values.aliases import View
 from autograph_lite.runtime.values.facts import Facts, described, facts_of
 from autograph_lite.runtime.values.intervals import Interval
-from autograph_lite.runtime.values.trees import backend_within
+from autograph_lite.runtime.values.stand_ins import is_stand_in
+from autograph_lite.runtime.values.trees import backend_within, staging_backend
+
+SIZED: dict[str, Any] = {}  # The package `sized` puts its "read" and "write" here.
 
 
 class ArrayItems(Reachable):
@@ -37,7 +40,7 @@ class ArrayItems(Reachable):
         if backend := array_backend(self.array):
             return backend
         parts = [_bounds(part) for operand in operands for part in _parts(operand)]
-        return backend_within(parts) or next((part.backend for part in parts if type(part) is masks.Masked), None)
+        return staging_backend(parts)
 
     def __getitem__(self, index: object) -> Any:
         if (result := by_stand_in(_get, self.array, index)) is not NotImplemented:
@@ -45,10 +48,10 @@ class ArrayItems(Reachable):
         backend = self._backend(index)
         if backend is None:
             return self.array[index]
+        if self._has_traced_size(backend, _parts(index)):
+            return SIZED["read"](backend, self.array, index)
         index = self._checked(backend, index)
         parts = _parts(index)
-        if not backend.dynamic_shapes and (position := masks.find_mask(backend, parts)) is not None:
-            return masks.read(backend, dtypes.graph_constant(backend, self.array), parts, position)
         if backend.dynamic_shapes or not _has_window(parts):
             return item_of(backend, self.array, index)
         take, put = self._window(backend, parts)
@@ -66,6 +69,9 @@ class ArrayItems(Reachable):
             hooks.before_store(self.array)
             self.array[index] = value
             return
+        if is_stand_in(value) or self._has_traced_size(backend, _parts(index)):
+            SIZED["write"](backend, self.array, index, value)
+            return
         index, value = self._checked(backend, index), dtypes.frozen(backend, value)
         array, parts = dtypes.graph_constant(backend, self.array), _parts(index)
         if name := facts_of(self.array).aliased_by:
@@ -73,8 +79,6 @@ class ArrayItems(Reachable):
             raise refusal(cause, "Clone it first, or write into the original.")
         if backend.dynamic_shapes:
             contents = backend.set_item(array, index, value)
-        elif (position := masks.find_mask(backend, parts)) is not None:
-            contents = masks.written(backend, array, parts, position, value)
         elif _has_window(parts):
             contents = self._window(backend, parts)[1](array, value)
         else:
@@ -83,10 +87,29 @@ class ArrayItems(Reachable):
             described(contents, Facts(is_numpy=True))
         array_writes.write(self.array, contents, index=index)
 
+    def _has_traced_size(self, backend: Backend, parts: tuple[Any, ...]) -> bool:
+        if backend.dynamic_shapes:
+            return False
+        for part in filter(backend.is_traced, parts):
+            refuse_lost_mask(part)
+        slices = (at for at, part in enumerate(parts) if _has_window((part,)))
+        return (
+            any(map(is_stand_in, parts))
+            or masks.has_mask(backend, parts)
+            or any(self._width(parts[at], at) is None for at in slices)
+        )
+
+    def _width(self, part: slice, position: int) -> int | None:
+        """The size of a slice whose start is traced, if that is constant."""
+        thunk = self._widths[position] if self._widths else None
+        width = thunk() if thunk else distance(part.start, part.stop)
+        is_window = not (width is None or tracer_backend(width) or tracer_backend(part.step) or (part.step or 1) < 0)
+        return max(operator.index(width), 0) if is_window else None  # type: ignore[arg-type]
+
     def _checked(self, backend: Backend, index: object) -> Any:
         """`index` for the backend. NumPy raises where it is out of range, and a graph would clamp it."""
         parts, is_numpys = _parts(index), facts_of(self.array).is_numpy
-        for part, axis in zip(parts, _axes(parts, len(self.array.shape)) if is_numpys else parts, strict=True):
+        for part, axis in zip(parts, axes_of(parts, len(self.array.shape)) if is_numpys else parts, strict=True):
             if not backend.is_traced(part):
                 if is_numpys and type(part) is int and not -self.array.shape[axis] <= part < self.array.shape[axis]:
                     raise _out_of_bounds(axis, self.array.shape[axis])
@@ -128,15 +151,7 @@ class ArrayItems(Reachable):
         return take, put
 
     def _start_and_width(self, backend: Backend, part: slice, position: int, size: int) -> tuple[Any, int]:
-        thunk = self._widths[position] if self._widths else None
-        width = thunk() if thunk else None
-        if width is None or tracer_backend(width) or tracer_backend(part.step) or (part.step or 1) < 0:
-            raise refusal(
-                "The size of this slice is traced, but a graph's shapes are fixed",
-                "Write a window as x[i : i + k] with a plain k, or keep the whole axis and mask it with where().",
-            )
-        width = max(operator.index(width), 0)
-        known = facts_of(part.start)
+        width, known = self._width(part, position) or 0, facts_of(part.start)
         if known.span and Interval(0, size - width).covers(known.span):
             return part.start, width
         if known.range:
@@ -170,7 +185,7 @@ def _has_window(parts: tuple[Any, ...]) -> bool:
     return any(isinstance(part, slice) and backend_within(_bounds(part)) for part in parts)
 
 
-def _axes(parts: tuple[Any, ...], rank: int) -> list[int]:
+def axes_of(parts: tuple[Any, ...], rank: int) -> list[int]:
     """The first axis that each part of an index applies to."""
 
     def count(part: Any) -> int:

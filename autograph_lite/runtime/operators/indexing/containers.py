@@ -11,6 +11,7 @@ from autograph_lite.frameworks.active import tracer_backend
 from autograph_lite.frameworks.backend import Backend
 from autograph_lite.runtime.context import state
 from autograph_lite.runtime.heap import hooks, merged_containers
+from autograph_lite.runtime.operators import updates
 from autograph_lite.runtime.operators.arithmetic import as_integer
 from autograph_lite.runtime.operators.branches import truth
 from autograph_lite.runtime.operators.comparisons import compare
@@ -86,6 +87,9 @@ class ContainerItems:
         for key, new in updates.items():
             container[key] = new
         _note_changed(container)
+
+    def by_candidates(self, index: object) -> Any:
+        return updates.by_candidates(self._container, index)
 
     def __delitem__(self, index: object) -> None:
         if by_stand_in(_delete, self._container, index) is not NotImplemented:

@@ -52,7 +52,7 @@ class _ObjectItems:
     def __getitem__(self, index: object) -> Any:
         if method := special_method(self._owner, "__getitem__"):
             return method(index)
-        return converted(operator.getitem)(self._owner, index) if state.stand_ins else self._owner[index]
+        return converted(self._owner.__getitem__)(index) if state.stand_ins else self._owner[index]
 
     def __setitem__(self, index: object, value: object) -> None:
         if method := special_method(self._owner, "__setitem__"):

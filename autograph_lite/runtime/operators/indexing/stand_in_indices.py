@@ -22,7 +22,7 @@ def by_stand_in(access: Callable[..., Any], owner: object, index: object, *value
 
 def _first(value: object) -> StandIn | None:
     if is_stand_in(value):
-        return value
+        return None if value.staged_is_array else value
     return next((found for part in _parts(value) if (found := _first(part)) is not None), None)
 
 

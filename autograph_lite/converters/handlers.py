@@ -73,7 +73,7 @@ class Handlers(Rewriter):
     visit_TryStar = visit_Try
 
     def _variables(self, block: list[Node], anchor: Node) -> Node:
-        """A lambda that is never called. Its cells are the variables of this block, which the runtime can then reach."""
+        """A lambda that is never called. Through its cells the runtime reaches the variables of this block."""
         names = {node.id for root in block for node in walk(root) if type(node) is gast.Name} | scopes.bound_names(
             block
         )

@@ -182,7 +182,7 @@ class OneOf(StandIn):
             raise AttributeError(name)
         return self.staged_split(lambda value: getattr(value, name))
 
-    def __call__(self, *arguments: Any, **keywords: Any) -> Any:  # type: ignore[override]
+    def __call__(self, *arguments: Any, **keywords: Any) -> Any:
         return self.staged_split(lambda function: converted(function)(*arguments, **keywords))
 
     def __getitem__(self, index: object) -> Any:

@@ -66,7 +66,7 @@ def _split(found: list[StandIn], function: Any, arguments: tuple[Any, ...], keyw
         raise value.staged_refusal(f"{handed}, with others that make more than {_MOST_ARMS} combinations")
 
     def call(ordinary: object) -> Any:
-        held = [function, arguments, dict(keywords)]
+        held: list[Any] = [function, arguments, dict(keywords)]
         Exposed([held]).replace({id(value): ordinary})
         if any(each is value for each in _exposed(*held)):
             raise value.staged_refusal(handed)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import collections
 import functools
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from autograph_lite.frameworks.backend import Backend, Node
@@ -84,7 +84,7 @@ class Buffer(StandIn):
         ]
         return [*head, *map(Tree, made)]
 
-    def staged_family(self) -> Hashable:
+    def staged_family(self) -> Any:
         return Buffer
 
     def staged_shown(self) -> Shown:
@@ -109,8 +109,9 @@ class Buffer(StandIn):
         rows = [columns.row(self.backend, column, place) for column in self.columns]
         copies: list[object] = []
         item = self.layout.unpack(rows, lambda copy, _: (copies.append(copy), copy)[1])  # type: ignore[func-returns-value]
-        is_kept = on_change is not None and on_change is not merged_containers.is_removed
-        write_back: Any = functools.partial(on_change, item) if is_kept else on_change  # type: ignore[arg-type]
+        write_back: Any = on_change
+        if on_change is not None and on_change is not merged_containers.is_removed:
+            write_back = functools.partial(on_change, item)
         merged_containers.note_read(list(filter(merged_containers.is_mutable, copies)), write_back)
         if self.backend.immutable_arrays and (wide := [column for column in self.columns if column.shape[1:]]):
             possible = [origin for column in wide for origin in aliases.origins(column)]
@@ -126,7 +127,7 @@ class Buffer(StandIn):
         return self.taken(self.positions(), self.length).columns if self.layout.is_ring else self.columns
 
     def equal_to(self, value: object, field: int | None = None) -> Any:
-        """For each row, whether it is in use and its item, or that item's `field`, equals `value`. None if not plain."""
+        """For each row, whether it is in use and its item, or that one's `field`, is `value`. None unless plain."""
         form, backend = self.layout.item, self.backend
         form = form.fields[field] if field is not None and isinstance(form, Record) else form
         wanted = forms.generalised(backend, Constant(tree := Tree(value)), "it")
@@ -172,7 +173,7 @@ class Buffer(StandIn):
         return Buffer(new.layout, length, new.start, new.columns)
 
     def pushed_if(self, count: Any, item: object, what: str) -> Buffer:
-        """With `item` at its end if `count` is one. It is written just past the end in any case, which needs no branch."""
+        """With `item` at its end if `count` is one. It is written in any case, which needs no branch."""
         new = self.grown(1, what).put(self.length, item)
         return Buffer(new.layout, binary(self.length, "+", count), new.start, new.columns)
 

@@ -6,7 +6,7 @@ import collections
 import copy
 import itertools
 import operator
-from collections.abc import Callable, Hashable
+from collections.abc import Callable
 from typing import Any
 
 from autograph_lite.frameworks.backend import Backend, Node
@@ -252,7 +252,7 @@ class Table(Mapping, Buffered):
     def staged_parts(self, other: Tree) -> list[Tree]:
         return [Tree(list(zip(other.value, (child.value for child in other.children), strict=True)))]
 
-    def staged_family(self) -> Hashable:
+    def staged_family(self) -> Any:
         return Table, self.staged_kind, id(self.default_factory)
 
     def staged_shown(self) -> Shown:

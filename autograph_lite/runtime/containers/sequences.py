@@ -5,7 +5,7 @@ from __future__ import annotations
 import collections
 import copy
 import operator
-from collections.abc import Callable, Hashable
+from collections.abc import Callable
 from typing import Any
 
 from autograph_lite.frameworks.backend import Backend, Node
@@ -56,7 +56,7 @@ class Sequence(Buffered):
     def staged_parts(self, other: Tree) -> list[Tree]:
         return [other]
 
-    def staged_family(self) -> Hashable:
+    def staged_family(self) -> Any:
         return self.staged_kind, self.maxlen
 
     def staged_shown(self) -> Shown:
@@ -158,7 +158,7 @@ class Sequence(Buffered):
 
     def mapped(self, function: Callable[[Any], Any]) -> List:
         """A list of ``function(position)`` for each of its positions."""
-        results = of(self.staged_backend, ())
+        results: List = of(self.staged_backend, ())
         for_each(range_(self.staged_len()), lambda position: results.append(function(position)))
         return results
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 import operator
-from collections.abc import Callable, Hashable
+from collections.abc import Callable
 from typing import Any
 
 from autograph_lite.conversion.frames import refusal
@@ -28,7 +28,7 @@ _METHODS = {"|": "update", "&": "intersection_update", "-": "difference_update",
 
 
 class Set(Buffered):
-    """Each item of its buffer is a key and the member. A member that is a constant, such as a string, has a code as its key."""
+    """Each item of its buffer is a key and the member. A constant, such as a string, has a code as its key."""
 
     staged_kind = set
 
@@ -41,7 +41,7 @@ class Set(Buffered):
     def staged_parts(self, other: Tree) -> list[Tree]:
         return [Tree(_entries(self.staged_backend, other.value))]
 
-    def staged_family(self) -> Hashable:
+    def staged_family(self) -> Any:
         return Set
 
     def staged_iter(self) -> Any:

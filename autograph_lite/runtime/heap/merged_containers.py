@@ -177,7 +177,9 @@ def originals(copy: object) -> list[tuple[Any, object]] | None:
     tracked = state.merged.get(id(copy))
     if not (tracked and isinstance(tracked.identity, identities.Chosen) and identities.is_known(tracked.identity)):
         return None
-    by_identity = {each.identity: each.container for each in state.merged.values() if type(each.identity) is int}
+    by_identity: dict[Any, object] = {
+        each.identity: each.container for each in state.merged.values() if type(each.identity) is int
+    }
     if (
         not all(type(side) is int and side in by_identity for side in tracked.identity.sides)
         or id(copy) in live_heap().seen

@@ -89,6 +89,7 @@ def dict_of(*parts: object) -> Any:
 @takes_stand_ins
 def _dict(*arguments: Any, **keywords: Any) -> Any:
     source = arguments[0] if len(arguments) == 1 else {}
+    made: Any
     if isinstance(source, mappings.Mapping):
         made = source.copy()
         made.staged_kind, made.default_factory = dict, None
@@ -128,6 +129,7 @@ def sorted_(*arguments: Any, **keywords: Any) -> Any:
     if len(arguments) != 1 or not keywords.keys() <= {"key", "reverse"}:
         return sorted(*arguments, **keywords)
     source, key, reverse = arguments[0], keywords.get("key"), keywords.get("reverse", False)
+    made: Any
     if (backend := tracer_backend(source)) and type(backend.length(source)) is int and len(source):
         made = sequences.List(Buffer.of_rows(backend, source, len(source)))
     else:
@@ -152,7 +154,7 @@ FORMS: dict[Any, Callable[..., Any]] = {
 }
 
 # The methods of ordinary containers that a traced first argument makes a stand-in's.
-_SEARCHING = {
+_SEARCHING: dict[type, str] = {
     list: "count insert pop remove",
     collections.deque: "count index insert remove rotate",
     dict: "move_to_end pop setdefault",
@@ -203,7 +205,7 @@ def _is_collection(value: object) -> bool:
 
 def _needs_stand_in(owner: Any, base: type, name: str, arguments: tuple[Any, ...]) -> tuple[Backend | None, Any]:
     """The backend, if the call needs a stand-in, and the keys that it may add."""
-    first = arguments[0] if arguments else None
+    first: Any = arguments[0] if arguments else None
     if base is set and name not in _READING and name != "copy" and (region := staged_region()) and region.is_old(owner):
         is_the_same = (name == "add" and not staging_backend(first) and first in owner) or not resizing.can_widen(owner)
         return None if is_the_same else region.backend, None

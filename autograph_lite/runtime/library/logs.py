@@ -33,20 +33,21 @@ def form_of(function: Any, receiver: object) -> Callable[..., None] | None:
     logging, name = sys.modules.get("logging"), getattr(function, "__name__", "")
     if logging is None or name not in _LEVELS or getattr(function, "__module__", "") != "logging":
         return None
-    logger = logging.root if receiver is None else receiver
+    logger: Any = logging.root if receiver is None else receiver
 
     def call(*arguments: Any, **keywords: Any) -> None:
         note_effect()
         keywords["stacklevel"] = keywords.get("stacklevel", 1) + 1
         if not (backend := staging_backend(arguments)):
             return function(*arguments, **keywords)  # type: ignore[no-any-return]
-        level, template, *values = arguments if name == "log" else (_LEVELS[name], *arguments)
-        if logger.isEnabledFor(level):  # type: ignore[attr-defined]
+        given: Any = arguments if name == "log" else (_LEVELS[name], *arguments)
+        level, template, *values = given
+        if logger.isEnabledFor(level):
             message = Message(tokens(template) % Deferred(tuple(values)) if values else tokens(template))
             try:
                 backend.print(current_region(backend).path(), message.values, message.renderer(), _Log(logger, level))
             except StagingError:  # The framework prints to the standard streams only.
-                logger.log(level, "%s", message.renderer()(None), **keywords)  # type: ignore[attr-defined]
+                logger.log(level, "%s", message.renderer()(None), **keywords)
         return None
 
     return call

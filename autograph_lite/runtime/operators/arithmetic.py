@@ -188,8 +188,8 @@ def _of_numbers(
         left, right = (int(side) if type(side) is bool else as_integer(side) for side in (left, right))
     are_pythons = not any(each.range and not each.python_types for each in (a, b))
     if symbol in _DIVISIONS and are_pythons and _may_be_zero(backend, right):
-        if is_caught(backend, error := ZeroDivisionError("division by zero")):
-            checks.fail_if(backend, right == 0, error)
+        if is_caught(backend, by_zero := ZeroDivisionError("division by zero")):
+            checks.fail_if(backend, right == 0, by_zero)
     is_integer = operation.range_of is not None and all(kind in (bool, int) for kind in kinds)
     if symbol == "**":
         if is_integer and (b.range.low < 0 and (b.range.high <= 0 or is_negated) if b.range else is_negated):

@@ -26,7 +26,7 @@ def by_candidates(container: Any, index: Any) -> Callable[[Update], None] | None
         return None
     owners = merged_containers.originals(container) if state.merged else None
     size = len(container) if tracer_backend(index) else 1
-    if (owners is None and size == 1) or len(owners or [container]) * size > _MOST_CANDIDATES:
+    if (owners is None and size == 1) or (len(owners) if owners else 1) * size > _MOST_CANDIDATES:
         return None
 
     def store(owner: list[Any], position: Any, update: Update) -> None:

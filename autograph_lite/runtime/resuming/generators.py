@@ -25,7 +25,8 @@ class Generator(TracedIterator):
             nonlocal ahead
             ahead = item
 
-        self.backend, self._step, self._keep, self._item = tracing_backend(), step, keep, lambda: ahead
+        self.backend, self._step, self._keep = tracing_backend(), step, keep
+        self._item: Callable[[], Any] = lambda: ahead
         self._at: Any = _START
 
     def advance(self) -> Any:

@@ -1,4 +1,4 @@
-"""A recursion as one graph loop over a stack of frames. Each iteration runs a function up to its next call or return."""
+"""A recursion as one graph loop over a stack of frames. An iteration runs a function to its next call or return."""
 
 from __future__ import annotations
 
@@ -36,7 +36,7 @@ class _Point(NamedTuple):
     """Where a frame goes on. Its class tells which."""
 
     key: Any
-    step: FunctionType
+    step: Any
     outer: frozenset[str]  # Those of the step's cells that belong to functions around it.
     label: str | None
     names: tuple[str, ...]
@@ -59,7 +59,8 @@ class Activation(Reachable):
     """One run of a step. It says what the loop is to do next."""
 
     def __init__(self, machine: _Machine, point: _Point, cells: dict[str, CellType]) -> None:
-        self._machine, self._where = machine, lambda: (point, cells)
+        self._machine = machine
+        self._where: Callable[[], tuple[_Point, dict[str, CellType]]] = lambda: (point, cells)
 
     def calling(self, label: str | None, live: tuple[str, ...], function: Any) -> Callable[..., Any]:
         """What to call in place of `function`. With no `label`, this frame ends there."""
@@ -112,7 +113,7 @@ class _Machine(Reachable):
         shared = tuple(name for name, value in values.items() if self._is_shared((point.key, name), value, point.label))
         names = tuple(name for name in values if name not in shared)
         if (key := (point.key, point.label, names)) not in books.classes:
-            books.classes[key] = collections.namedtuple("Frame", names, rename=True)  # type: ignore[misc]
+            books.classes[key] = collections.namedtuple("Frame", names, rename=True)
             books.points[books.classes[key]] = point._replace(names=names, shared=shared)
         return books.classes[key](*(UNUSED if values[name] is UNBOUND else values[name] for name in names))
 
@@ -210,7 +211,7 @@ def run(backend: Backend, binder: Binder, function: Any, arguments: tuple[Any, .
         task = machine.entry(function, arguments, keywords)
 
     machine.order, machine.result = order, lambda: result
-    reads = [iteration, function, functools.partial(list, [point.step for point in books.points.values()])]
+    reads: list[Any] = [iteration, function, functools.partial(list, [point.step for point in books.points.values()])]
     variables = Variables((iteration,), None, ("task",), (), ("waiting",))
     stage_loop(backend, iteration, variables, Schedule(True, widens=True), reads)
     return machine.result()

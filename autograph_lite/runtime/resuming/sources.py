@@ -62,7 +62,7 @@ def has_item(source: Any, index: Any) -> Any:
     if type(source) is _Enumerated:
         return has_item(source.source, index)
     if type(source) is _Zipped:
-        return all_of(True, *(lambda each=each: has_item(each, index) for each in source.sources))  # type: ignore[misc]
+        return all_of(True, *(lambda each=each: has_item(each, index) for each in source.sources))
     return source.advance() if isinstance(source, TracedIterator) else compare(index, "<", converted(len)(source))
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import inspect
 import operator
-from collections.abc import Callable, Hashable
+from collections.abc import Callable
 from typing import Any
 
 from autograph_lite.frameworks.backend import Node
@@ -32,7 +32,7 @@ class SizedArray(Padded):
     def staged_parts(self, other: Tree) -> list[Tree]:
         return joining.parts_as(self, other)
 
-    def staged_family(self) -> Hashable:
+    def staged_family(self) -> Any:
         return "array", len(self.staged_data.shape), False
 
     def staged_type(self) -> type:

@@ -1,4 +1,4 @@
-"""The framework's functions that respect a traced size. Each takes the function, and gives NotImplemented if it cannot."""
+"""The framework's functions that respect a traced size. A rule gives NotImplemented where it cannot."""
 
 from __future__ import annotations
 
@@ -13,6 +13,7 @@ from autograph_lite.runtime.sized import indexing, padded
 from autograph_lite.runtime.sized.padded import Padded, Selection, along
 from autograph_lite.runtime.staging import checks
 from autograph_lite.runtime.values import dtypes
+from autograph_lite.runtime.values.facts import facts_of
 from autograph_lite.runtime.values.intervals import Interval
 
 Function = Callable[..., Any]
@@ -20,12 +21,13 @@ RULES: dict[str, Function] = {}
 # Their slope is the same everywhere, so padding cannot spoil it.
 _LINEAR = "add array asarray astype copy full_like negative ones_like positive subtract where zeros_like"
 _ELEMENTWISE = """
-    abs absolute arccos arccosh arcsin arcsinh arctan arctan2 arctanh bitwise_and bitwise_not bitwise_or bitwise_xor cbrt
-    ceil clip conj copysign cos cosh deg2rad degrees digamma divide elu equal erf erfc exp exp2 expit expm1 fabs floor
-    floor_divide fmax fmin fmod gammaln gelu greater greater_equal hypot imag invert isclose isfinite isinf isnan
+    abs absolute arccos arccosh arcsin arcsinh arctan arctan2 arctanh bitwise_and bitwise_not bitwise_or bitwise_xor
+    cbrt ceil clip conj copysign cos cosh deg2rad degrees digamma divide elu equal erf erfc exp exp2 expit expm1 fabs
+    floor floor_divide fmax fmin fmod gammaln gelu greater greater_equal hypot imag invert isclose isfinite isinf isnan
     leaky_relu less less_equal log log10 log1p log2 log_sigmoid logaddexp logical_and logical_not logical_or logical_xor
-    logit maximum minimum mod multiply nan_to_num not_equal pow power rad2deg radians real reciprocal relu remainder rint
-    round rsqrt selu sigmoid sign silu sin sinc sinh softplus sqrt square stop_gradient tan tanh true_divide trunc xlogy
+    logit maximum minimum mod multiply nan_to_num not_equal pow power rad2deg radians real reciprocal relu remainder
+    rint round rsqrt selu sigmoid sign silu sin sinc sinh softplus sqrt square stop_gradient tan tanh true_divide trunc
+    xlogy
 """
 
 
@@ -362,7 +364,7 @@ def making(
     backend: Backend, name: str, function: Function, arguments: tuple[Any, ...], keywords: dict[str, Any]
 ) -> Any:
     """A call with ordinary arguments whose result has a traced size. Else NotImplemented."""
-    first = arguments[0] if arguments else None
+    first: Any = arguments[0] if arguments else None
     if name in ("argwhere", "flatnonzero", "nonzero", "unique", "where"):
         is_traced = len(arguments) == 1 and not keywords and backend.is_traced(first) and padded.rank_of(first)
         return RULES[name](backend, name, function, first) if is_traced else NotImplemented
@@ -387,7 +389,7 @@ def making(
 
 
 def _room(backend: Backend, size: Any, must_be_natural: bool) -> tuple[int, Selection]:
-    known = capacities.facts_of(size).span
+    known = facts_of(size).span
     if must_be_natural and not (known and known.low >= 0):
         checks.fail_if(backend, size < 0, ValueError("negative dimensions are not allowed"))
     count = capacities.as_size(backend, backend.apply("maximum", size, 0), Interval(0, capacities.span(size).high))

@@ -20,9 +20,9 @@ _WHOLE = slice(None)
 
 
 class _Plan(NamedTuple):
-    """``data[index]`` holds the result, with these axes traced."""
+    """``data[parts]`` holds the result, with these axes traced."""
 
-    index: tuple[Any, ...]
+    parts: tuple[Any, ...]
     axes: dict[int, Selection]
     is_copy: bool  # Whether NumPy would give a copy.
     gathered: dict[int, Any]  # For each axis of that whose places are taken in another order: those places.
@@ -105,7 +105,7 @@ def _plan(backend: Backend, data: Any, own: dict[int, Selection], index: object)
         axis += width
     plan.axes.update({out + each - axis: selection for each, selection in own.items() if each >= axis})
     plan.axes.update({first_advanced + label: selection for label, selection in selected.items()})  # type: ignore[operator]
-    return plan._replace(index=tuple(plain), dropping=tuple(dropping) if selected else None)
+    return plan._replace(parts=tuple(plain), dropping=tuple(dropping) if selected else None)
 
 
 def _can_select(parts: list[Any], at: int, own: dict[int, Selection]) -> bool:
@@ -162,7 +162,7 @@ def _place(backend: Backend, position: Any, own: Selection, size: int, used: Any
 
 
 def _taken(backend: Backend, data: Any, plan: _Plan) -> Any:
-    whole = ArrayItems(data)[plan.index]
+    whole = ArrayItems(data)[plan.parts]
     if plan.merged:
         first, count = plan.merged
         shape = whole.shape
@@ -204,8 +204,8 @@ def write(backend: Backend, array: Any, index: object, value: object) -> None:
             old,
         )
     if plan.merged:
-        new = backend.apply("reshape", new, backend.get_item(holder.array, plan.index).shape)
-    holder[plan.dropping or plan.index] = new
+        new = backend.apply("reshape", new, backend.get_item(holder.array, plan.parts).shape)
+    holder[plan.dropping or plan.parts] = new
 
 
 def _spread(backend: Backend, value: object, shape: tuple[int, ...], axes: dict[int, Selection]) -> Any:

@@ -1,4 +1,4 @@
-"""A `finally` block, or a manager's exit, runs although a check in its body has failed. The failure waits until then."""
+"""A `finally` block, or a manager's exit, runs although a check in its body has failed, so the failure waits."""
 
 from __future__ import annotations
 

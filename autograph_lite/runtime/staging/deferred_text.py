@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 import operator
 import re
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from autograph_lite.frameworks.active import tracer_backend, tracing
@@ -87,7 +87,7 @@ class Text(StandIn):
         backend, pieces = self.staged_backend, self._pieces
         return Node(list(self._values), (Text, pieces), lambda values: Text(backend, pieces, values))
 
-    def staged_family(self) -> Hashable:
+    def staged_family(self) -> Any:
         return Text, self._pieces
 
     def staged_type(self) -> type:

@@ -1,4 +1,4 @@
-"""The handlers around the running line. A graph can reach those of an attempt. What any other would catch is refused."""
+"""The handlers around the running line. A graph reaches those of an attempt. What others catch is refused."""
 
 from __future__ import annotations
 
@@ -66,7 +66,7 @@ def is_caught(backend: Backend | None, error: BaseException, location: Location 
             if attempt and marker.serial < attempt.handlers.serial:
                 continue
             if marker.clause_for(type(error)) is not None or (attempt and marker.sees_errors):
-                obstacle = f"`{frame.f_code.co_qualname}` would act on it in a way that a graph cannot follow"
+                obstacle = f"`{frame.f_code.co_qualname}` would catch it, or see it, where a graph cannot follow"
                 raise _raised(
                     error,
                     f"{obstacle}: in a context manager, a generator, `except*` or a jump from `finally`",

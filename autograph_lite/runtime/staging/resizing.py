@@ -24,7 +24,7 @@ from autograph_lite.runtime.values.unusable import Invalidated
 
 # For each type of container: its stand-in, or None. The last argument has the keys that it is about to be given.
 STAND_INS: dict[type, Callable[[Backend, Any, Any], StandIn | None]] = {}
-_LIST_ITERATOR = type(iter([]))
+_LIST_ITERATOR: type = type(iter([]))
 _STALE = (
     "A container is used through a reference that was taken before its size became traced",
     "Change it in a statement of its own, and take views and iterators of it afterwards.",

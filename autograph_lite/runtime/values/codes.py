@@ -56,7 +56,7 @@ def _by_equality(kind: type, key: object) -> int:
     return _code(("key", kind, position))
 
 
-def _code(key: Hashable, value: object = None) -> int:
+def _code(key: Any, value: object = None) -> int:
     """`value` is kept, so that its identity stays its own."""
     code: int = state.codes.setdefault(key, (len(state.codes), value))[0]
     return code

@@ -7,7 +7,7 @@ where `is` and `isinstance` would give a wrong answer with no error.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any, NoReturn, TypeGuard, TypeVar
 
 from autograph_lite.conversion.frames import converted_frames, refusal
@@ -69,7 +69,7 @@ class StandIn(Reachable):
         """
         return None
 
-    def staged_family(self) -> Hashable:
+    def staged_family(self) -> Any:
         """Equal for the values that it has a join with. See `codes.py`."""
         return type(self)
 
@@ -140,6 +140,11 @@ class StandIn(Reachable):
     def staged_result(self) -> Any:
         """The ordinary value that takes its place when it leaves converted code."""
         raise self.staged_refusal("leaves converted code")
+
+    if TYPE_CHECKING:
+
+        def __getitem__(self, index: Any) -> Any: ...
+        def __setitem__(self, index: Any, value: Any) -> None: ...
 
     def __repr__(self) -> str:
         return f"<{self.staged_description[0].lower()}{self.staged_description[1:]}>"

@@ -10,7 +10,7 @@ from autograph_lite.runtime.values.stand_ins import StandIn, is_stand_in
 
 
 def by_stand_in(access: Callable[..., Any], owner: object, index: object, *value: object, stores: bool = False) -> Any:
-    """``access(owner, index, *value)`` for each ordinary value of a stand-in in `index`, or NotImplemented if it has none.
+    """``access(owner, index, *value)`` for each ordinary value of a stand-in in `index`. Else NotImplemented.
 
     With `stores`, the owner cannot hold a stand-in, so that `value` counts too.
     """

@@ -80,7 +80,8 @@ class Generated(TracedIterator):
             )
             return found
 
-        self._advance, self._item = advance, lambda: ahead
+        self._advance = advance
+        self._item: Callable[[], Any] = lambda: ahead
 
     def advance(self) -> Any:
         return self._advance()

@@ -16,7 +16,7 @@ from autograph_lite.runtime.operators.loops.iterables import Sequence, describe,
 
 
 def advance(iterator: object, position: object, backend: Backend) -> Any:
-    """Whether the iterator has an item at this position. Each such iterator in it is moved on, as Python would move it."""
+    """Whether the iterator has an item at this position. Its parts are moved on, as Python would move them."""
     if isinstance(iterator, TracedIterator):
         return iterator.advance()
     if type(iterator) is enumerate:

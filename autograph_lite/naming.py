@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Container, Iterable, Mapping
 from typing import Any
 
+RUNTIME_ROOT = "ag__"  # What generated code calls the runtime.
+
 
 class Namer:
     """Hands out names that clash with no global, no reserved name and no earlier result."""

@@ -8,10 +8,10 @@ from types import CodeType, FunctionType, MethodType
 from typing import Any, TypeVar
 
 from autograph_lite.conversion import cache
+from autograph_lite.naming import RUNTIME_ROOT as RUNTIME_ROOT
 
 T = TypeVar("T")
 
-RUNTIME_ROOT = "ag__"
 PRIVATE_RUNTIME_ROOT = "_ag__"  # In a module, where `import *` must not pass it on.
 
 IMMUTABLE_TYPE = 1 << 8  # The flag of a built-in or extension class.

@@ -22,6 +22,7 @@ import gast
 from autograph_lite.analysis.liveness import BREAK, CONTINUE, RETURN
 from autograph_lite.analysis.scopes import own_statements
 from autograph_lite.converters.rewriter import Rewriter
+from autograph_lite.naming import RUNTIME_ROOT
 from autograph_lite.syntax import templates
 from autograph_lite.syntax.nodes import LOOPS, TRIES, WITHS, Node, blocks, called_name, margin, place, split_header
 
@@ -210,7 +211,7 @@ class _Lowering:
     def _with(self, node: Node, moves: int) -> list[Node]:
         if len(node.items) > 1 and self._escapes(node.body):
             node.items, node.body = node.items[:1], [place(type(node)(node.items[1:], node.body, None), node)]
-        cancel = self._cancelled(node.body, node)
+        cancel = [] if _is_attempt(node) else self._cancelled(node.body, node)
         node.body = self._block(node.body, moves)
         if cancel:
             attempt = self._write("try:\n    pass\nexcept:\n    cancel\n    raise", node, cancel=cancel)
@@ -262,14 +263,23 @@ class _Lowering:
 
 def _cleans_up(block: list[Node]) -> bool:
     """Whether a jump from this block may run a cleanup on its way."""
-    return any(isinstance(node, WITHS) or getattr(node, "finalbody", None) for node in own_statements(block))
+    managed = (node for node in own_statements(block) if not _is_attempt(node))
+    return any(isinstance(node, WITHS) or getattr(node, "finalbody", None) for node in managed)
+
+
+def _is_attempt(node: Node) -> bool:
+    """Whether this is the `with` that the pass `attempts` has put around the body of a `try`."""
+    return isinstance(node, gast.With) and _operator(node.items[0]) == "attempt"
+
+
+def _operator(item: Node) -> str | None:
+    owner = getattr(getattr(getattr(item.context_expr, "func", None), "value", None), "id", "")
+    return called_name(item.context_expr) if RUNTIME_ROOT in owner else None
 
 
 def _may_absorb(node: Node) -> bool:
     """Whether this is a `with` after which the function goes on, on the paths where its body has raised."""
-    return isinstance(node, gast.With) and any(
-        called_name(i.context_expr) in ("attempt", "suppression") for i in node.items
-    )
+    return isinstance(node, gast.With) and any(_operator(item) in ("attempt", "suppression") for item in node.items)
 
 
 def _returns_conditionally(block: list[Node]) -> bool:
@@ -293,9 +303,21 @@ def _always_leaves(block: list[Node]) -> bool:
     last = block[-1]
     if isinstance(last, gast.If):
         return _always_leaves(last.body) and _always_leaves(last.orelse)
+    if isinstance(last, gast.Try) and _is_attempt(last.body[0]):
+        return _always_leaves(last.body[0].body + _own_else(last)) and all(
+            _always_leaves(each.body) for each in last.handlers
+        )
     if isinstance(last, gast.While) and isinstance(last.test, gast.Constant) and last.test.value:
         return not _breaks(last.body)
     return isinstance(last, (*_KINDS, gast.Raise))
+
+
+def _own_else(attempt: Node) -> list[Node]:
+    """The user's `else` block, which comes after the branches that stand for the handlers."""
+    block: list[Node] = attempt.orelse
+    for _ in attempt.handlers:
+        block = block[0].orelse
+    return block[1:]
 
 
 def _breaks(block: list[Node]) -> bool:

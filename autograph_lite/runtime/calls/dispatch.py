@@ -89,10 +89,14 @@ def make_callee(runtime: Any, variant: Variant) -> Callable[[Any], Any]:
         if issubclass(kind, type):
             return of_class(function)
         if kind is functools.partial:
-            if (new := of_framework(function)) is not function:
+            if unguarded(new := of_framework(function)) is not function:
                 return new
             new = callee(function.func)
-            return function if new is function.func else functools.partial(new, *function.args, **function.keywords)
+            return (
+                as_library(function)
+                if unguarded(new) is function.func
+                else functools.partial(new, *function.args, **function.keywords)
+            )
         return of_object(function)
 
     def known(function: FunctionType) -> Any:

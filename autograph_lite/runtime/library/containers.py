@@ -9,7 +9,7 @@ from typing import Any
 from autograph_lite.conversion.frames import refusal
 from autograph_lite.frameworks.active import tracer_backend, tracing
 from autograph_lite.frameworks.backend import Backend
-from autograph_lite.runtime.containers import mappings, sequences, sets
+from autograph_lite.runtime.containers import mappings, ordering, sequences, sets
 from autograph_lite.runtime.containers.buffers import Buffer
 from autograph_lite.runtime.containers.growing import for_each
 from autograph_lite.runtime.context import staged_region, state
@@ -138,7 +138,7 @@ def sorted_(*arguments: Any, **keywords: Any) -> Any:
         keys = made if key is None else list(map(converted(key), made))
         if len(made) < 2 or not (backend := staging_backend(keys)):
             return [made[at] for at in sorted(range(len(made)), key=keys.__getitem__, reverse=reverse)]
-        contents = sequences.ordering.sorted_by(Buffer.of(backend, made), Buffer.of(backend, keys), bool(reverse))
+        contents = ordering.sorted_by(Buffer.of(backend, made), Buffer.of(backend, keys), bool(reverse))
     else:
         contents = made.sorted_contents(key, reverse)
     result = sequences.List(contents)

@@ -198,7 +198,7 @@ def may_be_traced(iterator: object) -> bool:
 
 def parts_of(iterator: object) -> list[Any]:
     """The iterator, and those that it draws from."""
-    inner = iterator.__reduce__()[1] if type(iterator) in _WRAPPERS else ()
+    inner = iterator.__reduce__()[1] if type(iterator) is enumerate or type(iterator) is zip else ()
     return [iterator, *(part for each in inner if type(each) is not int for part in parts_of(each))]
 
 

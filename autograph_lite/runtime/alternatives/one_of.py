@@ -146,6 +146,9 @@ class OneOf(StandIn):
 
         return self.staged_split(use)
 
+    def __radd__(self, left: object) -> Any:
+        return binary(left, "+", self)
+
     def staged_len(self) -> Any:
         return self.staged_split(converted(len))
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import collections
+import copy
 import functools
 import math
 from collections.abc import Callable
@@ -13,7 +14,7 @@ from autograph_lite.frameworks.active import PLAIN_TYPES, array_backend, tracing
 from autograph_lite.runtime.context import state
 from autograph_lite.runtime.heap import hooks
 from autograph_lite.runtime.heap.escapes import Exposed, knows_stand_ins
-from autograph_lite.runtime.library import registry
+from autograph_lite.runtime.library import attributes, registry
 from autograph_lite.runtime.operators.special_methods import converted
 from autograph_lite.runtime.values.stand_ins import StandIn, answer, is_stand_in, narrowed
 
@@ -32,6 +33,8 @@ _CONTAINERS = (list, dict, collections.deque)
 
 def guarded_form(function: Any) -> Any:
     """`registry.staged_form`, behind the guard."""
+    if function is vars and state.stand_ins:
+        return attributes.variables
     form = registry.staged_form(function)
     return guarded(function, form) if tracing() and _needs_guard(function) else form
 
@@ -46,6 +49,8 @@ def guarded(function: Any, form: Callable[..., Any]) -> Callable[..., Any]:
         keywords = {name: narrowed(value) for name, value in keywords.items()}
         takes_them = id(function) in _THROUGH_HOOKS or hasattr(form, "takes_stand_ins")
         if takes_them or not (found := _exposed(function, arguments, keywords)):
+            return form(*arguments, **keywords)
+        if function is copy.deepcopy and all(hasattr(type(each), "__deepcopy__") for each in found):
             return form(*arguments, **keywords)
         result = answer(lambda each: each.staged_call(function, arguments, keywords), *found)
         return _split(found, function, arguments, keywords) if result is NotImplemented else result

@@ -8,8 +8,8 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from autograph_lite.frameworks.backend import Backend, Node
-from autograph_lite.runtime.containers import columns, stored_items
-from autograph_lite.runtime.containers.layouts import Layout, Resolve, is_plain, unchanged
+from autograph_lite.runtime.containers import columns, equality, stored_items
+from autograph_lite.runtime.containers.layouts import Layout, Resolve, unchanged
 from autograph_lite.runtime.heap import merged_containers
 from autograph_lite.runtime.operators import capacities
 from autograph_lite.runtime.operators.arithmetic import binary
@@ -127,19 +127,18 @@ class Buffer(StandIn):
         return self.taken(self.positions(), self.length).columns if self.layout.is_ring else self.columns
 
     def equal_to(self, value: object, field: int | None = None) -> Any:
-        """For each row, whether it is in use and its item, or that one's `field`, is `value`. None unless plain."""
-        form, backend = self.layout.item, self.backend
-        form = form.fields[field] if field is not None and isinstance(form, Record) else form
-        wanted = forms.generalised(backend, Constant(tree := Tree(value)), "it")
-        if not (is_plain(form) and is_plain(wanted)):
+        """For each row, whether it is in use and its item, or that one's `field`, is `value`.
+
+        None if that cannot be told for all the rows at once.
+        """
+        form, backend, arrays = self.layout.item, self.backend, self.in_order()
+        if field is not None and isinstance(form, Record):
+            form, arrays = form.fields[field], tuple(equality.columns_by_field(backend, form, arrays)[field])
+        if not (equality.is_comparable(form) and equality.can_compare(backend, value)):
             return None
-        tests = [self.positions() < self.length]
-        if _nesting(form) != _nesting(wanted):
-            return self.positions() < 0
-        tests += [
-            backend.apply("equal", column, leaf) for column, leaf in zip(self.in_order(), tree.leaves(), strict=False)
-        ]
-        return functools.reduce(functools.partial(backend.apply, "logical_and"), tests)
+        matches = equality.equal_rows(backend, form, arrays, Tree(value))
+        in_use = self.positions() < (0 if matches is False else self.length)
+        return in_use if type(matches) is bool else backend.apply("logical_and", in_use, matches)
 
     # Making another
 
@@ -227,10 +226,6 @@ def _representatives(trees: dict[int, Tree]) -> list[Tree]:
     groups = [[value for value in values if type(value) is kind] for kind in (bool, int, float)]
     others = [tree for tree in trees.values() if type(tree.value) not in (bool, int, float)]
     return others + [Tree(end(group)) for group in groups if group for end in (min, max)]
-
-
-def _nesting(form: Form) -> object:
-    return tuple(map(_nesting, form.fields)) if isinstance(form, Record) else None
 
 
 def form_for(layout: Layout, length: Form, start: Form) -> Record:

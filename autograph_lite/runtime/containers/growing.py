@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Callable
 from typing import Any
 
 from autograph_lite.frameworks.backend import Backend
 from autograph_lite.runtime.containers.buffers import Buffer
+from autograph_lite.runtime.context import state
 from autograph_lite.runtime.heap import hooks, merged_containers
 from autograph_lite.runtime.heap.escapes import Exposed
 from autograph_lite.runtime.operators import capacities
@@ -103,20 +105,31 @@ class Buffered(Growing):
     def staged_len(self) -> Any:
         return self.contents.length
 
-    def _store(self, contents: Buffer) -> None:
+    def __deepcopy__(self, memo: dict[int, Any]) -> Any:
+        if any(copy.deepcopy(each) is not each for each in self.contents.objects) or "twice" in state.stored:
+            raise self.staged_refusal("is copied deeply, and its items may share objects")
+        new = type(self).__new__(type(self))
+        vars(new).update(vars(self))
+        return new
+
+    def _store(self, contents: Buffer, *, rearranges: bool = True) -> None:
         hooks.before_store(self, "contents")
         self.contents = contents
+        if rearranges and state.stored:
+            merged_containers.note_rearranged(self)
         merged_containers.verify(self)
 
     def _write_back(self, position: Any) -> Callable[[Any], None]:
         """How a change to the item that is at `position` now reaches it."""
-        expected = [self.contents]
+        arrangement, regions = merged_containers.arrangement(self), list(state.regions)
 
         def write(item: object) -> None:
-            if self.contents is not expected[0]:
-                raise self.staged_refusal("is changed between the reading of an item and a change to that item")
-            self._store(self.contents.put(position, mapped(item, resizing.is_replaced, resizing.current), is_new=False))
-            expected[0] = self.contents
+            # A later line of a loop that began after the reading would run before this one's next turn.
+            is_near = state.regions[: len(regions)] == regions and all(r.choice for r in state.regions[len(regions) :])
+            if not is_near or merged_containers.arrangement(self) is not arrangement:
+                raise self.staged_refusal("may be changed between the reading of an item and a change to that item")
+            item = mapped(item, resizing.is_replaced, resizing.current)
+            self._store(self.contents.put(position, item, is_new=False), rearranges=False)
 
         return write
 

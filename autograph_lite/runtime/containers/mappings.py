@@ -9,31 +9,36 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
+from autograph_lite.conversion.frames import refusal
 from autograph_lite.frameworks.backend import Backend, Node
-from autograph_lite.runtime.containers import ordering, sequences
+from autograph_lite.runtime.containers import equality, ordering, sequences, stored_items
 from autograph_lite.runtime.containers.buffers import Buffer
 from autograph_lite.runtime.containers.growing import Buffered, Growing, Items, for_each
-from autograph_lite.runtime.containers.layouts import is_plain
 from autograph_lite.runtime.context import state
 from autograph_lite.runtime.heap import hooks, merged_containers
 from autograph_lite.runtime.operators import capacities
 from autograph_lite.runtime.operators.arithmetic import as_integer, binary
-from autograph_lite.runtime.operators.branches import if_exp, if_stmt, not_, python_bool
+from autograph_lite.runtime.operators.branches import all_of, if_exp, if_stmt, not_, python_bool
 from autograph_lite.runtime.operators.comparisons import compare
 from autograph_lite.runtime.operators.indexing.dispatch import items
 from autograph_lite.runtime.operators.indexing.stand_in_indices import by_stand_in
-from autograph_lite.runtime.operators.loops.iterables import iterable, unpacking
+from autograph_lite.runtime.operators.loops.iterables import iterable, range_, unpacking
 from autograph_lite.runtime.operators.special_methods import converted
 from autograph_lite.runtime.staging import checks
 from autograph_lite.runtime.staging.deferred_text import Shown
-from autograph_lite.runtime.values import forms
-from autograph_lite.runtime.values.forms import Constant, Unset
-from autograph_lite.runtime.values.stand_ins import StandIn, is_stand_in, narrowed
-from autograph_lite.runtime.values.trees import Tree, backend_within
+from autograph_lite.runtime.values.forms import Unset
+from autograph_lite.runtime.values.stand_ins import StandIn, is_stand_in, narrowed, takes_stand_ins
+from autograph_lite.runtime.values.trees import Tree, backend_within, is_numeric
 from autograph_lite.runtime.values.unusable import UNBOUND
 
 KINDS = (dict, collections.Counter, collections.defaultdict, collections.OrderedDict)
 _NO_DEFAULT: Any = object()
+_OF_COUNTS: dict[str, Callable[[Any, Any], Any]] = {
+    "+": lambda a, b: binary(a, "+", b),
+    "-": lambda a, b: binary(a, "-", b),
+    "|": lambda a, b: converted(max)(a, b),
+    "&": lambda a, b: converted(min)(a, b),
+}
 
 
 class Mapping(Growing):
@@ -77,12 +82,71 @@ class Mapping(Growing):
     def staged_compare(self, left: Any, symbol: str, right: Any) -> Any:
         if symbol == "in" and right is self:
             return python_bool(self._keyed(left, lambda key: self._find(key)[0]))
-        if symbol in ("==", "!=") and (other := right if left is self else left) is not self:
-            if other is None or type(other) is str:
-                return symbol == "!="
-            if type(other) is dict and not other:
-                return compare(self.staged_len(), symbol, 0)
-        return NotImplemented
+        if symbol not in ("==", "!="):
+            return NotImplemented
+        other = right if left is self else left
+        if not isinstance(other, (dict, Mapping)):
+            return symbol == "!=" if other is None or type(other) is str else NotImplemented
+        same = self._equals(other)
+        return python_bool(same) if symbol == "==" else not_(same)
+
+    def _equals(self, other: Any) -> Any:
+        kinds, every = {self.staged_kind, _kind_of(other)}, converted(all)
+        if kinds == {collections.OrderedDict}:
+            return compare(converted(list)(self.items()), "==", converted(list)(other.items()))
+
+        def holds(a: Any, b: Any) -> Any:
+            @takes_stand_ins
+            def has(pair: tuple[Any, Any]) -> Any:
+                is_there = kinds == {collections.Counter} or compare(pair[0], "in", b)
+                return all_of(is_there, lambda: compare(items(b)[pair[0]], "==", pair[1]))
+
+            return every(converted(map)(has, _pairs(a)))
+
+        if kinds == {collections.Counter}:  # A count of zero is as good as none.
+            return all_of(holds(self, other), lambda: holds(other, self))
+        return all_of(compare(self.staged_len(), "==", converted(len)(other)), lambda: holds(other, self))
+
+    def staged_binary(self, left: Any, symbol: str, right: Any, in_place: bool) -> Any:
+        if not all(type(side) in KINDS or isinstance(side, Mapping) for side in (left, right)):
+            return NotImplemented
+        if _kind_of(left) is _kind_of(right) is collections.Counter and symbol in _OF_COUNTS:
+            result = self._combined(left, _OF_COUNTS[symbol], right)
+            if not (in_place and left is self):
+                return result
+            self.clear()
+            self.update(result)
+            return self
+        if symbol != "|" or _kind_of(left) is collections.Counter or _kind_of(right) not in (dict, _kind_of(left)):
+            return NotImplemented
+        if not isinstance(left, Mapping):
+            left = (_named if type(right) is Named else _table)(self.staged_backend, left)
+        elif not in_place:
+            left = left.copy()
+        left.update(right)
+        return left
+
+    def staged_unary(self, symbol: str) -> Any:
+        if self.staged_kind is not collections.Counter or symbol not in ("+", "-"):
+            return super().staged_unary(symbol)
+        return self._combined(collections.Counter(), _OF_COUNTS[symbol], self)
+
+    def _combined(self, left: Any, combine: Callable[[Any, Any], Any], right: Any) -> Mapping:
+        """Two counters as one, which keeps the positive counts."""
+        result = Table(Buffer.of(self.staged_backend, []), collections.Counter, None)
+
+        def add(key: object) -> None:
+            count = combine(items(left)[key], items(right)[key])
+            if_stmt(compare(count, ">", 0), lambda: result.__setitem__(key, count), None)
+
+        for side in left, right:
+            for_each(side, add)
+        return result
+
+    def elements(self) -> Any:
+        found = sequences.of(self.staged_backend, ())
+        for_each(self.items(), lambda pair: for_each(range_(pair[1]), lambda _: found.append(pair[0])))
+        return Items(found)
 
     def staged_call(self, function: Any, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
         if len(arguments) == 1 and arguments[0] is self and function in (copy.copy, reversed):
@@ -184,6 +248,10 @@ class Mapping(Growing):
         return _View(self, None)
 
 
+def _kind_of(table: object) -> type:
+    return table.staged_kind if isinstance(table, Mapping) else type(table)
+
+
 def _pairs(source: Any) -> Any:
     """An iterator over the items of `source`, if that is a mapping."""
     return iter(iterable(source.items())) if isinstance(source, (Mapping, dict)) else None
@@ -205,27 +273,47 @@ class _View(StandIn):
     def staged_compare(self, left: Any, symbol: str, right: Any) -> Any:
         return compare(left, "in", converted(list)(self)) if symbol == "in" and right is self else NotImplemented
 
+    def staged_binary(self, left: Any, symbol: str, right: Any, in_place: bool) -> Any:
+        if symbol not in ("|", "&", "-", "^") or (self.part and self.part((0, 1))):
+            return NotImplemented
+        return binary(converted(set)(left), symbol, converted(set)(right))
+
     def staged_call(self, function: Any, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
         return self.owner._entries(self.part, backwards=True) if function is reversed else NotImplemented
 
 
-def find_key(contents: Buffer, key: object) -> tuple[Any, Any]:
-    """In a buffer of pairs, whose keys are all plain."""
-    matches = None if isinstance(contents.layout.item, Unset) else contents.equal_to(key, 0)
-    return (False, 0) if matches is None else ordering.first_true(contents.backend, matches)
+def keyed(backend: Backend, key: object, use: Callable[[Any], Any]) -> Any:
+    """``use(key)``, for a key that a buffer can be searched for."""
+    if is_key(backend, key):
+        return use(key)
+    if (result := by_stand_in(lambda _, each: keyed(backend, each, use), None, key)) is not NotImplemented:
+        return result
+    if not backend_within(key):
+        hash(key)
+    raise refusal(
+        "A key that is looked for among traced ones is not made of numbers, constants, tuples and frozen dataclasses",
+        "Use a tuple of its fields, or its position in a list.",
+    )
 
 
-def with_key(owner: Buffered, key: object, value: object) -> Buffer:
-    contents, backend = owner.contents, owner.staged_backend
-    found, position = find_key(contents, key)
-    if found is False:
-        new = contents.grown(1, owner._what).put(contents.length, (key, value))
-    else:
-        position = backend.apply("where", found, position, contents.length)
-        new = contents.grown(as_integer(not_(found)), owner._what).put(position, (key, value))
-    if not is_plain(new.layout.item.fields[0]):  # type: ignore[union-attr]
-        raise owner.staged_refusal("is given keys that are not all numbers, or all tuples of as many numbers")
-    return new
+def is_key(backend: Backend, key: object) -> bool:
+    return equality.can_compare(backend, key) and not stored_items.has_mutable_parts(key)
+
+
+def find_key(contents: Buffer, key: object, field: int | None = None) -> tuple[Any, Any]:
+    """Whether an item, or that `field` of one, is the key, and its position."""
+    if isinstance(contents.layout.item, Unset):
+        return False, 0
+    if (matches := contents.equal_to(key, field)) is None:
+        raise refusal("Objects that are made under a traced condition are keys", "Use a tuple of their fields.")
+    return ordering.first_true(contents.backend, matches)
+
+
+def with_entry(owner: Buffered, found: Any, position: Any, entry: object) -> tuple[Buffer, Any]:
+    """The contents with `entry` at the position that was found, or else at the end, and that position."""
+    contents = owner.contents
+    position = contents.length if found is False else contents.backend.apply("where", found, position, contents.length)
+    return contents.grown(as_integer(not_(found)), owner._what).put(position, entry), position
 
 
 class _FirstKeys:
@@ -236,7 +324,7 @@ class _FirstKeys:
 
 
 class Table(Mapping, Buffered):
-    """Its keys are numbers or tuples of numbers, and any of them may be traced. Finding one reads them all."""
+    """Any of its keys may be traced. Finding one reads them all."""
 
     def __init__(
         self, contents: Buffer, kind: type, default_factory: Any, first_keys: _FirstKeys | None = None
@@ -276,13 +364,18 @@ class Table(Mapping, Buffered):
         return use(self.staged_result())
 
     def _find(self, key: object) -> tuple[Any, Any]:
-        return find_key(self.contents, key)
+        return find_key(self.contents, key, 0)
+
+    def _keyed(self, key: object, use: Callable[[Any], Any]) -> Any:
+        return keyed(self.staged_backend, key, use)
 
     def _value(self, place: Any) -> Any:
         return self.contents.get(place, self._write_back(place))[1]
 
     def _put(self, key: object, value: object) -> None:
-        self._store(with_key(self, key, value))
+        contents, position = with_entry(self, *self._find(key), (key, value))
+        self._store(contents)
+        stored_items.placed((key, value), self._write_back(position))
 
     def _delete(self, place: Any) -> None:
         self._first_keys = None
@@ -398,20 +491,22 @@ def _names() -> dict[Any, str]:
     return names
 
 
-def has_plain_key(backend: Backend, key: object) -> bool:
-    return is_plain(forms.generalised(backend, Constant(Tree(key)), "a key"))
-
-
 def stand_in_for(backend: Backend, table: dict[Any, Any], like: Any) -> Mapping | None:
     """`like` has the keys that it is about to be given."""
-    kind, factory, keys = type(table), getattr(table, "default_factory", None), [*table, *(like or ())]
+    keys = [*table, *(like or ())]
     if backend_within(list(like or ())) or not keys:
-        if not all(has_plain_key(backend, key) for key in keys):
-            return None
-        return Table(Buffer.of(backend, list(table.items()), table), kind, factory, _FirstKeys(table))
-    if all(has_plain_key(backend, key) for key in keys) and not any(Tree(value).node for value in table.values()):
-        return Table(Buffer.of(backend, list(table.items()), table), kind, factory)
-    named = Named(backend, kind, factory)
+        return _table(backend, table, _FirstKeys(table)) if all(is_key(backend, key) for key in keys) else None
+    are_numbers = all(is_key(backend, key) and all(map(is_numeric, Tree(key).leaves())) for key in keys)
+    return (_table if are_numbers and not any(Tree(value).node for value in table.values()) else _named)(backend, table)
+
+
+def _table(backend: Backend, table: dict[Any, Any], first_keys: _FirstKeys | None = None) -> Mapping:
+    contents = Buffer.of(backend, list(table.items()), table)
+    return Table(contents, type(table), getattr(table, "default_factory", None), first_keys)
+
+
+def _named(backend: Backend, table: dict[Any, Any]) -> Mapping:
+    named = Named(backend, type(table), getattr(table, "default_factory", None))
     for key, value in table.items():
         named[key] = value
     return named

@@ -4,19 +4,21 @@ from __future__ import annotations
 
 import collections
 import copy
+import functools
 import operator
 from collections.abc import Callable
 from typing import Any
 
+from autograph_lite.frameworks.active import tracer_backend
 from autograph_lite.frameworks.backend import Backend, Node
-from autograph_lite.runtime.containers import buffers, ordering
+from autograph_lite.runtime.containers import buffers, ordering, stored_items
 from autograph_lite.runtime.containers.buffers import Buffer
 from autograph_lite.runtime.containers.growing import Buffered, Items, for_each
 from autograph_lite.runtime.containers.layouts import is_plain
 from autograph_lite.runtime.heap import merged_containers
 from autograph_lite.runtime.operators import capacities
 from autograph_lite.runtime.operators.arithmetic import as_integer, binary
-from autograph_lite.runtime.operators.branches import all_of, if_stmt, not_, python_bool, truth
+from autograph_lite.runtime.operators.branches import all_of, if_exp, if_stmt, not_, python_bool, truth
 from autograph_lite.runtime.operators.comparisons import compare
 from autograph_lite.runtime.operators.indexing.stand_in_indices import by_stand_in
 from autograph_lite.runtime.operators.loops.iterables import range_
@@ -54,7 +56,9 @@ class Sequence(Buffered):
         return Node([self.contents], (kind, maxlen), lambda parts: kind(parts[0], maxlen), [""])
 
     def staged_parts(self, other: Tree) -> list[Tree]:
-        return [other]
+        items = copy.copy(other)  # A merge gives one result for the same values, and the buffer is not the list.
+        items.value = items.contents = list(other.value)
+        return [items]
 
     def staged_family(self) -> Any:
         return self.staged_kind, self.maxlen
@@ -87,7 +91,7 @@ class Sequence(Buffered):
         if arguments and arguments[0] is self:
             if function is reversed:
                 return Items(self, backwards=True)
-            if function is copy.copy or (function is copy.deepcopy and not self.contents.objects):
+            if function is copy.copy:
                 return self._like(self.contents)
             if (array := self._as_array(function, arguments[1:], keywords)) is not None:
                 return array
@@ -112,6 +116,12 @@ class Sequence(Buffered):
         )
 
     def staged_binary(self, left: Any, symbol: str, right: Any, in_place: bool) -> Any:
+        if symbol == "*" and _is_count(count := right if left is self else left):
+            repeated = self._repeated(count)
+            if in_place and left is self and self.staged_is_mutable:
+                self._store(repeated.contents)
+                return self
+            return repeated
         if symbol != "+" or not all(_kind_of(side) is self.staged_kind for side in (left, right)):
             if symbol == "+" and in_place and left is self and self.staged_is_mutable:
                 return self._extended(right)
@@ -119,6 +129,14 @@ class Sequence(Buffered):
         if left is self:
             return (self if in_place and self.staged_is_mutable else self._like(self.contents))._extended(right)
         return of(self.staged_backend, left, self.staged_kind, self.maxlen)._extended(right)
+
+    def _repeated(self, count: Any) -> Any:
+        backend, contents = self.staged_backend, self._like(self.contents).contents
+        if self.maxlen is not None:
+            raise self.staged_refusal("has a maxlen, and is repeated")
+        length = capacities.not_negative(binary(contents.length, "*", converted(max)(converted(int)(count), 0)))
+        places = backend.apply("arange", capacities.room(backend, length, 1, self._what))
+        return self._like(contents.taken(places % backend.apply("maximum", contents.length, 1), length))
 
     def _extended(self, source: object) -> Sequence:
         for_each(self._like(self.contents) if source is self else source, lambda item: self._add(item))
@@ -133,7 +151,8 @@ class Sequence(Buffered):
             grown = contents.grown(1, self._what, limit).turned(is_full)
             self._store(grown.put(grown.length - 1, item))
         else:
-            self._store(contents.grown(1, self._what).put(contents.length, item))
+            self._store(contents.grown(1, self._what).put(contents.length, item), rearranges=False)
+            stored_items.placed(item, self._write_back(contents.length))
 
     def staged_compare(self, left: Any, symbol: str, right: Any) -> Any:
         if symbol == "in":
@@ -141,6 +160,8 @@ class Sequence(Buffered):
         if symbol == "is":
             return NotImplemented
         if symbol not in ("==", "!="):
+            if _kind_of(left) is _kind_of(right):
+                return python_bool(_ordered(self.staged_backend, left, symbol, right))
             return self.staged_split(lambda plain: compare(*(plain if s is self else s for s in (left, symbol, right))))
         other = right if left is self else left
         if _kind_of(other) is None:
@@ -203,7 +224,10 @@ class Sequence(Buffered):
         size = max(min(self.contents.layout.capacity, capacities.span(length).high), 1)
         return self._like(self.contents.taken(start + step * backend.apply("arange", size), length))
 
-    def index(self, item: object) -> Any:
+    def index(self, item: object, start: Any = None, stop: Any = None) -> Any:
+        if start is not None:
+            first = capacities.slice_of(self.staged_backend, slice(start, stop), self.staged_len())[0]
+            return binary(Sequence(self.contents)[start:stop].index(item), "+", first)
         found, position = self._find(item)
         self._fail_if(not_(found), ValueError(f"the value is not in the {self.staged_kind.__name__}"))
         return position
@@ -218,7 +242,7 @@ class Sequence(Buffered):
 
     def sorted_contents(self, key: Any, reverse: object) -> Buffer:
         keys = self if key is None else self.mapped(lambda at: converted(key)(self.contents.get(at)))
-        return ordering.sorted_by(self.contents, keys.contents, bool(reverse))
+        return sorted_by(self.contents, keys.contents, reverse)
 
 
 class _Mutable(Sequence):
@@ -326,6 +350,31 @@ _CLASSES: dict[type, Any] = {tuple: Sequence, list: List, deque: Deque}
 
 def _kind_of(value: object) -> type | None:
     return value.staged_type() if hasattr(type(value), "staged_type") else type(value)  # type: ignore[attr-defined]
+
+
+def _ordered(backend: Backend, left: Any, symbol: str, right: Any) -> Any:
+    """The first items that differ decide, and else the lengths do."""
+    a, b = (side.contents if isinstance(side, Sequence) else Buffer.of(backend, list(side)) for side in (left, right))
+    if isinstance(a.layout.item, Unset) or isinstance(b.layout.item, Unset):
+        return compare(a.length, symbol, b.length)
+
+    def differ(at: Any) -> Any:
+        return python_bool(all_of(at < b.length, lambda: compare(a.get(at), "!=", b.get(at))))
+
+    found, first = Sequence(a).mapped(differ)._find(True)
+    by_lengths = compare(a.length, symbol, b.length)
+    return if_exp(found, lambda: truth(compare(a.get(first), symbol, b.get(first))), lambda: by_lengths)
+
+
+def sorted_by(items: Buffer, keys: Buffer, reverse: object) -> Buffer:
+    by = functools.partial(ordering.sorted_by, items, keys)
+    result: Buffer = if_exp(reverse, lambda: by(True), lambda: by(False))
+    return result
+
+
+def _is_count(value: object) -> bool:
+    backend = tracer_backend(value)
+    return (of := backend.type_of(value)).kind in ("int", "bool") and not of.shape if backend else type(value) is int
 
 
 def _integer(backend: Backend, index: Any, kind: type) -> Any:

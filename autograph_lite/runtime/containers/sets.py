@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import copy
-import operator
 from collections.abc import Callable
 from typing import Any
 
@@ -14,22 +13,18 @@ from autograph_lite.runtime.containers.buffers import Buffer, form_of_list
 from autograph_lite.runtime.containers.growing import Buffered, Items, for_each
 from autograph_lite.runtime.operators.branches import all_of, if_stmt, not_, python_bool
 from autograph_lite.runtime.operators.comparisons import compare
-from autograph_lite.runtime.operators.indexing.stand_in_indices import by_stand_in
 from autograph_lite.runtime.operators.loops.iterables import in_any_order
 from autograph_lite.runtime.operators.special_methods import converted
 from autograph_lite.runtime.values import forms
-from autograph_lite.runtime.values.codes import constant_code
 from autograph_lite.runtime.values.forms import Constant, Form, Record
 from autograph_lite.runtime.values.join import join
 from autograph_lite.runtime.values.mismatches import Place
-from autograph_lite.runtime.values.trees import Tree, backend_within
+from autograph_lite.runtime.values.trees import Tree
 
 _METHODS = {"|": "update", "&": "intersection_update", "-": "difference_update", "^": "symmetric_difference_update"}
 
 
 class Set(Buffered):
-    """Each item of its buffer is a key and the member. A constant, such as a string, has a code as its key."""
-
     staged_kind = set
 
     def __init__(self, contents: Buffer) -> None:
@@ -39,7 +34,7 @@ class Set(Buffered):
         return Node([self.contents], Set, lambda parts: Set(parts[0]), [""])
 
     def staged_parts(self, other: Tree) -> list[Tree]:
-        return [Tree(_entries(self.staged_backend, other.value))]
+        return [Tree(list(other.value))]
 
     def staged_family(self) -> Any:
         return Set
@@ -51,10 +46,10 @@ class Set(Buffered):
         )
 
     def staged_unordered(self) -> Items:
-        return Items(self, part=operator.itemgetter(1))
+        return Items(self)
 
     def staged_call(self, function: Any, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
-        return self.copy() if function in (copy.copy, copy.deepcopy) and arguments[0] is self else NotImplemented
+        return self.copy() if function is copy.copy and arguments[0] is self else NotImplemented
 
     def staged_binary(self, left: Any, symbol: str, right: Any, in_place: bool) -> Any:
         if symbol not in _METHODS or not all(type(side) in (set, frozenset, Set) for side in (left, right)):
@@ -77,14 +72,13 @@ class Set(Buffered):
         return python_bool(all_of(sizes, lambda: not_(of(self.staged_backend, part).difference(whole))))
 
     def _keyed(self, member: object, use: Callable[[Any], Any]) -> Any:
-        result = by_stand_in(lambda _, each: self._keyed(each, use), self, member)
-        return use(member) if result is NotImplemented else result
+        return mappings.keyed(self.staged_backend, member, use)
 
     def _find(self, member: object) -> tuple[Any, Any]:
-        return mappings.find_key(self.contents, _key(self.staged_backend, member))
+        return mappings.find_key(self.contents, member)
 
     def add(self, member: object) -> None:
-        self._keyed(member, lambda each: self._store(mappings.with_key(self, _key(self.staged_backend, each), each)))
+        self._keyed(member, lambda each: self._store(mappings.with_entry(self, *self._find(each), each)[0]))
 
     def discard(self, member: object) -> None:
         def take_out(each: object) -> None:
@@ -152,19 +146,6 @@ class Set(Buffered):
         return not_(self.intersection(source))
 
 
-def _key(backend: Backend, member: object) -> Any:
-    if mappings.has_plain_key(backend, member):
-        return member
-    if backend_within(member):
-        raise refusal("A traced member of a set is not a number or a tuple of numbers", "Keep these in a list.")
-    hash(member)
-    return ((constant_code(member),),)  # Nested, so that it is unlike any key that is likely beside it.
-
-
-def _entries(backend: Backend, members: Any) -> list[tuple[Any, Any]]:
-    return [(_key(backend, member), member) for member in members]
-
-
 def of(backend: Backend, source: object) -> Set:
     if type(source) is Set:
         return source.copy()
@@ -176,7 +157,7 @@ def of(backend: Backend, source: object) -> Set:
 
 
 def stand_in_for(backend: Backend, members: Any, like: object) -> Set:
-    return Set(Buffer.of(backend, _entries(backend, members)))
+    return Set(Buffer.of(backend, list(members)))
 
 
 def join_sets(backend: Backend, a: Form, b: Form, place: Place) -> Form | None:
@@ -184,7 +165,7 @@ def join_sets(backend: Backend, a: Form, b: Form, place: Place) -> Form | None:
     for ours, other in (a, b), (b, a):
         if isinstance(ours, Record) and type(ours.example.value) is Set and isinstance(other, Constant):
             if type(other.tree.value) is set:
-                listed = forms.opened(backend, Constant(Tree(_entries(backend, other.tree.value))), place.label)
+                listed = forms.opened(backend, Constant(Tree(list(other.tree.value))), place.label)
                 assert isinstance(listed, Record)
                 contents = join(backend, ours.fields[0], form_of_list(backend, listed, place.label), place)
                 return Record(ours.example, (contents,))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
@@ -9,11 +10,11 @@ from autograph_lite.conversion.frames import refusal
 from autograph_lite.runtime.containers.layouts import Layout
 from autograph_lite.runtime.context import state
 from autograph_lite.runtime.heap import merged_containers
-from autograph_lite.runtime.staging import records
+from autograph_lite.runtime.staging import records, resizing
 from autograph_lite.runtime.values import forms
 from autograph_lite.runtime.values.forms import UNUSED, Array, Constant, Form, Record
 from autograph_lite.runtime.values.stand_ins import is_stand_in
-from autograph_lite.runtime.values.trees import Tree
+from autograph_lite.runtime.values.trees import Tree, mapped
 
 
 def _mutable_parts(tree: Tree) -> Iterator[object]:
@@ -23,17 +24,32 @@ def _mutable_parts(tree: Tree) -> Iterator[object]:
         yield from _mutable_parts(child)
 
 
+def has_mutable_parts(item: object) -> bool:
+    return any(True for _ in _mutable_parts(Tree(item)))
+
+
 def storing(item: object, source: object = None) -> Tree:
     """The item, taken apart. It is watched from now on. `source` is the list that the buffer replaces, if any."""
     tree = Tree(item)
     if tree.node is None and type(item) in (bool, int, float):
         return tree
     outermost = next((region for region in state.regions if not region.is_root), None)
+    # A set is held by identity, so those that all the iterations of a loop make would be one.
+    if outermost and (made := [each for each in tree.leaves() if type(each) is set and not outermost.is_old(each)]):
+        for each in {id(each): each for each in made}.values():
+            resizing.widen(outermost.backend, each)
+        tree = Tree(item := mapped(item, resizing.is_replaced, resizing.current))
     while outermost and records.adopt([tree], outermost.is_old):
         tree = Tree(item)
     for part in _mutable_parts(tree):
         merged_containers.note_stored(part, source)
     return tree
+
+
+def placed(item: object, write_back: Callable[[Any], None]) -> None:
+    """`item` has just been stored, and this is how a change to it reaches the buffer."""
+    if parts := list(_mutable_parts(Tree(item))):
+        merged_containers.note_placed(parts, functools.partial(write_back, item))
 
 
 def note_shared(*items: Tree) -> None:

@@ -119,8 +119,23 @@ def note_stored(container: object, source: object) -> None:
     if in_each_iteration or (_is_stored(tracked) and not is_moved):
         note_stored_twice()
     state.stored.add("any")
-    tracked.origins |= {(_STORED, _path())}
     tracked.write_back, tracked.source = None, id(source)
+    for each in tracked, *_may_be(tracked):
+        each.origins |= {(_STORED, _path())}
+
+
+def _may_be(tracked: _Tracked) -> list[_Tracked]:
+    """The other containers that a choice may have made this one."""
+    own = [origin for origin in tracked.origins if origin[0] is not _STORED]
+    others = (each for each in state.merged.values() if each is not tracked and (each.place or tracked.place))
+    return [each for each in others if aliases.overlap(each.origins, own)]
+
+
+def note_placed(parts: Sequence[object], write_back: Callable[[], None]) -> None:
+    """These are the mutable parts of an item that has just been stored."""
+    item = object()
+    for tracked in filter(None, map(state.merged.get, map(id, parts))):
+        tracked.write_back, tracked.item = write_back, item
 
 
 def note_stored_twice() -> None:
@@ -128,6 +143,16 @@ def note_stored_twice() -> None:
     if "changed" in state.stored:
         raise _changed_item()
     state.stored.add("twice")
+
+
+def note_rearranged(owner: object) -> None:
+    """The items that were read from this container may no longer be where they were."""
+    state.codes.setdefault(arrangement, {})[id(owner)] = object()
+
+
+def arrangement(owner: object) -> object:
+    """The same for as long as no line that is traced moves or replaces an item of this container."""
+    return state.codes.get(arrangement, {}).get(id(owner))
 
 
 def is_removed(*item: object) -> None:
@@ -155,6 +180,8 @@ def _changed_item() -> Exception:
 def _write_back(changed: _Tracked, is_prompt: bool) -> None:
     others = [each for each in state.merged.values() if each.item is not changed.item and _is_stored(each)]
     others = [each for each in others if not each.write_back is changed.write_back is is_removed]
+    # An item that was stored, and not read, is a different object from each other one that was.
+    others = [each for each in others if not (type(each.identity) is type(changed.identity) is int)]
     reachable = live_heap().seen if others else {}
     is_alone = "twice" not in state.stored and not any(id(each.container) in reachable for each in others)
     if not (changed.write_back and is_alone and (is_prompt or changed.write_back is is_removed)):

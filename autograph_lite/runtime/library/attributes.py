@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import operator
+import sys
 from collections.abc import Callable
 from typing import Any
 
@@ -10,6 +11,7 @@ from autograph_lite.runtime.context import state
 from autograph_lite.runtime.operators.branches import if_exp, python_bool, truth
 from autograph_lite.runtime.operators.comparisons import compare
 from autograph_lite.runtime.operators.indexing.dispatch import items
+from autograph_lite.runtime.values.absences import without_absent
 from autograph_lite.runtime.values.stand_ins import is_stand_in, narrowed, takes_stand_ins
 from autograph_lite.runtime.values.unusable import UNBOUND
 
@@ -31,6 +33,15 @@ def _hasattr(*arguments: Any) -> Any:
     if len(arguments) != 2 or not state.stand_ins:
         return hasattr(*arguments)
     return python_bool(truth(compare(getattr(*arguments, UNBOUND), "is not", UNBOUND)))
+
+
+def variables(*arguments: Any) -> Any:
+    """`vars`, which would show an attribute that only some paths have."""
+    if not arguments:
+        return sys._getframe(1).f_locals
+    if is_stand_in(owner := narrowed(arguments[0])):
+        raise owner.staged_refusal("is asked for all its attributes")
+    return without_absent(vars(owner, *arguments[1:]))
 
 
 @takes_stand_ins

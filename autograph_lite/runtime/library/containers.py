@@ -9,7 +9,7 @@ from typing import Any
 from autograph_lite.conversion.frames import refusal
 from autograph_lite.frameworks.active import tracer_backend, tracing
 from autograph_lite.frameworks.backend import Backend
-from autograph_lite.runtime.containers import mappings, ordering, sequences, sets
+from autograph_lite.runtime.containers import mappings, sequences, sets, stored_items
 from autograph_lite.runtime.containers.buffers import Buffer
 from autograph_lite.runtime.containers.growing import for_each
 from autograph_lite.runtime.context import staged_region, state
@@ -21,10 +21,12 @@ from autograph_lite.runtime.operators.loops import iterables
 from autograph_lite.runtime.operators.loops.statements import for_stmt
 from autograph_lite.runtime.operators.special_methods import converted
 from autograph_lite.runtime.staging import resizing
+from autograph_lite.runtime.staging.traced_index import element
 from autograph_lite.runtime.values.stand_ins import is_stand_in, takes_stand_ins
 from autograph_lite.runtime.values.trees import staging_backend
 
 _LONGEST_PLAIN = 64  # A longer list that is made from a buffer stays one.
+_MOST_CHOSEN = 16
 
 
 def _append(owner: object, item: object) -> None:
@@ -112,6 +114,16 @@ def _dict(*arguments: Any, **keywords: Any) -> Any:
 
 
 @takes_stand_ins
+def from_keys(keys: Any, value: object = None, /) -> Any:
+    """`dict.fromkeys`"""
+    made: dict[Any, Any] = {}
+    if not staging_backend(keys := listed(keys)):
+        return dict.fromkeys(keys, value)
+    for_each(keys, lambda key: items(made).__setitem__(key, value))
+    return made
+
+
+@takes_stand_ins
 def _counter(*arguments: Any, **keywords: Any) -> Any:
     if len(arguments) != 1 or arguments[0] is None or isinstance(arguments[0], dict):
         return collections.Counter(*arguments, **keywords)
@@ -136,9 +148,15 @@ def sorted_(*arguments: Any, **keywords: Any) -> Any:
         made = listed(unordered(source) if key is None else source)
     if type(made) is list:
         keys = made if key is None else list(map(converted(key), made))
-        if len(made) < 2 or not (backend := staging_backend(keys)):
+        if len(made) < 2:
+            return made
+        if not (backend := staging_backend(keys, reverse)):
             return [made[at] for at in sorted(range(len(made)), key=keys.__getitem__, reverse=reverse)]
-        contents = ordering.sorted_by(Buffer.of(backend, made), Buffer.of(backend, keys), bool(reverse))
+        if len(made) <= _MOST_CHOSEN and any(map(stored_items.has_mutable_parts, made)):
+            # Each is chosen from the objects themselves, so that a change to it reaches the one that it is.
+            ranks = sequences.sorted_by(Buffer.of(backend, range(len(made))), Buffer.of(backend, keys), reverse)
+            return [element(backend, made, ranks.get(at)) for at in range(len(made))]
+        contents = sequences.sorted_by(Buffer.of(backend, made), Buffer.of(backend, keys), reverse)
     else:
         contents = made.sorted_contents(key, reverse)
     result = sequences.List(contents)

@@ -12,11 +12,12 @@ from typing import Any
 
 from autograph_lite.frameworks.active import tracer_backend, tracing
 from autograph_lite.frameworks.backend import Backend
+from autograph_lite.runtime.containers.sequences import Sequence
 from autograph_lite.runtime.context import state
 from autograph_lite.runtime.heap.reachability import Reachable
 from autograph_lite.runtime.library.framework_calls import refuse_counting
 from autograph_lite.runtime.operators.arithmetic import binary
-from autograph_lite.runtime.operators.branches import Thunk, any_of, backend_of, bool_, if_stmt, not_, truth
+from autograph_lite.runtime.operators.branches import Thunk, any_of, backend_of, bool_, if_exp, if_stmt, not_, truth
 from autograph_lite.runtime.operators.comparisons import compare
 from autograph_lite.runtime.operators.loops import cursors, iterables
 from autograph_lite.runtime.operators.loops.statements import for_stmt
@@ -236,9 +237,20 @@ def _extreme(builtin: Callable[..., Any], symbol: str) -> Callable[..., Any]:
         terms = unordered(terms) if key is None else terms
         if key is None and (backend := _vector(terms)) and terms.shape[0]:
             return _extreme_of_vector(backend, terms, name)
+        if key and isinstance(terms, Sequence) and terms.contents.layout.has_mutable_items():
+            return _best_item(terms, builtin, symbol, key, keywords)
         return _best(terms, builtin, symbol, key, keywords)
 
     return call
+
+
+def _best_item(terms: Sequence, builtin: Callable[..., Any], symbol: str, key: Any, keywords: dict[str, Any]) -> Any:
+    """It is read by its position, so that a change to it can be written back."""
+
+    def read() -> Any:
+        return terms[_best(iterables.range_(terms.staged_len()), builtin, symbol, lambda at: key(terms[at]), {})]
+
+    return if_exp(terms, read, lambda: keywords["default"]) if "default" in keywords else read()
 
 
 def _best(terms: object, builtin: Callable[..., Any], symbol: str, key: Any, keywords: dict[str, Any]) -> Any:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import collections
 import enum
 import functools
 import operator
@@ -37,7 +38,8 @@ COMPARISONS: dict[str, Callable[[Any, Any], Any]] = {
 }
 compared: SideTable[tuple[object, str, object]] = SideTable()  # What each mask was made from.
 _NEGATIONS = {"not in": "in", "is not": "is"}
-_COLLECTIONS: tuple[Any, ...] = (tuple, list, set, frozenset, dict, type({}.keys()), type({}.values()))
+_SEARCHED: tuple[Any, ...] = (tuple, list, collections.deque, type({}.values()))
+_COLLECTIONS: tuple[Any, ...] = (*_SEARCHED, set, frozenset, dict, type({}.keys()))
 
 
 def compare(left: object, symbol: str, right: object) -> Any:
@@ -110,15 +112,27 @@ def _converted_comparison(left: Any, symbol: str, right: Any) -> Any:
     name = f"__{COMPARISONS[symbol].__name__}__"
     if method := special_method(left, name):
         return method(right)
-    generated = getattr(class_attribute(kind, "__eq__" if symbol == "!=" else name), "__code__", None)
-    if generated and generated.co_filename == "<string>" and hasattr(kind, "__dataclass_fields__"):
-        import dataclasses
-
-        names = [field.name for field in dataclasses.fields(kind) if field.compare]
+    if (names := compared_fields(kind, symbol)) is not None:
         fields = [tuple(getattr(side, name) for name in names) for side in (left, right)]
         if backend_within(*fields):
             return compare(fields[0], symbol, fields[1])
     return NotImplemented
+
+
+def compared_fields(kind: type, symbol: str) -> list[str] | None:
+    """The fields that a dataclass's generated method compares. None if it has no such method."""
+    method = class_attribute(kind, "__eq__" if symbol == "!=" else f"__{COMPARISONS[symbol].__name__}__")
+    code = getattr(method, "__code__", None)
+    if not (code and code.co_filename == "<string>" and hasattr(kind, "__dataclass_fields__")):
+        return None
+    import dataclasses
+
+    return [field.name for field in dataclasses.fields(kind) if field.compare]
+
+
+def is_hashed_by_parts(value: object) -> bool:
+    kind = type(value)
+    return issubclass(kind, tuple) or (compared_fields(kind, "==") is not None and kind.__hash__ is not None)
 
 
 def chain(symbols: Sequence[str], left: object, right: object, *rest: Thunk) -> Any:
@@ -160,7 +174,7 @@ def _is(left: object, right: object) -> Any:
 
 
 def _compares_by_element(left: object, right: object, symbol: str) -> bool:
-    for base in tuple, list, dict:
+    for base in tuple, list, dict, collections.deque:
         if issubclass(type(left), base) and issubclass(type(right), base):
             inherited = all(class_attribute(type(side), "__eq__") is base.__eq__ for side in (left, right))
             return inherited and (base is not dict or symbol in ("==", "!="))
@@ -171,7 +185,8 @@ def _compare_trees(left: Tree, symbol: str, right: Tree) -> Any:
     if is_stand_in(left.value) or is_stand_in(right.value):
         return truth(compare(left.value, symbol, right.value))
     if not _compares_by_element(left.value, right.value, symbol):
-        return truth(_of_leaves(left.value, symbol, right.value))
+        result = _converted_comparison(left.value, symbol, right.value)
+        return truth(_of_leaves(left.value, symbol, right.value) if result is NotImplemented else result)
     if symbol == "!=":
         return not_(_compare_trees(left, "==", right))
     if isinstance(left.value, dict):
@@ -234,7 +249,7 @@ def _contains(container: Any, item: Any) -> Any:
     if method := special_method(container, "__contains__"):
         return python_bool(truth(method(item)))
     base = next((base for base in _COLLECTIONS if issubclass(type(container), base)), None)
-    searched = (item, list(container)) if base in (tuple, list, _COLLECTIONS[-1]) and type(container) is base else item
+    searched = (item, list(container)) if base in _SEARCHED and type(container) is base else item
     if base is None or not (backend := backend_within(searched)):
         if base and state.merged:
             merged_containers.refuse_search(item, container)

@@ -25,6 +25,7 @@ def mirror(changed: Any, before: list[object], other: Any, are_same: Any, label:
     """`before` has all that `changed` held."""
     backend, old = tracer_backend(are_same), list(before)
     hooks.before_store(other)
+    merged_containers.note_rearranged(other)
 
     def overwrite() -> None:
         source, target = changed, resizing.current(other)

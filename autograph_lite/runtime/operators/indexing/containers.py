@@ -14,7 +14,7 @@ from autograph_lite.runtime.heap import hooks, merged_containers
 from autograph_lite.runtime.operators import updates
 from autograph_lite.runtime.operators.arithmetic import as_integer
 from autograph_lite.runtime.operators.branches import truth
-from autograph_lite.runtime.operators.comparisons import compare
+from autograph_lite.runtime.operators.comparisons import compare, is_hashed_by_parts
 from autograph_lite.runtime.operators.indexing.stand_in_indices import by_stand_in
 from autograph_lite.runtime.operators.special_methods import converted
 from autograph_lite.runtime.staging import checks, resizing
@@ -173,7 +173,7 @@ def _tracing(index: object) -> Backend | None:
         return None
     if type(index) is slice:
         return backend_within(index.start, index.stop, index.step)
-    return backend_within(index) if type(index) is tuple else tracer_backend(index)
+    return backend_within(index) if is_hashed_by_parts(index) else tracer_backend(index)
 
 
 def _position(backend: Backend, container: Any, index: Any) -> Any:

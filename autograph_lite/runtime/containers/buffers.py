@@ -133,7 +133,8 @@ class Buffer(StandIn):
         """
         form, backend, arrays = self.layout.item, self.backend, self.in_order()
         if field is not None and isinstance(form, Record):
-            form, arrays = form.fields[field], tuple(equality.columns_by_field(backend, form, arrays)[field])
+            arrays = tuple(equality.columns_by_field(backend, form, arrays)[field])
+            form = form.fields[field]
         if not (equality.is_comparable(form) and equality.can_compare(backend, value)):
             return None
         matches = equality.equal_rows(backend, form, arrays, Tree(value))

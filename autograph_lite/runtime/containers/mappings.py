@@ -27,7 +27,7 @@ from autograph_lite.runtime.operators.special_methods import converted
 from autograph_lite.runtime.staging import checks
 from autograph_lite.runtime.staging.deferred_text import Shown
 from autograph_lite.runtime.values.forms import Unset
-from autograph_lite.runtime.values.stand_ins import StandIn, is_stand_in, narrowed, takes_stand_ins
+from autograph_lite.runtime.values.stand_ins import StandIn, is_stand_in, narrowed
 from autograph_lite.runtime.values.trees import Tree, backend_within, is_numeric
 from autograph_lite.runtime.values.unusable import UNBOUND
 
@@ -91,17 +91,23 @@ class Mapping(Growing):
         return python_bool(same) if symbol == "==" else not_(same)
 
     def _equals(self, other: Any) -> Any:
-        kinds, every = {self.staged_kind, _kind_of(other)}, converted(all)
+        kinds = {self.staged_kind, _kind_of(other)}
         if kinds == {collections.OrderedDict}:
             return compare(converted(list)(self.items()), "==", converted(list)(other.items()))
 
         def holds(a: Any, b: Any) -> Any:
-            @takes_stand_ins
-            def has(pair: tuple[Any, Any]) -> Any:
-                is_there = kinds == {collections.Counter} or compare(pair[0], "in", b)
-                return all_of(is_there, lambda: compare(items(b)[pair[0]], "==", pair[1]))
+            result = True
 
-            return every(converted(map)(has, _pairs(a)))
+            def has(key: object, value: object) -> Any:
+                is_there = kinds == {collections.Counter} or compare(key, "in", b)
+                return all_of(is_there, lambda: compare(items(b)[key], "==", value))
+
+            def take(pair: tuple[Any, Any]) -> None:
+                nonlocal result
+                result = python_bool(all_of(result, lambda: has(*pair)))
+
+            for_each(_pairs(a), take)
+            return result
 
         if kinds == {collections.Counter}:  # A count of zero is as good as none.
             return all_of(holds(self, other), lambda: holds(other, self))

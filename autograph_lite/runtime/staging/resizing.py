@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import collections
+import copy
 import functools
 import gc
 import sys
@@ -64,6 +65,18 @@ def widen(backend: Backend, container: object, like: object = None) -> Any:
     if _is_old(container):
         raise restart(backend, container, like)
     return _replace(container, stand_in, like)
+
+
+def repeated(backend: Backend, left: Any, right: Any, in_place: bool) -> Any:
+    """A list or a tuple times a traced value. NotImplemented unless that is one integer."""
+    items, count = (right, left) if backend.is_traced(left) else (left, right)
+    if (of := backend.type_of(count)).shape or of.kind != "int":
+        return NotImplemented
+    if in_place and items is left and type(items) is list:
+        stand_in = widen(backend, items)
+    else:
+        stand_in, in_place = STAND_INS[list](backend, copy.copy(items), None), False
+    return NotImplemented if stand_in is None else stand_in.staged_binary(stand_in, "*", count, in_place)
 
 
 def _is_old(container: object) -> bool:

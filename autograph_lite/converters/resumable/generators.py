@@ -27,11 +27,11 @@ def _is_yield(node: Node) -> bool:
 
 
 def can_step(function: Node) -> bool:
-    """Whether each `yield` is a statement outside any `try` and `with`, and some are in a branch or a loop."""
+    """Whether each `yield` is a statement outside any `try` and `with`, and some delegate or are in a branch or a loop."""
     if type(function) is not gast.FunctionDef:
         return False
     points = can_hold(function.body, _is_yield)
-    if points <= set(function.body):
+    if points <= set(function.body) and not any(isinstance(each.value, gast.YieldFrom) for each in points):
         return False
     return sum(isinstance(node, _YIELDS) for node in scopes.own_nodes(function.body)) == len(points)
 
@@ -55,7 +55,7 @@ def rewrite(rewriter: Rewriter, function: Node) -> None:
         if isinstance(node, (*FUNCTIONS, gast.ClassDef, gast.GeneratorExp))
     )
     needed = set(scope.parameters).union(*steps.live.values(), *map(scopes.free_names, later))
-    kept = needed & (scope.locals | scopes.bound_names(steps.body)) - scope.globals
+    kept = needed & (scope.locals | scopes.bound_names(steps.body)) - scope.globals - scope.nonlocals
     definitions = step_function(rewriter, function, [machine, steps.at], kept, steps.lowered(steps.body, halves))
     parts = {"definitions": definitions, "step": definitions[-1].name, "body": body}
     function.body = header + rewriter.statements(_EITHER, margin(body[0]), **parts)

@@ -6,6 +6,7 @@ import itertools
 import operator
 import re
 from collections.abc import Callable, Sequence
+from types import MethodWrapperType
 from typing import Any, NamedTuple
 
 from autograph_lite.frameworks.active import tracer_backend, tracing
@@ -106,6 +107,8 @@ class Text(StandIn):
         return Shown(make, self._values)
 
     def staged_call(self, function: Any, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
+        if isinstance(getattr(function, "__self__", None), BaseException) and type(function) is MethodWrapperType:
+            return function(*arguments, **keywords)  # As in `super().__init__(message)`, which only stores it.
         is_join = type(getattr(function, "__self__", None)) is str and function.__name__ == "join"
         if is_join and len(arguments) == 1 and type(arguments[0]) in (list, tuple):
             if all(type(part) in (str, Text) for part in arguments[0]):

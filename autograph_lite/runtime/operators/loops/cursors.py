@@ -12,7 +12,7 @@ from autograph_lite.runtime.context import Restart, staged_region, state
 from autograph_lite.runtime.heap import escapes
 from autograph_lite.runtime.heap.reachability import live_heap
 from autograph_lite.runtime.operators.arithmetic import binary
-from autograph_lite.runtime.operators.branches import truth
+from autograph_lite.runtime.operators.branches import all_of, truth
 from autograph_lite.runtime.operators.iterators import TracedIterator
 from autograph_lite.runtime.operators.loops import iterables, stepping
 from autograph_lite.runtime.operators.loops.statements import while_stmt
@@ -61,7 +61,12 @@ def cursor_over(source: object) -> TracedIterator:
 class Generated(TracedIterator):
     """The items that ``produce(item, emit)`` makes from those of `source`, which is at most one from each."""
 
-    def __init__(self, source: object, produce: Callable[[Any, Callable[[Any], None]], object]) -> None:
+    def __init__(
+        self,
+        source: object,
+        produce: Callable[[Any, Callable[[Any], None]], object],
+        wants_more: Callable[[], Any] = lambda: True,
+    ) -> None:
         cursor, self.backend = cursor_over(source), tracing_backend()
         ahead: Any  # Like a variable of the user's, it is unbound until there is one.
 
@@ -73,7 +78,7 @@ class Generated(TracedIterator):
                 ahead, found = item, True
 
             while_stmt(
-                lambda: truth(cursor.advance()),
+                lambda: all_of(wants_more(), cursor.advance),
                 lambda: produce(cursor.item(), emit),
                 stop=lambda: found,
                 results=("found",),

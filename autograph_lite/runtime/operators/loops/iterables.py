@@ -25,7 +25,7 @@ from autograph_lite.runtime.operators.iterators import (
     TracedRange,
     range_item,
 )
-from autograph_lite.runtime.operators.special_methods import is_builtin
+from autograph_lite.runtime.operators.special_methods import class_attribute, is_builtin, special_method
 from autograph_lite.runtime.staging import checks
 from autograph_lite.runtime.staging.traced_index import element
 from autograph_lite.runtime.values import dtypes, facts
@@ -76,11 +76,19 @@ def iterable(value: Any) -> Any:
     if backend is None:
         if is_numpy(value) and kind.__module__ == "numpy" and is_builtin(kind) and value.ndim and tracing():
             return PlainRows(value, range(len(value)))
-        return _streamed(value) or value
+        return _streamed(value) or _generated_by(value) or value
     if not (backend.is_immutable(value) or backend.is_traced(value)) or not backend.type_of(value).shape:
         return value
     is_variable = backend.immutable_arrays and not backend.is_immutable(value)
     return Rows(backend, backend.apply("copy", value) if is_variable else value)  # A variable is read once.
+
+
+def _generated_by(value: object) -> Any:
+    """The iterator of an object whose `__iter__` is a generator of the user's."""
+    method = class_attribute(type(value), "__iter__") if state.activations else None
+    if inspect.isgeneratorfunction(method) and (bound := special_method(value, "__iter__")):
+        return stepped(bound())
+    return None
 
 
 def stepped(generator: Any) -> Any:

@@ -174,6 +174,13 @@ class Backend:
         """
         raise _lacking(self, "cond", "stage a branch")
 
+    def predicated(self, predicate: Any, if_true: Graph, if_false: Graph) -> list[Any] | None:
+        """Emit both arms with no conditional, where that is the same and faster. Else emit nothing, and return None.
+
+        It is asked before `cond`, once a program has containers or alternatives that the graph holds.
+        """
+        return None
+
     def loop(
         self, body: Graph, state: list[Any], sequences: list[Any], length: int | None, *, stops: bool
     ) -> tuple[list[Any], list[Any]]:

@@ -99,6 +99,7 @@ class _State(threading.local):
         self.entries: list[Any] = []  # For each of them that unconverted code has called, what that passed in.
         self.activations: list[tuple[FrameType, int]] = []  # Those under a trace, each with its `staged_depth`.
         self.is_priming = False  # Whether a generator is being started only to reach its step function.
+        self.last_branch: tuple[Backend] | None = None  # A new tuple for each branch that is staged.
         self.effects = 0  # See `note_effect`.
         self.logs_writes: Region | None = None  # A root whose array writes may have to be undone.
         self.readers: weakref.WeakSet[Any] = weakref.WeakSet()  # The runtime's own holders of the user's arrays.

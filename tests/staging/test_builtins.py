@@ -163,12 +163,12 @@ def test_print_under_vmap_shows_only_the_lanes_on_its_path(capsys):
     assert sorted(capsys.readouterr().out.split()) == ["1", "2", "3"]
 
 
-@refused(2.0, "formatted into a string")
+@refused(2.0, "has no digits until the graph runs")
 def test_formatting_elsewhere(xp, x):
     return len(f"{x}")  # here
 
 
-@refused(2.0, "formatted into a string")
+@refused(2.0, "has no digits until the graph runs")
 def test_str_elsewhere(xp, x):
     return len(str(x))  # here
 
@@ -178,21 +178,21 @@ def test_isinstance_that_differs_between_paths(xp, x):
     return isinstance(1 if x > 0 else 1.5, int)  # here
 
 
-@refused(2.0, "needs the value of a traced array")
+@agrees(2.0, 0.5)
 def test_sorted(xp, x):
-    return sorted([x, 1.0])  # here
+    return sorted([x, 1.0])
 
 
-@refused(2, "needs the value of a traced array")
+@agrees(2, 3)
 def test_traced_set_member(xp, n):
-    return {n}  # here
+    return len({n, 2}), 3 in {n}
 
 
-@refused(1.0, "formatted into a string")
+@refused(1.0, "has no digits until the graph runs")
 def test_ascii_of_a_traced_value(xp, x):
     return len(ascii(x))  # here
 
 
-@refused(1.0, "formatted into a string")
+@refused(1.0, "has no digits until the graph runs")
 def test_format_map_of_a_traced_value(xp, x):
     return len("{x}".format_map({"x": x}))  # here

@@ -138,10 +138,12 @@ def test_handler_that_cannot_catch_it_or_that_is_inside_the_branch(xp, x):
     return x
 
 
-@refused(2.0, "would catch it")
+@agrees(2.0, -2.0)
 def test_suppressed_raise(xp, x):
     with contextlib.suppress(AssertionError):
-        assert x > 0  # here
+        assert x > 0
+        x = x * 3
+    return x
 
 
 @refused(2.0, "`y` is float32[2] on one path and float32[3] on the other")
@@ -160,7 +162,7 @@ def test_except_cannot_swallow_a_refusal(xp, x):
 @refused(2.0, "needs the value of a traced array")
 def test_except_cannot_swallow_a_tracer_error(xp, x):
     try:
-        return sorted([x, 1])[0]  # here
+        return [1, 2][: x.tolist()]  # here
     except TypeError:
         return x
 

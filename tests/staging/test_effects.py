@@ -162,25 +162,28 @@ def test_record_rebound_and_changed(xp, n):
     return state.position, state.steps
 
 
-@refused(2.0, "`items` has 1 items on one path and 0 on the other")
+@agrees(2.0, -2.0)
 def test_list_that_changes_size(xp, x):
     items = []
     if x > 0:
-        heapq.heappush(items, 1)  # here
+        heapq.heappush(items, 1)
+    return len(items)
 
 
-@refused(2.0, "`table` has the keys ['k'] on one path and [] on the other")
+@agrees(2.0, -2.0)
 def test_key_added_on_one_path(xp, x):
     table = {}
     if x > 0:
-        table["k"] = x  # here
+        table["k"] = x
+    return table.get("k", 7.0), len(table)
 
 
-@refused(2.0, "`thing.y` is float32[] on one path and unbound on the other")
+@agrees(2.0, -2.0)
 def test_attribute_added_on_one_path(xp, x):
     thing = Plain(x)
-    if x > 0:  # here
+    if x > 0:
         thing.y = x
+    return thing.y if hasattr(thing, "y") else 7.0
 
 
 @refused(2.0, "The random generator")
@@ -226,10 +229,10 @@ def test_stream(xp, x):
         log.write("positive")  # here
 
 
-@refused(2.0, "one of the two is changed afterwards")
+@agrees(2.0, -2.0)
 def test_change_through_a_name_that_differs_between_paths(xp, x):
     left, right = [0], [0]
-    side = left if x > 0 else right  # here
+    side = left if x > 0 else right
     side[0] = 1
     return left, right
 
@@ -254,7 +257,7 @@ def test_iterator_used_after_a_traced_exit(xp, x):
     return next(stream, 0)  # here
 
 
-@refused(2.0, "drawing its next item changes other state")
+@agrees(2.0, 0.5, -1.0)
 def test_generator_with_effects_under_a_traced_exit(xp, x):
     drawn = []
 
@@ -263,7 +266,7 @@ def test_generator_with_effects_under_a_traced_exit(xp, x):
             drawn.append(k)
             yield k
 
-    for k in stream():  # here
+    for k in stream():
         if x > k:
             break
     return len(drawn)

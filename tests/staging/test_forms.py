@@ -55,6 +55,8 @@ def test_a_joined_form_gives_back_what_was_packed():
             sources = [Tree(a), Tree(b)]
             form = join(BACKEND, *map(forms.form_of, sources), PLACE)
             for _, array, (value, _) in forms.positions(form, sources):
+                if value is forms.UNUSED or type(value) is forms.Computed:  # Another alternative, or padded.
+                    continue
                 packed = [jnp.copy(part) for part in array.pack(BACKEND, value)]
                 assert [(part.dtype, part.shape) for part in packed] == [of[1:3] for of in array.types(BACKEND)]
                 back = array.unpack(iter(packed))

@@ -21,7 +21,7 @@ def positive(x):
     return x
 
 
-@refused(1.0, CAUGHT)
+@agrees(1.0, -1.0)
 def test_computed_exception_types(xp, x):
     try:
         return positive(x)
@@ -53,13 +53,19 @@ def test_handler_of_a_function_that_reads_its_frame(xp, x):
         return len(locals())
 
 
-@refused(1.0, CAUGHT)
-def test_handler_that_prints_and_raises_again(xp, x):
-    try:
-        return positive(x)
-    except ValueError:
-        print("failed")
-        raise
+def test_handler_that_prints_and_raises_again(capsys):
+    def f(x):
+        try:
+            return positive(x)
+        except ValueError:
+            print("failed")
+            raise
+
+    graph = jax.jit(ag.convert(f))
+    assert graph(1.0) == positive(1.0) and capsys.readouterr().out == ""
+    with pytest.raises(Exception, match="ValueError"):
+        jax.block_until_ready(graph(-1.0))
+    assert capsys.readouterr().out == "failed\n"
 
 
 @contextlib.contextmanager
@@ -102,30 +108,36 @@ def test_managers_that_let_it_through(xp, x):
 
 
 @pytest.mark.parametrize(
-    ("operation", "kind"),
+    ("operation", "kind", "bad"),
     [
-        (lambda x: math.sqrt(x), ValueError),
-        (lambda x: math.log(x), ValueError),
-        (lambda x: math.exp(x), OverflowError),
-        (lambda x: int(x), ValueError),
-        (lambda x: math.floor(x), OverflowError),
-        (lambda x: 1 / float(x), ZeroDivisionError),
-        (lambda x: 1 % float(x), ArithmeticError),
-        (lambda x: float(x) ** -1, ZeroDivisionError),
-        (lambda x: np.arange(3.0)[x.astype(int)], LookupError),
+        (lambda x: math.sqrt(x), ValueError, -1),
+        (lambda x: math.log(x), ValueError, 0),
+        (lambda x: math.exp(x), OverflowError, 800),
+        (lambda x: int(x), ValueError, math.nan),
+        (lambda x: math.floor(x), OverflowError, math.inf),
+        (lambda x: 1 / float(x), ZeroDivisionError, 0),
+        (lambda x: 1 % float(x), ArithmeticError, 0),
+        (lambda x: np.arange(3.0)[x.astype(int)], LookupError, 3),
     ],
 )
-def test_operation_for_which_python_raises(operation, kind):
+def test_operation_for_which_python_raises(operation, kind, bad):
     def f(x, kind):
         try:
             return operation(x)
         except kind:
             return -1.0
 
-    x = np.float32(2)
-    with pytest.raises(ag.StagingError, match=CAUGHT):
-        jax.jit(ag.convert(f), static_argnums=1)(x, kind)
-    assert jax.jit(ag.convert(f), static_argnums=1)(x, OSError) == pytest.approx(operation(x))
+    graph = jax.jit(ag.convert(f), static_argnums=1)
+    for x, caught in (2, kind), (bad, kind), (2, OSError):
+        assert graph(np.float32(x), caught) == pytest.approx(f(np.float32(x), caught))
+
+
+@refused(2.0, CAUGHT)
+def test_operation_whose_failure_a_graph_cannot_tell(xp, x):
+    try:
+        return float(x) ** -1  # here
+    except ZeroDivisionError:
+        return -1.0
 
 
 @agrees((np.arange(20.0),))

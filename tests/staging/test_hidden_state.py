@@ -124,8 +124,7 @@ def test_new_private_attribute_is_no_cache(kind, assign):
             assign(state, "_seen", 1)
         return x + getattr(state, "_seen", 0)
 
-    with pytest.raises(ag.StagingError, match="_seen"):
-        jax.jit(ag.convert(f))(1.0)
+    assert [jax.jit(ag.convert(f))(x) for x in (1.0, -1.0)] == [f(1.0), f(-1.0)]
 
 
 def masked():
@@ -160,7 +159,7 @@ def test_change_that_a_graph_cannot_hold(make, change):
             change(it)
         return x
 
-    with pytest.raises(ag.StagingError, match="`it"):
+    with pytest.raises(ag.StagingError, match="`it|A deque whose size is traced is held by an object"):
         jax.jit(ag.convert(f))(1.0)
 
 
@@ -445,10 +444,10 @@ def test_loop_that_draws_is_still_unrolled_beside_another_thread():
         np.testing.assert_allclose(jax.jit(ag.convert(f))(np.ones(20)), f(np.ones(20)), rtol=1e-5)
 
 
-@refused(1.0, "`state._seen`")
+@agrees(1.0, -1.0)
 def test_private_attribute_on_one_path(xp, x):
     state = types.SimpleNamespace()
-    if x > 0:  # here
+    if x > 0:
         state._seen = 1
     return x + getattr(state, "_seen", 0)
 

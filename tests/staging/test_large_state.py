@@ -176,10 +176,6 @@ def test_change_between_branches_that_read(change, place, import_text):
 """
     )
     vars(module).update(records=records, Counter=Counter, bump=bump, heapq=heapq)
-    if "for" in place and ("sort" in change or "heapq" in change):
-        with pytest.raises(ag.StagingError, match="needs the value"):
-            jax.jit(ag.convert(module.f))(1.0)
-        return
     graph = jax.jit(ag.convert(module.f))
     for x in 3.0, -1.0:
         assert_close(graph(x), module.f(x))
@@ -197,12 +193,22 @@ def test_method_that_is_looked_up_before_the_first_branch(xp, x):
     return data[-1]["n"], data[1]["a"]
 
 
-@refused(1.0, "`data[9]['a']` has 3 items on one path and 2 on the other")
-def test_error_names_the_record(xp, x):
+def test_error_names_the_record():
+    def f(data, x):
+        if x > 0:
+            data[9]["a"].append(1)
+        return x
+
+    with pytest.raises(ag.StagingError, match=r"`data\[9\]\['a'\]` has 3 items on one path and 2 on the other"):
+        jax.jit(lambda x: ag.convert(f)(records(), x))(1.0)
+
+
+@agrees(1.0, -1.0)
+def test_list_in_a_record_grows(xp, x):
     data = records()
     if x > 0:
-        data[9]["a"].append(1)  # here
-    return x
+        data[9]["a"].append(1)
+    return len(data[9]["a"]), len(data[8]["a"])
 
 
 def test_change_that_passes_the_barrier_unreported_is_refused():

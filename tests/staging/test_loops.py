@@ -231,7 +231,7 @@ def test_carry_that_grows(xp, n):
     return x
 
 
-@refused(3, "they cannot be listed")
+@refused(3, "A list whose size is traced leaves converted code")
 def test_comprehension_over_a_traced_range(xp, n):
     return [i for i in range(n)]  # here
 

@@ -75,29 +75,28 @@ def test_the_last_appended_record_is_still_in_its_variable(xp, xs):
     return history[-1]["x"]
 
 
-def changed_through(change):
+def changed_through(change, is_followed=False):
     def program(xp, i):
         rows = [[3, 1], [4, 2]]
         change(rows[i])  # here
-        rows = xp.asarray(rows)
-        return rows
+        return [(len(row), row[0], row[-1]) for row in rows]
 
-    return refused(0, ALIAS)(program)
+    return (agrees(0, 1) if is_followed else refused(0, ALIAS))(program)
 
 
 def by_operator(row):
     row += [1]
 
 
-test_change_by_a_method = changed_through(lambda row: row.reverse())
+test_change_by_a_method = changed_through(lambda row: row.reverse(), is_followed=True)
 test_change_by_a_library = changed_through(lambda row: heapq.heappop(row[:1]) and np.random.default_rng(3).shuffle(row))
-test_change_by_an_operator = changed_through(by_operator)
+test_change_by_an_operator = changed_through(by_operator, is_followed=True)
 
 
-@refused(1.0, ALIAS)
+@agrees(1.0, -1.0)
 def test_change_of_an_attribute(xp, x):
     a, b = Player(1.0), Player(2.0)
-    chosen = a if x > 0 else b  # here
+    chosen = a if x > 0 else b
     chosen.score += 1
     a = a.score
     b = None
@@ -113,23 +112,23 @@ def test_change_once_the_alias_has_gone(xp, x):
     return chosen.score
 
 
-@refused([1.0, 2.0], IDENTITY)
+@agrees([1.0, 2.0], [2.0, 1.0])
 def test_identity_of_tuples(xp, xs):
     pairs = [(x, 1) for x in xs]
     best = pairs[0] if xs[0] > xs[1] else pairs[1]
-    return best is pairs[0]  # here
+    return best is pairs[0]
 
 
-@refused([1.0, 2.0], IDENTITY)
+@agrees([1.0, 2.0], [2.0, 1.0])
 def test_equality_that_is_identity(xp, xs):
     players = [Player(x) for x in xs]
-    return max(players, key=lambda player: player.score) == players[0]  # here
+    return max(players, key=lambda player: player.score) == players[0]
 
 
-@refused([1.0, 2.0], IDENTITY)
+@agrees([1.0, 2.0], [2.0, 1.0])
 def test_membership_by_identity(xp, xs):
     players = [Player(x) for x in xs]
-    return max(players, key=lambda player: player.score) in players[:1]  # here
+    return max(players, key=lambda player: player.score) in players[:1]
 
 
 @agrees([1.0, 2.0], [2.0, 1.0])
@@ -143,10 +142,10 @@ def test_identity_that_is_certain(xp, xs):
 test_change_by_an_unbound_method = changed_through(lambda row: list.reverse(row))
 
 
-@refused([1.0, 2.0], IDENTITY)
+@agrees([1.0, 2.0], [2.0, 1.0])
 def test_search_by_identity(xp, xs):
     players = [Player(x) for x in xs]
-    return players.count(max(players, key=lambda player: player.score))  # here
+    return players.count(max(players, key=lambda player: player.score))
 
 
 class Box:

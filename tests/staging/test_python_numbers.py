@@ -427,14 +427,14 @@ def test_an_integer_that_is_pythons_on_one_path(xp, n):
     return k * k
 
 
-@refused((LONG,), "would catch it")
+@agrees((LONG,), (np.asarray(LONG) + 200,))
 def test_a_mean_of_nothing_under_a_handler(xp, xs):
     total, count = 0.0, 0
     for x in xs:
         if x > 100:
             total, count = total + x, count + 1
     try:
-        return total / count  # here
+        return total / count
     except ZeroDivisionError:
         return -1.0
 

@@ -17,7 +17,7 @@ import numpy as np
 from jax.extend import core, source_info_util
 
 from autograph_lite.frameworks.backend import ArrayType, Backend, Check, Graph, Node
-from autograph_lite.frameworks.jax import callbacks, conditionals, loops, models, types
+from autograph_lite.frameworks.jax import callbacks, conditionals, loops, models, predication, types
 from autograph_lite.frameworks.jax.zero_cotangents import maybe_unused
 
 _TRANSFORMERS = ("jax", "equinox", "flax", "optax")
@@ -143,6 +143,9 @@ class JaxBackend(Backend):
 
     def cond(self, predicate: Any, if_true: Graph, if_false: Graph, *, in_test: bool) -> list[Any]:
         return conditionals.cond(predicate, if_true, if_false, in_test)
+
+    def predicated(self, predicate: Any, if_true: Graph, if_false: Graph) -> list[Any] | None:
+        return None if conditionals.is_device_test(predicate) else predication.predicated(predicate, if_true, if_false)
 
     def loop(
         self, body: Graph, state: list[Any], sequences: list[Any], length: int | None, *, stops: bool

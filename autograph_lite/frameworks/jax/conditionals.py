@@ -34,6 +34,10 @@ def is_compiled_for(device: str) -> Any:
     return predicate
 
 
+def is_device_test(predicate: Any) -> bool:
+    return any((id(predicate), device) in _device_tests for device in _PLATFORMS)
+
+
 def _by_platform(device: str, there: Any, elsewhere: Any) -> Any:
     return lax.platform_dependent(default=elsewhere, **dict.fromkeys(_PLATFORMS[device], there))
 

@@ -43,6 +43,8 @@ def stage_if(
     """
     roots = [*closures, *filter(None, (if_true, if_false))]
 
+    state.last_branch = (backend,)
+
     def stage() -> Any:
         snapshot, choice = Snapshot(roots), object()
         unread = [{slot.holder for slot in snapshot.variables_named(names)} for names in dead]
@@ -98,7 +100,9 @@ class Branch:
         arrays = self._merged_writes()
         failure = self._merged_failure()
         if merge.outputs or any(arm.has_effects for arm in arms):
-            results = self._backend.cond(self._predicate, self._graph(0), self._graph(1), in_test=in_test)
+            graphs = self._predicate, self._graph(0), self._graph(1)
+            results = self._backend.predicated(*graphs) if state.stand_ins and not in_test else None
+            results = self._backend.cond(*graphs, in_test=in_test) if results is None else results
             merge.finish(results, {side: arms[side].known for side in self._alive})
         going_on = [arm for arm in arms if arm.error is None]
         if len(going_on) == 1:

@@ -112,11 +112,7 @@ def take_apart(value: Any) -> Node | None:
     for backend in active_backends():
         if node := backend.take_apart(value):
             return node
-    if (
-        kind is SimpleNamespace
-        or hasattr(kind, "__dataclass_fields__")
-        or (state.record_types and kind.__class__.__hash__ and kind in state.record_types)
-    ):
+    if kind is SimpleNamespace or hasattr(kind, "__dataclass_fields__") or any(kind is k for k in state.record_types):
         return _exception_node(value) if issubclass(kind, BaseException) else _record_node(value)
     return None
 

@@ -235,10 +235,17 @@ class StagedWhile(_StagedLoop):
 
 class StagedFor(_StagedLoop):
     def __init__(
-        self, backend: Backend, variables: Variables, options: LoopOptions, body: Callable[[Any], Any], stop: Any
+        self,
+        backend: Backend,
+        variables: Variables,
+        options: LoopOptions,
+        body: Callable[[Any], Any],
+        stop: Any,
+        is_optional: bool = False,
     ) -> None:
+        """A loop `is_optional` if Python could make all its iterations, however many."""
         super().__init__(backend, variables, options, stop)
-        self._body = body
+        self._body, self._is_optional = body, is_optional
 
     def _iteration(self, item: object) -> Any:
         self._set_stop(False)
@@ -293,6 +300,7 @@ class StagedFor(_StagedLoop):
         if self._options.unroll is not None:
             return not self._options.unroll and length > 0
         is_long = length > SHORT or (length > 3 and length * state.unrolled > SHORT_NEST)
+        is_long |= length > 3 and bool(state.loops and state.widened)  # A use of a growing container may be a loop.
         return is_long and (length > MOST_UNROLLED or call_site() not in state.unrolled_sites)
 
     def _unroll_iterator(self, iterator: Any, go: Any, sequence: Sequence | None, bound: int | None) -> bool:
@@ -354,7 +362,11 @@ class StagedFor(_StagedLoop):
 
     def _as_graph_if_possible(self, sequence: Sequence, go: Any, end: Any) -> Any:
         """Make the iterations up to `end`, which is None if only the graph knows it. Returns whether it wants more."""
-        can_unroll = type(sequence.length) is int and end <= MOST_UNROLLED and self._options.unroll is not False
+        can_unroll = (
+            type(sequence.length) is int
+            and (end <= MOST_UNROLLED or self._is_optional)
+            and self._options.unroll is not False
+        )
 
         def as_graph(go: Condition, peeled: int) -> Condition:
             return self._graph_loop(sequence, go, peeled, None if end is None else end - peeled, can_unroll)

@@ -8,12 +8,13 @@ from collections.abc import Callable
 from typing import Any
 
 from autograph_lite.conversion.frames import user_location
-from autograph_lite.frameworks.active import active_backends, tracing
+from autograph_lite.frameworks.active import active_backends, tracing, tracing_backend
 from autograph_lite.runtime.context import state
 from autograph_lite.runtime.heap.reachability import Reachable
 from autograph_lite.runtime.loop_options import LoopOptions
 from autograph_lite.runtime.operators.branches import Thunk, backend_of, not_
 from autograph_lite.runtime.operators.loops import iterables
+from autograph_lite.runtime.operators.loops.iterables import MOST_UNROLLED
 from autograph_lite.runtime.operators.loops.planner import StagedFor, StagedWhile, known_backend
 from autograph_lite.runtime.staging import resizing
 from autograph_lite.runtime.staging.loop_variables import Variables
@@ -59,6 +60,12 @@ def _variables(closures: tuple[Any, ...], stop: Any, *names: Names) -> Variables
     if stop is None:
         return Variables(closures, None, *names)
     return Variables((*closures, stop), stop.__code__.co_freevars[0], *names)
+
+
+def _length(iterator: object) -> int:
+    """How many items a graph loop could take from a plain iterator."""
+    sequence = iterables.describe(iterator, tracing_backend())
+    return sequence.length if sequence and type(sequence.length) is int else 0
 
 
 def while_stmt(
@@ -119,7 +126,7 @@ def for_stmt(
         backend = iterables.traced_backend(iterator) if iterables.may_be_traced(iterator) else None
         if backend is None and (stop or chosen.unroll is False):
             backend = known_backend((body,), chosen)
-        go, iterations = True, 0
+        go, iterations, branch, is_optional = True, 0, state.last_branch, False
         while backend is None:
             item = next(iterator, _END)
             if item is _END:
@@ -136,7 +143,10 @@ def for_stmt(
                 return
             if stopped is not False:
                 backend, go = backend_of(stopped), not_(stopped)
+            elif backend is None and iterations == 1 and state.last_branch is not branch and not is_shared:
+                if is_optional := chosen.unroll is None and _length(iterator) > MOST_UNROLLED:
+                    (backend,) = state.last_branch or (None,)
         variables = _variables((body,), stop, carried, results, scratch, written)
-        StagedFor(backend, variables, chosen, body, stop).run(iterator, go, iterations, is_shared)
+        StagedFor(backend, variables, chosen, body, stop, is_optional).run(iterator, go, iterations, is_shared)
     finally:
         del iterator, reader  # A traceback keeps this frame, but Python would close an abandoned generator now.

@@ -4,11 +4,15 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Iterator
-from types import FrameType
+from types import CodeType, FrameType
 from typing import Any
 
 from autograph_lite.conversion.marks import runtime_of
 from autograph_lite.errors import Location, StagingError, message
+
+# Most frames under a trace are these packages'. Their code is kept, so that its identity stays its own.
+_TRACERS = ("autograph_lite.runtime.", "autograph_lite.frameworks.", "jax._src.")
+_never_converted: dict[int, CodeType] = {}
 
 
 def is_converted(frame: FrameType) -> bool:
@@ -24,8 +28,11 @@ def converted_frames() -> Iterator[FrameType]:
     """The running frames of converted code, innermost first."""
     frame: FrameType | None = sys._getframe(1)
     while frame is not None:
-        if is_converted(frame):
-            yield frame
+        if id(frame.f_code) not in _never_converted:
+            if is_converted(frame):
+                yield frame
+            elif str(frame.f_globals.get("__name__")).startswith(_TRACERS):
+                _never_converted[id(frame.f_code)] = frame.f_code
         frame = frame.f_back
 
 

@@ -199,6 +199,10 @@ class Backend:
         """
         raise _lacking(self, "while_loop", "stage a loop with a test of its own")
 
+    def scalar_loop(self, emit: Callable[[], list[Any]]) -> list[Any]:
+        """``emit()``, which emits an outermost loop over such containers or alternatives. It may need little work."""
+        return emit()
+
     def check(self, code: Any, checks: list[Check]) -> Any:
         """Make the graph fail with the check whose code is `code`. Zero means that all is well.
 

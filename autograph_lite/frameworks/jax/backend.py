@@ -17,7 +17,7 @@ import numpy as np
 from jax.extend import core, source_info_util
 
 from autograph_lite.frameworks.backend import ArrayType, Backend, Check, Graph, Node
-from autograph_lite.frameworks.jax import callbacks, conditionals, loops, models, predication, types
+from autograph_lite.frameworks.jax import callbacks, conditionals, kernels, loops, models, predication, types
 from autograph_lite.frameworks.jax.zero_cotangents import maybe_unused
 
 _TRANSFORMERS = ("jax", "equinox", "flax", "optax")
@@ -158,6 +158,9 @@ class JaxBackend(Backend):
 
     def while_loop(self, test: Graph, body: Graph, state: list[Any]) -> list[Any]:
         return loops.unbounded(test, body, state)
+
+    def scalar_loop(self, emit: Callable[[], list[Any]]) -> list[Any]:
+        return kernels.as_one_kernel(emit)
 
     def check(self, code: Any, checks: list[Check]) -> Any:
         return callbacks.check(code, checks)

@@ -14,6 +14,7 @@ import jax
 import jax.numpy as jnp
 from jax import lax
 from jax.extend import core
+from jax.interpreters import ad, batching, mlir
 
 from autograph_lite.frameworks.backend import Graph
 from autograph_lite.frameworks.jax.zero_cotangents import MARK, maybe_unused
@@ -26,6 +27,7 @@ _HARMLESS = frozenset(
     squeeze sub xor
     """.split()
 )
+_WRITES = ("dynamic_update_slice", "scatter")
 _MOST_ELEMENTS = 16  # An array with more must go through the arms in place.
 _MOST_OPERATIONS = 256
 
@@ -38,9 +40,15 @@ def _is_large(atom: Any) -> bool:
     return not all(type(size) is int for size in atom.aval.shape) or math.prod(atom.aval.shape) > _MOST_ELEMENTS
 
 
+def _is_variable(atom: object) -> bool:
+    return isinstance(atom, core.Var)
+
+
 def _passed_through(equation: core.JaxprEqn) -> Sequence[Any] | None:
     """For each result, the operand that it equals if its arm is not taken. None for any other equation."""
     name, operands = equation.primitive.name, equation.invars
+    if name == "while" and equation.params["cond_jaxpr"].out_avals[0].shape:  # Under `vmap`.
+        return None
     if name in ("while", "loop_results") or equation.primitive is MARK:
         return operands[-len(equation.outvars) :]
     if name == "scatter" and not equation.params["dimension_numbers"].operand_batching_dims:
@@ -76,13 +84,21 @@ def _sources(jaxpr: core.Jaxpr) -> tuple[list[int | None], int]:
 
 
 def _cost(equation: core.JaxprEqn) -> int:
-    if any(map(_is_large, equation.outvars)):
+    """A write or a loop inside a call would go unguarded."""
+    if equation.primitive.name == "while" or any(map(_is_large, equation.outvars)):
         raise _Unfit
     if equation.primitive.name == "jit":
-        return sum(1 if each.primitive is MARK else _cost(each) for each in equation.params["jaxpr"].jaxpr.eqns)
-    if equation.primitive.name not in _HARMLESS:
+        return sum(map(_cost, equation.params["jaxpr"].jaxpr.eqns))
+    if not is_scalar_work(equation):
         raise _Unfit
     return 1
+
+
+def is_scalar_work(equation: core.JaxprEqn) -> bool:
+    """Whether it costs next to nothing, in whatever array it reads or writes."""
+    if _passed_through(equation) is not None or equation.primitive is _computed_by_now:
+        return True
+    return equation.primitive.name in _HARMLESS and not any(map(_is_large, equation.outvars))
 
 
 def predicated(predicate: Any, if_true: Graph, if_false: Graph) -> list[Any] | None:
@@ -100,9 +116,9 @@ def predicated(predicate: Any, if_true: Graph, if_false: Graph) -> list[Any] | N
         return None
     if ours + theirs > _MOST_OPERATIONS or any(arm.effects for arm in arms):
         return None
-    results = _run(arms[0], arms[0].consts, predicate)
+    results, predicate = _run(arms[0], arms[0].consts, predicate)
     latest = dict(zip(written[0], results, strict=True))
-    others = _run(arms[1], [latest.get(id(each), each) for each in arms[1].consts], jnp.logical_not(predicate))
+    others = _run(arms[1], [latest.get(id(each), each) for each in arms[1].consts], jnp.logical_not(predicate))[0]
     return [b if key else _select(predicate, a, b) for key, a, b in zip(written[0], results, others, strict=True)]
 
 
@@ -110,16 +126,29 @@ def _select(predicate: Any, a: Any, b: Any) -> Any:
     return a if a is b else lax.select_n(predicate, maybe_unused(b), maybe_unused(a))
 
 
-def _run(arm: core.ClosedJaxpr, constants: Sequence[Any], is_taken: Any) -> list[Any]:
+def _run(arm: core.ClosedJaxpr, constants: Sequence[Any], is_taken: Any) -> tuple[list[Any], Any]:
     values: dict[Any, Any] = dict(zip(arm.jaxpr.constvars, constants, strict=True))
 
     def read(atom: Any) -> Any:
         return atom.val if isinstance(atom, core.Literal) else values[atom]
 
-    for equation in arm.jaxpr.eqns:
+    writes = [each for each in arm.jaxpr.eqns if each.primitive.name in _WRITES and _is_large(each.outvars[0])]
+    rewritten = {each.invars[0] for each in writes if each.primitive.name == "scatter"} & {
+        each.outvars[0] for each in writes
+    }
+    for position, equation in enumerate(arm.jaxpr.eqns):
+        if equation.primitive is _computed_by_now:  # An inner branch has seen to its own.
+            rewritten = set()
+        if equation.outvars[0] in rewritten:
+            later = [atom for each in arm.jaxpr.eqns[position:] for atom in each.invars] + arm.jaxpr.outvars
+            held = [
+                each for each in dict.fromkeys(filter(_is_variable, later)) if each in values and not _is_large(each)
+            ]
+            is_taken, *kept = _computed_by_now.bind(is_taken, *map(read, held))
+            values.update(zip(held, kept, strict=True))
         results = _guarded(equation, list(map(read, equation.invars)), is_taken)
         values.update(zip(equation.outvars, results, strict=True))
-    return list(map(read, arm.jaxpr.outvars))
+    return list(map(read, arm.jaxpr.outvars)), is_taken
 
 
 def _guarded(equation: core.JaxprEqn, operands: list[Any], is_taken: Any) -> Sequence[Any]:
@@ -138,12 +167,26 @@ def _guarded(equation: core.JaxprEqn, operands: list[Any], is_taken: Any) -> Seq
 
 def _loop_if(is_taken: Any, operands: list[Any], params: dict[str, Any]) -> Sequence[Any]:
     """The runtime's own loops test their path already, so what `loop_results` knows of them stays true."""
-    middle, first = params["cond_nconsts"], params["cond_nconsts"] + params["body_nconsts"]
-    test, body = (core.jaxpr_as_fun(params[name]) for name in ("cond_jaxpr", "body_jaxpr"))
-    return list(
-        lax.while_loop(
-            lambda state: test(*operands[:middle], *state)[0] & is_taken,
-            lambda state: body(*operands[middle:first], *state),
-            operands[first:],
-        )
-    )
+    test = params["cond_jaxpr"]
+    both = jax.make_jaxpr(lambda flag, *values: [lax.bitwise_and(flag, *core.jaxpr_as_fun(test)(*values))])
+    guarded = {**params, "cond_jaxpr": both(is_taken, *test.in_avals), "cond_nconsts": params["cond_nconsts"] + 1}
+    return list(lax.while_p.bind(is_taken, *operands, **guarded))
+
+
+# XLA repeats a read wherever its value is used. In a swap that is after the first write, so it would copy the array.
+# This identity makes it finish the reads first: it compiles to a loop of at most one iteration, which XLA keeps.
+# Where the arm is not taken, it gives zeros.
+
+
+def _through_a_loop(is_taken: Any, *values: Any) -> Any:
+    start = is_taken, jnp.zeros_like(is_taken), *map(jnp.zeros_like, values)
+    return lax.while_loop(lambda state: state[0], lambda state: (~state[0], state[0], *values), start)[1:]
+
+
+_computed_by_now = core.Primitive("computed_by_now")
+_computed_by_now.multiple_results = True
+_computed_by_now.def_impl(lambda *values: values)
+_computed_by_now.def_abstract_eval(lambda *values: values)
+ad.primitive_jvps[_computed_by_now] = lambda primals, tangents: (_computed_by_now.bind(*primals), list(tangents))
+batching.primitive_batchers[_computed_by_now] = lambda values, dims: (values, dims)
+mlir.register_lowering(_computed_by_now, mlir.lower_fun(_through_a_loop))

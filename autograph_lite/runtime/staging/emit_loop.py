@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from autograph_lite.frameworks.backend import ArrayType, Backend, Extended
+from autograph_lite.runtime import context
 from autograph_lite.runtime.context import Condition, Failure, conjunction, current_region
 from autograph_lite.runtime.staging import checks
 from autograph_lite.runtime.staging.blocks import Block
@@ -156,10 +157,14 @@ def emit_loop(
 
     start = [array for group in groups for array in pack(group, [each.first for each in group])]
     iteration = Extended(body, block.graph)
-    outputs: list[Any] = []
-    if tests_state:
-        last = backend.while_loop(Extended(tested, test.graph) if test else tested, iteration, start)
-    else:
+
+    def emit() -> list[Any]:
+        if tests_state:
+            return backend.while_loop(Extended(tested, test.graph) if test else tested, iteration, start)
         last, outputs = backend.loop(iteration, start, list(schedule.sequences), schedule.length, stops=stops)
+        return [*last, *outputs]
+
+    results = backend.scalar_loop(emit) if context.state.stand_ins and not context.state.loops else emit()
+    last, outputs = results[: len(start)], results[len(start) :]
     going, _, state, finals, failure, _ = split(distinct(backend, last, start))
     return Emitted(going[0] if going else not stops, state, finals, outputs, failure_in(failure))

@@ -300,7 +300,7 @@ class StagedFor(_StagedLoop):
         if self._options.unroll is not None:
             return not self._options.unroll and length > 0
         is_long = length > SHORT or (length > 3 and length * state.unrolled > SHORT_NEST)
-        is_long |= length > 3 and bool(state.loops and state.widened)  # A use of a growing container may be a loop.
+        is_long |= length > 3 and bool(state.widened)  # A use of a growing container may be a loop of its own.
         return is_long and (length > MOST_UNROLLED or call_site() not in state.unrolled_sites)
 
     def _unroll_iterator(self, iterator: Any, go: Any, sequence: Sequence | None, bound: int | None) -> bool:
@@ -323,6 +323,10 @@ class StagedFor(_StagedLoop):
                         "Loop over an array or a range, or unroll it anyway with set_loop_options(unroll=True).",
                     )
                 go = self._if_going(go, functools.partial(self._iteration, item), only_stop=True)
+                if sequence and bound is None and made == 1 and self._prefers_graph(sequence.length - 1):
+                    if rest := iterables.describe(iterator, self._backend):
+                        self._over_sequence(rest, go, 1)
+                        return False
             return not guarded
 
     def _draw(self, iterator: Any, go: object) -> Any:

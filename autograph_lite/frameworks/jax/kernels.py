@@ -1,0 +1,53 @@
+"""Compiling a loop of scalar work as one kernel on the CPU, where each operation would otherwise be dispatched alone.
+
+XLA does that by itself only for a very short body. It marks such a loop as a call with an attribute, and so can we.
+A version of XLA that does not know the attribute ignores it.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import jax
+from jax.experimental.xla_metadata import set_xla_metadata
+from jax.extend import core
+from jax.interpreters import ad, batching, mlir
+
+from autograph_lite.frameworks.jax import predication
+
+_CONTROL = frozenset({"cond", "jit", "scan", "while"})
+
+
+def as_one_kernel(emit: Callable[[], list[Any]]) -> list[Any]:
+    traced = jax.make_jaxpr(emit)()
+    if jax.device_count() > 1 or traced.effects or not _is_scalar_work(traced.jaxpr):
+        return list(jax.core.eval_jaxpr(traced.jaxpr, traced.consts))
+    results = jax.jit(lambda *constants: jax.core.eval_jaxpr(traced.jaxpr, constants))(*traced.consts)
+    return list(_kernel.bind(*results))
+
+
+def _is_scalar_work(jaxpr: core.Jaxpr) -> bool:
+    """Such a kernel cannot hold a sort or a library call, and would not spread a large operation over the cores."""
+    for equation in jaxpr.eqns:
+        if equation.primitive.name in _CONTROL:
+            if not all(map(_is_scalar_work, core.jaxprs_in_params(equation.params))):
+                return False
+        elif not predication.is_scalar_work(equation):
+            return False
+    return True
+
+
+def _marked(*results: Any) -> list[Any]:
+    return [set_xla_metadata(results[0], xla_cpu_small_call="true", inlineable="false"), *results[1:]]
+
+
+# An identity on the results of the call. A transformation changes what the call does, so it takes the mark off.
+_kernel = core.Primitive("one_kernel")
+_kernel.multiple_results = True
+_kernel.def_impl(lambda *results: results)
+_kernel.def_abstract_eval(lambda *results: results)
+ad.primitive_jvps[_kernel] = lambda primals, tangents: (list(primals), list(tangents))
+batching.primitive_batchers[_kernel] = lambda results, dims: (results, dims)
+mlir.register_lowering(_kernel, lambda context, *results: results, cacheable=False)
+mlir.register_lowering(_kernel, mlir.lower_fun(_marked), platform="cpu", cacheable=False)

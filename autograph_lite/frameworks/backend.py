@@ -174,10 +174,13 @@ class Backend:
         """
         raise _lacking(self, "cond", "stage a branch")
 
-    def predicated(self, predicate: Any, if_true: Graph, if_false: Graph) -> list[Any] | None:
+    def predicated(
+        self, predicate: Any, if_true: Graph, if_false: Graph, spare: Sequence[tuple[Any, Any]]
+    ) -> list[Any] | None:
         """Emit both arms with no conditional, where that is the same and faster. Else emit nothing, and return None.
 
-        It is asked before `cond`, once a program has containers or alternatives that the graph holds.
+        It is asked before `cond`, once a program has containers or alternatives that the graph holds. Each of
+        `spare` is an array, and the position of a row that holds nothing before the branch.
         """
         return None
 

@@ -144,8 +144,14 @@ class JaxBackend(Backend):
     def cond(self, predicate: Any, if_true: Graph, if_false: Graph, *, in_test: bool) -> list[Any]:
         return conditionals.cond(predicate, if_true, if_false, in_test)
 
-    def predicated(self, predicate: Any, if_true: Graph, if_false: Graph) -> list[Any] | None:
-        return None if conditionals.is_device_test(predicate) else predication.predicated(predicate, if_true, if_false)
+    def predicated(
+        self, predicate: Any, if_true: Graph, if_false: Graph, spare: Sequence[tuple[Any, Any]]
+    ) -> list[Any] | None:
+        return (
+            None
+            if conditionals.is_device_test(predicate)
+            else predication.predicated(predicate, if_true, if_false, spare)
+        )
 
     def loop(
         self, body: Graph, state: list[Any], sequences: list[Any], length: int | None, *, stops: bool

@@ -101,7 +101,7 @@ def is_scalar_work(equation: core.JaxprEqn) -> bool:
     return equation.primitive.name in _HARMLESS and not any(map(_is_large, equation.outvars))
 
 
-def predicated(predicate: Any, if_true: Graph, if_false: Graph) -> list[Any] | None:
+def predicated(predicate: Any, if_true: Graph, if_false: Graph, spare: Sequence[tuple[Any, Any]]) -> list[Any] | None:
     arms = [jax.make_jaxpr(lambda arm=arm: arm([]))() for arm in (if_true, if_false)]
     try:
         (first, ours), (second, theirs) = (_sources(arm.jaxpr) for arm in arms)
@@ -116,17 +116,40 @@ def predicated(predicate: Any, if_true: Graph, if_false: Graph) -> list[Any] | N
         return None
     if ours + theirs > _MOST_OPERATIONS or any(arm.effects for arm in arms):
         return None
-    results, predicate = _run(arms[0], arms[0].consts, predicate)
+    free = [_spare_writes(arm, other, spare) for arm, other in (arms, arms[::-1])]
+    results, predicate = _run(arms[0], arms[0].consts, predicate, free[0])
     latest = dict(zip(written[0], results, strict=True))
-    others = _run(arms[1], [latest.get(id(each), each) for each in arms[1].consts], jnp.logical_not(predicate))[0]
+    others = _run(
+        arms[1], [latest.get(id(each), each) for each in arms[1].consts], jnp.logical_not(predicate), free[1]
+    )[0]
     return [b if key else _select(predicate, a, b) for key, a, b in zip(written[0], results, others, strict=True)]
+
+
+def _spare_writes(arm: core.ClosedJaxpr, other: core.ClosedJaxpr, spare: Sequence[tuple[Any, Any]]) -> set[Any]:
+    """The results of the writes into a row that nothing reads unless this arm is taken, as an `append` makes."""
+    known: dict[Any, int] = {each: id(value) for each, value in zip(arm.jaxpr.constvars, arm.consts, strict=True)}
+    used = {atom for each in other.jaxpr.eqns for atom in filter(_is_variable, each.invars)}
+    theirs = {id(value) for each, value in zip(other.jaxpr.constvars, other.consts, strict=True) if each in used}
+    rows, found = {(id(array), id(position)) for array, position in spare if id(array) not in theirs}, set()
+    for equation in arm.jaxpr.eqns:
+        given = [known.get(atom) if _is_variable(atom) else None for atom in equation.invars]
+        if (
+            equation.primitive.name == "convert_element_type"
+            and given[0]
+            and equation.outvars[0].aval.dtype.kind == "i"
+        ):  # type: ignore[attr-defined]
+            known[equation.outvars[0]] = given[0]
+        elif equation.primitive.name == "dynamic_update_slice" and (given[0], given[2]) in rows:
+            if equation.invars[1].aval.shape[0] == 1:  # type: ignore[attr-defined]
+                found.add(equation.outvars[0])
+    return found
 
 
 def _select(predicate: Any, a: Any, b: Any) -> Any:
     return a if a is b else lax.select_n(predicate, maybe_unused(b), maybe_unused(a))
 
 
-def _run(arm: core.ClosedJaxpr, constants: Sequence[Any], is_taken: Any) -> tuple[list[Any], Any]:
+def _run(arm: core.ClosedJaxpr, constants: Sequence[Any], is_taken: Any, free: set[Any]) -> tuple[list[Any], Any]:
     values: dict[Any, Any] = dict(zip(arm.jaxpr.constvars, constants, strict=True))
 
     def read(atom: Any) -> Any:
@@ -146,7 +169,9 @@ def _run(arm: core.ClosedJaxpr, constants: Sequence[Any], is_taken: Any) -> tupl
             ]
             is_taken, *kept = _computed_by_now.bind(is_taken, *map(read, held))
             values.update(zip(held, kept, strict=True))
-        results = _guarded(equation, list(map(read, equation.invars)), is_taken)
+        results = _guarded(
+            equation, list(map(read, equation.invars)), None if equation.outvars[0] in free else is_taken
+        )
         values.update(zip(equation.outvars, results, strict=True))
     return list(map(read, arm.jaxpr.outvars)), is_taken
 
@@ -155,7 +180,7 @@ def _guarded(equation: core.JaxprEqn, operands: list[Any], is_taken: Any) -> Seq
     name, params = equation.primitive.name, equation.params
     if name == "while":
         return _loop_if(is_taken, operands, params)
-    if name == "dynamic_update_slice":
+    if name == "dynamic_update_slice" and is_taken is not None:
         old = lax.dynamic_slice(operands[0], operands[2:], operands[1].shape, allow_negative_indices=False)
         operands[1] = _select(is_taken, operands[1], old)
     elif name == "scatter":

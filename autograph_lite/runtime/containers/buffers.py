@@ -87,6 +87,10 @@ class Buffer(StandIn):
     def staged_family(self) -> Any:
         return Buffer
 
+    def staged_spare_rows(self) -> list[tuple[Any, Any]]:
+        has_room = not self.layout.is_ring and capacities.span(self.length).high < self.layout.capacity
+        return [(column, self.length if has_room else None) for column in self.columns]
+
     def staged_shown(self) -> Shown:
         rebuild = stored_items.shown_item(self.layout)
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import collections
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
@@ -19,6 +20,7 @@ from autograph_lite.runtime.staging.resizing import resized
 from autograph_lite.runtime.values import knowledge
 from autograph_lite.runtime.values.forms import UNUSED
 from autograph_lite.runtime.values.mismatches import BRANCHES
+from autograph_lite.runtime.values.stand_ins import is_stand_in
 from autograph_lite.runtime.values.trees import Tree, is_numeric
 from autograph_lite.runtime.values.unusable import UNBOUND
 
@@ -101,7 +103,7 @@ class Branch:
         failure = self._merged_failure()
         if merge.outputs or any(arm.has_effects for arm in arms):
             graphs = self._predicate, self._graph(0), self._graph(1)
-            results = self._backend.predicated(*graphs) if state.stand_ins and not in_test else None
+            results = self._backend.predicated(*graphs, self._spare_rows()) if state.stand_ins and not in_test else None
             results = self._backend.cond(*graphs, in_test=in_test) if results is None else results
             merge.finish(results, {side: arms[side].known for side in self._alive})
         going_on = [arm for arm in arms if arm.error is None]
@@ -126,6 +128,19 @@ class Branch:
                 raise error
             raise AlwaysFails from error
         return result[0]
+
+    def _spare_rows(self) -> list[tuple[Any, Any]]:
+        """Of the containers that an arm has changed. A column that two of them share may be in use to different lengths."""
+        held = (
+            value for arm in self._arms for holder in arm.changes for value in self._snapshot.holders[holder].values
+        )
+        rows = [
+            row
+            for value in {id(each): each for each in held if is_stand_in(each)}.values()
+            for row in value.staged_spare_rows()
+        ]
+        counts = collections.Counter(id(array) for array, _ in rows)
+        return [(array, position) for array, position in rows if counts[id(array)] == 1 and position is not None]
 
     def _graph(self, side: int) -> Graph:
         arm = self._arms[side]

@@ -77,6 +77,10 @@ class StandIn(Reachable):
         """What it is on the path that is being traced."""
         return self
 
+    def staged_spare_rows(self) -> list[tuple[Any, Any]]:
+        """Each of its arrays that has rows to spare, with the position of the first, or None if it may be full."""
+        return []
+
     def staged_cases(self) -> int | None:
         """How many arms `staged_split` would make, or None if it cannot."""
         return None

@@ -43,6 +43,16 @@ def jax_suite():
     ]
 
 
+def dynamic_suite():
+    import dynamic_programs
+
+    ratios = dynamic_programs.measure()
+    return [
+        Row("JAX, ordinary Python: run time", "by hand", 1.5, ratios["run time"]),
+        Row("JAX, ordinary Python: tracing and compiling", "by hand", 3, ratios["tracing and compiling"]),
+    ]
+
+
 def torch_suite():
     import torch_graphs
 
@@ -84,7 +94,13 @@ def python_suite():
     ]
 
 
-SUITES = {"jax": jax_suite, "torch": torch_suite, "tensorflow": tensorflow_suite, "python": python_suite}
+SUITES = {
+    "jax": jax_suite,
+    "dynamic": dynamic_suite,
+    "torch": torch_suite,
+    "tensorflow": tensorflow_suite,
+    "python": python_suite,
+}
 
 
 def in_own_process(suite):

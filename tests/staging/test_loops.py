@@ -305,3 +305,25 @@ def test_nest_whose_innermost_loop_changes_types(xp, n, m):
                 total, row, k = total + 0.5, row + xp.ones(2), k + 1
             whole += int(total)
     return total, whole, row * xp.ones(2)
+
+
+@agrees(3, 0)
+def test_a_while_that_ends_by_its_test_has_not_jumped(xp, n):
+    first, count = True, 0
+    while first or count < n:
+        if not first:
+            break
+        first = False
+    else:
+        return -1
+    return count
+
+
+@agrees(3, 0)
+def test_none_is_only_used_on_the_paths_that_have_replaced_it(xp, n):
+    previous, count, total = None, 0, 0
+    while count < n:
+        if count > 0:
+            total += count * previous
+        previous, count = count + 2, count + 1
+    return total

@@ -89,7 +89,9 @@ def can_become_check(error: BaseException) -> bool:
         return True
     if is_tracing_error(error) or _may_come_from_tracing(error):
         return False
-    if isinstance(error, _DATA_ERRORS):
+    if isinstance(error, _DATA_ERRORS) or (
+        isinstance(error, (TypeError, AttributeError)) and "'NoneType'" in str(error)
+    ):
         return True
     last = _entries(error)[-1]
     return is_converted(last.tb_frame) and last.tb_frame.f_code.co_code[last.tb_lasti] in _RAISES

@@ -193,6 +193,8 @@ class StagedWhile(_StagedLoop):
         if go is None:
             self._note_hand_over()
             go = self._next_test()
+        else:
+            self._is_endless = go is True
         if self._options.unroll:
             too_long = refusal("This `while` loop has no end that is known now", "Give maximum_iterations too.")
             self._unroll(go, iterations, too_long)

@@ -206,6 +206,10 @@ class Backend:
         """``emit()``, which emits an outermost loop over such containers or alternatives. It may need little work."""
         return emit()
 
+    def checkpoint_count(self, state: list[ArrayType], length: int | None) -> int | None:
+        """For a report: the most copies of its state that the gradient of a loop that may stop early keeps."""
+        return None
+
     def check(self, code: Any, checks: list[Check]) -> Any:
         """Make the graph fail with the check whose code is `code`. Zero means that all is well.
 

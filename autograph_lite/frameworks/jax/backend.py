@@ -17,7 +17,16 @@ import numpy as np
 from jax.extend import core, source_info_util
 
 from autograph_lite.frameworks.backend import ArrayType, Backend, Check, Graph, Node
-from autograph_lite.frameworks.jax import callbacks, conditionals, kernels, loops, models, predication, types
+from autograph_lite.frameworks.jax import (
+    callbacks,
+    checkpoints,
+    conditionals,
+    kernels,
+    loops,
+    models,
+    predication,
+    types,
+)
 from autograph_lite.frameworks.jax.zero_cotangents import maybe_unused
 
 _TRANSFORMERS = ("jax", "equinox", "flax", "optax")
@@ -167,6 +176,11 @@ class JaxBackend(Backend):
 
     def scalar_loop(self, emit: Callable[[], list[Any]]) -> list[Any]:
         return kernels.as_one_kernel(emit)
+
+    def checkpoint_count(self, state: list[ArrayType], length: int | None) -> int | None:
+        has_gradient = any(of.kind in ("float", "complex") for of in state)
+        bound = length if type(length) is int else None
+        return checkpoints.checkpoint_count(checkpoints.bytes_of(state), bound) if has_gradient else None
 
     def check(self, code: Any, checks: list[Check]) -> Any:
         return callbacks.check(code, checks)

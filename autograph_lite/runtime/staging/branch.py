@@ -130,7 +130,7 @@ class Branch:
         return result[0]
 
     def _spare_rows(self) -> list[tuple[Any, Any]]:
-        """Of the containers that an arm has changed. A column that two of them share may be in use to different lengths."""
+        """Of the containers that an arm has changed. Two that share a column may differ in length."""
         held = (
             value for arm in self._arms for holder in arm.changes for value in self._snapshot.holders[holder].values
         )

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from autograph_lite.frameworks.backend import ArrayType, Backend, Extended
 from autograph_lite.runtime import context
 from autograph_lite.runtime.context import Condition, Failure, conjunction, current_region
-from autograph_lite.runtime.staging import checks
+from autograph_lite.runtime.staging import checks, journal
 from autograph_lite.runtime.staging.blocks import Block
 from autograph_lite.runtime.staging.merging import distinct
 from autograph_lite.runtime.staging.ranges import COUNTER
@@ -156,6 +156,9 @@ def emit_loop(
         return [*counters, *state, *pack(kept, [each.last for each in kept], resolve), *failure, *map(resolve, stacked)]
 
     start = [array for group in groups for array in pack(group, [each.first for each in group])]
+    if stops and journal.open_journals():
+        if count := backend.checkpoint_count(list(map(backend.type_of, start)), schedule.length):
+            journal.chose(f"a gradient keeps up to {count} checkpoints")
     iteration = Extended(body, block.graph)
 
     def emit() -> list[Any]:

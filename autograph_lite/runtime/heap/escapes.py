@@ -78,7 +78,7 @@ def _result(value: StandIn) -> Any:
 
 def returned(value: object) -> Any:
     """What a converted function returns in place of `value`."""
-    if not (state.depth and state.stand_ins and _called_from_outside()):
+    if not (state.activations and state.stand_ins and _called_from_outside()):
         return value
     held = [value]
     settle(held)

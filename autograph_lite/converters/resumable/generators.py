@@ -27,7 +27,7 @@ def _is_yield(node: Node) -> bool:
 
 
 def can_step(function: Node) -> bool:
-    """Whether each `yield` is a statement outside any `try` and `with`, and some delegate or are in a branch or a loop."""
+    """Whether each `yield` is a statement outside any `try` and `with`, and some may be skipped or repeated."""
     if type(function) is not gast.FunctionDef:
         return False
     points = can_hold(function.body, _is_yield)

@@ -8,16 +8,15 @@ from typing import Any
 
 from autograph_lite.conversion.frames import refusal
 from autograph_lite.frameworks.backend import Backend
-from autograph_lite.runtime import sized
 from autograph_lite.runtime.context import note_effect
 from autograph_lite.runtime.operators.arithmetic import elementwise
+from autograph_lite.runtime.sized import making
 from autograph_lite.runtime.values import aliases, dtypes, intervals, mismatches
 from autograph_lite.runtime.values.facts import Facts, described, facts_of
 from autograph_lite.runtime.values.intervals import Interval
 
 # The functions and methods whose result depends on how many elements an array has, unless they are all zero.
 COUNTING = frozenset("count_nonzero cumprod cumsum dot len norm prod size sum vdot".split())
-_MAKE_SIZES = frozenset("arange argwhere empty flatnonzero full nonzero ones unique where zeros".split())
 _COPY_IN_NUMPY = ("conj", "conj_physical", "positive")  # PyTorch gives back a real tensor itself.
 _KEEP_ZERO = frozenset(
     "abs absolute array asarray astype cast clone copy negative relu sign sin sqrt square tan tanh".split()
@@ -42,9 +41,9 @@ def framework_call(backend: Backend, function: Callable[..., Any], name: str, re
         doubtful = [facts for facts in map(facts_of, arrays) if facts.broadcast_at or facts.mask_at]
         if doubtful:
             _refuse_doubtful(name, arrays)
-        if name in _MAKE_SIZES and not backend.dynamic_shapes:
+        if name in making.NAMES and not backend.dynamic_shapes:
             given = (receiver, *arguments) if backend.is_array(receiver) else arguments
-            if (sized_result := sized.making(backend, name, function, given, keywords)) is not NotImplemented:
+            if (sized_result := making.made_by(backend, name, function, given, keywords)) is not NotImplemented:
                 return sized_result
         if "print" in name or "callback" in name:
             note_effect()

@@ -128,6 +128,8 @@ class SizedArray(Padded):
         backend, receiver = self.staged_backend, getattr(function, "__self__", None)
         if function is abs:
             return self.staged_unary("abs")
+        if function is hasattr or function is getattr:
+            return function(*arguments, **keywords)
         if function is reversed:
             return _Rows(self[::-1])
         if backend.is_array(receiver):

@@ -13,8 +13,6 @@ from autograph_lite.runtime.sized import indexing, padded
 from autograph_lite.runtime.sized.padded import Padded, Selection, along
 from autograph_lite.runtime.staging import checks
 from autograph_lite.runtime.values import dtypes
-from autograph_lite.runtime.values.facts import facts_of
-from autograph_lite.runtime.values.intervals import Interval
 
 Function = Callable[..., Any]
 RULES: dict[str, Function] = {}
@@ -31,10 +29,10 @@ _ELEMENTWISE = """
 """
 
 
-def _rule(names: str) -> Callable[[Function], Function]:
-    def register(rule: Function) -> Function:
-        RULES.update(dict.fromkeys(names.split(), rule))
-        return rule
+def rule(names: str) -> Callable[[Function], Function]:
+    def register(function: Function) -> Function:
+        RULES.update(dict.fromkeys(names.split(), function))
+        return function
 
     return register
 
@@ -63,11 +61,13 @@ def elementwise(
     return padded.made(backend, result, axes) if result.ndim == rank else NotImplemented  # type: ignore[arg-type]
 
 
-@_rule(f"{_LINEAR} {_ELEMENTWISE}")
+@rule(f"{_LINEAR} {_ELEMENTWISE}")
 def _elementwise(backend: Backend, name: str, function: Function, *arguments: Any, **keywords: Any) -> Any:
     if name == "where" and len(arguments) + len(keywords) == 1:
         return indexing.nonzero(backend, arguments[0])
-    is_nested = name in ("array", "asarray") and not isinstance(arguments[0], Padded)
+    is_nested = name in ("array", "asarray") and not (arguments and isinstance(arguments[0], Padded))
+    if is_nested and len(arguments) == 1 and not keywords and all(isinstance(each, Padded) for each in arguments[0]):
+        return _stack(backend, name, function, arguments[0])
     if (
         "shape" in keywords
         or is_nested
@@ -106,7 +106,8 @@ def _fail_if_empty(backend: Backend, name: str, axes: dict[int, Selection], redu
 _NEUTRAL = {"sum": 0, "nansum": 0, "count_nonzero": 0, "any": 0, "prod": 1, "nanprod": 1, "all": 1}
 
 
-@_rule("all amax amin any argmax argmin count_nonzero logsumexp max mean min nanprod nansum prod std sum var")
+@rule("all amax amin any argmax argmin count_nonzero logsumexp max mean min prod std sum var")
+@rule("nanmax nanmean nanmin nanprod nanstd nansum nanvar")
 def _reduction(backend: Backend, name: str, function: Function, array: Any, axis: Any = None, **keywords: Any) -> Any:
     if not isinstance(array, Padded) or not keywords.keys() <= {"keepdims", "dtype", "ddof", "initial"}:
         return NotImplemented
@@ -117,29 +118,25 @@ def _reduction(backend: Backend, name: str, function: Function, array: Any, axis
     data = padded.filled(backend, data, {each: axes[each] for each in axes if each not in own}, 1)
     if name.startswith("arg"):
         if axis is None and set(axes) != {0}:
-            return NotImplemented
+            return NotImplemented if keywords else _reduction(backend, name, function, flattened(backend, array))
         for each in own:
             data = padded.compacted(backend, data, own, each)
-    if name in ("mean", "std", "var"):
-        keywords["where"], fill = (
-            backend.apply("broadcast_to", padded.in_use(backend, data.shape, axes), data.shape)
-            if not own
-            else padded.in_use(backend, data.shape, own),
-            0,
-        )
-        if not own:
-            del keywords["where"]
+    if name.endswith(("mean", "std", "var")):
+        fill: Any = 0
+        if own:
+            keywords["where"] = padded.in_use(backend, data.shape, own)
     elif name in _NEUTRAL:
         fill = _NEUTRAL[name]
     else:
-        fill = _extreme(backend, data, name.endswith(("max", "exp")))
+        is_ignored = name.startswith("nan") and backend.type_of(data).kind == "float"
+        fill = math.nan if is_ignored else _extreme(backend, data, name.endswith(("max", "exp")))
         if "initial" not in keywords and name != "logsumexp":
             _fail_if_empty(backend, name, own, reduced)
     result = function(padded.filled(backend, data, own, fill), axis=axis, **keywords)
     return _after_reducing(backend, result, axes, reduced, rank)
 
 
-@_rule("norm")
+@rule("norm")
 def _norm(
     backend: Backend, name: str, function: Function, array: Any, ord: Any = None, axis: Any = None, **keywords: Any
 ) -> Any:
@@ -152,25 +149,34 @@ def _norm(
     return _after_reducing(backend, function(data, ord, axis, **keywords), axes, reduced, rank)
 
 
-@_rule("median percentile quantile")
+@rule("median percentile quantile")
 def _quantile(backend: Backend, name: str, function: Function, array: Any, *rest: Any, **keywords: Any) -> Any:
-    if keywords or padded.rank_of(array) > 1 or len(rest) != (name != "median") or not isinstance(array, Padded):
+    levels = rest[: name != "median"]
+    axis = (*rest[len(levels) :], keywords.get("axis"))[0]
+    if keywords.keys() - {"axis"} or len(levels) != (name != "median") or len(rest) > len(levels) + 1:
         return NotImplemented
-    data, axes = padded.parts(backend, array)
-    result = backend.apply(f"nan{name}", padded.filled(backend, data * 1.0, axes, math.nan), *rest)
-    return backend.apply(
-        "where", backend.apply("any", padded.filled(backend, data != data, axes, False)), math.nan, result
-    )
+    if not isinstance(array, Padded) or any(isinstance(each, Padded) for each in levels):
+        return NotImplemented
+    (data, axes), levels = padded.parts(backend, array), tuple(padded.parts(backend, each)[0] for each in levels)
+    reduced = _axes_named(axis, data.ndim)
+    if any(map(padded.rank_of, levels)) and axes.keys() - reduced:
+        return NotImplemented
+    result = backend.apply(f"nan{name}", padded.filled(backend, data * 1.0, axes, math.nan), *levels, axis)
+    has_nan = backend.apply("any", padded.filled(backend, data != data, axes, False), axis)
+    result = backend.apply("where", has_nan, math.nan, result)
+    return _after_reducing(backend, result, axes, reduced, data.ndim) if axes.keys() - reduced else result
 
 
-@_rule("argsort cumprod cumsum log_softmax softmax sort")
+@rule("argsort cumprod cumsum log_softmax softmax sort")
 def _along_an_axis(
     backend: Backend, name: str, function: Function, array: Any, axis: Any = ..., **keywords: Any
 ) -> Any:
     (data, axes), rank = padded.parts(backend, array), padded.rank_of(array)
     axis = (None if name.startswith("cum") else -1) if axis is ... else axis
-    if keywords.keys() - {"dtype", "stable"} or type(axis) is tuple or (axis is None and rank > 1):
+    if keywords.keys() - {"dtype", "stable"} or type(axis) is tuple:
         return NotImplemented
+    if axis is None and rank > 1:
+        return _along_an_axis(backend, name, function, flattened(backend, array), 0, **keywords)
     axis = (axis or 0) % rank
     data = padded.filled(backend, data, {each: axes[each] for each in axes if each != axis}, 1)
     if name.endswith("sort"):  # The sort is stable, so the padding stays behind the largest items.
@@ -203,7 +209,7 @@ def contracted(
     )
 
 
-@_rule("dot inner matmul outer vdot")
+@rule("dot inner matmul outer vdot")
 def product(backend: Backend, name: str, function: Function, a: Any, b: Any, **keywords: Any) -> Any:
     a, b = (padded.parts(backend, each)[0] if type(each) in (list, tuple) else each for each in (a, b))
     first, second = padded.rank_of(a), padded.rank_of(b)
@@ -217,15 +223,16 @@ def product(backend: Backend, name: str, function: Function, a: Any, b: Any, **k
     return contracted(backend, lambda *datas: function(*datas, **keywords), [a, b], [left, right], kept)
 
 
-@_rule("einsum")
+@rule("einsum")
 def _einsum(backend: Backend, name: str, function: Function, spec: Any, *operands: Any, **keywords: Any) -> Any:
-    if type(spec) is not str or "->" not in spec or "." in spec:
+    if type(spec) is not str or "." in spec:
         return NotImplemented
-    inputs, output = spec.replace(" ", "").split("->")
+    inputs, arrow, output = spec.replace(" ", "").partition("->")
+    output = output if arrow else "".join(sorted(each for each in inputs if each != "," and inputs.count(each) == 1))
     return contracted(backend, lambda *datas: function(spec, *datas, **keywords), operands, inputs.split(","), output)
 
 
-@_rule("append concat concatenate hstack vstack")
+@rule("append concat concatenate hstack vstack")
 def _concatenate(backend: Backend, name: str, function: Function, *arguments: Any, **keywords: Any) -> Any:
     arrays, *rest = (arguments[:2], *arguments[2:]) if name == "append" else arguments
     if type(arrays) not in (list, tuple) or keywords.keys() - {"axis"}:
@@ -272,7 +279,7 @@ def _joined(backend: Backend, arrays: list[Any], axis: int, rank: int) -> Any:
     return padded.made(backend, result, {**axes, axis: Selection(count=starts[-1])})
 
 
-@_rule("stack")
+@rule("stack")
 def _stack(backend: Backend, name: str, function: Function, arrays: Any, axis: int = 0) -> Any:
     if type(arrays) not in (list, tuple):
         return NotImplemented
@@ -280,11 +287,28 @@ def _stack(backend: Backend, name: str, function: Function, arrays: Any, axis: i
     return _joined(backend, [each[along(axis % rank, None)] for each in arrays], axis % rank, rank)
 
 
-@_rule("flatten ravel reshape")
+def flattened(backend: Backend, array: Padded, is_copy: bool = True) -> Any:
+    data, axes = padded.parts(backend, array)
+    used = backend.apply("broadcast_to", padded.in_use(backend, data.shape, axes), data.shape)
+    flat = backend.apply("reshape", backend.apply("copy", data), (-1,))
+    selection = Selection(mask=backend.apply("reshape", used, (-1,)))
+    return padded.made(backend, flat if is_copy else padded.sharing(flat, data), {0: selection})
+
+
+@rule("flatten ravel reshape")
 def _reshape(backend: Backend, name: str, function: Function, array: Any, *shape: Any) -> Any:
     shape = tuple(shape[0]) if len(shape) == 1 and type(shape[0]) in (tuple, list) else shape or (-1,)
-    if not isinstance(array, Padded) or set(array.staged_axes) != {0} or not all(type(size) is int for size in shape):
+    if not isinstance(array, Padded):
         return NotImplemented
+    traced, fixed = list(filter(backend.is_traced, shape)), [size for size in shape if type(size) is int]
+    if len(traced) == 1 and len(fixed) == len(shape) - 1 and -1 not in fixed:
+        error = ValueError("cannot reshape an array of a traced size into this shape")
+        checks.fail_if(backend, traced[0] * math.prod(fixed) != array.size, error)
+        shape = tuple(size if type(size) is int else -1 for size in shape)
+    if not all(type(size) is int for size in shape):
+        return NotImplemented
+    if set(array.staged_axes) != {0}:
+        return flattened(backend, array, name == "flatten") if shape == (-1,) else NotImplemented
     data, axes = padded.parts(backend, array)
     if shape.count(-1) != 1 or math.prod(shape[: shape.index(-1)]) != 1:
         return NotImplemented
@@ -301,7 +325,7 @@ def _reshape(backend: Backend, name: str, function: Function, array: Any, *shape
     )
 
 
-@_rule("swapaxes transpose")
+@rule("swapaxes transpose")
 def transposed(backend: Backend, name: str, function: object, array: Any, *order: Any) -> Any:
     rank = padded.rank_of(array)
     axes = [each % rank for each in (order[0] if order and type(order[0]) in (tuple, list) else order)]
@@ -312,24 +336,24 @@ def transposed(backend: Backend, name: str, function: object, array: Any, *order
     return padded.made(backend, data, {axes.index(axis): each for axis, each in array.staged_axes.items()})
 
 
-@_rule("expand_dims")
+@rule("expand_dims")
 def _expand_dims(backend: Backend, name: str, function: Function, array: Any, axis: Any) -> Any:
     return array[along(axis % (array.ndim + 1), None)] if type(axis) is int else NotImplemented
 
 
-@_rule("flip")
+@rule("flip")
 def _flip(backend: Backend, name: str, function: Function, array: Any, axis: Any = None) -> Any:
     flipped = _axes_named(axis, array.ndim)
     return array[tuple(slice(None, None, -1 if each in flipped else None) for each in range(array.ndim))]
 
 
-@_rule("diff")
+@rule("diff")
 def _diff(backend: Backend, name: str, function: Function, array: Any, *, axis: int = -1) -> Any:
     later, earlier = (array[along(axis % array.ndim, part)] for part in (slice(1, None), slice(-1)))
     return binary(later, "^" if "bool" in str(array.dtype) else "-", earlier)
 
 
-@_rule("argwhere flatnonzero nonzero")
+@rule("argwhere flatnonzero nonzero")
 def _nonzero(backend: Backend, name: str, function: Function, array: Any) -> Any:
     found = indexing.nonzero(backend, array.reshape(-1) if name == "flatnonzero" else array)
     return (
@@ -337,7 +361,7 @@ def _nonzero(backend: Backend, name: str, function: Function, array: Any) -> Any
     )
 
 
-@_rule("unique")
+@rule("unique")
 def _unique(backend: Backend, name: str, function: Function, array: Any) -> Any:
     data, axes = padded.parts(
         backend, _along_an_axis(backend, "sort", lambda data, **_: backend.apply("sort", data), array.reshape(-1))
@@ -347,7 +371,7 @@ def _unique(backend: Backend, name: str, function: Function, array: Any) -> Any:
     return padded.made(backend, data, {0: Selection(mask=padded.filled(backend, is_new, axes, False))})
 
 
-@_rule("searchsorted")
+@rule("searchsorted")
 def _searchsorted(backend: Backend, name: str, function: Function, knots: Any, values: Any, **keywords: Any) -> Any:
     (data, axes), (wanted, selected) = padded.parts(backend, knots), padded.parts(backend, values)
     data = padded.filled(backend, padded.compacted(backend, data, axes, 0), axes, _extreme(backend, data, False))
@@ -355,42 +379,6 @@ def _searchsorted(backend: Backend, name: str, function: Function, knots: Any, v
     return padded.made(backend, backend.apply("minimum", found, axes[0].count) if axes else found, selected)
 
 
-@_rule("ndim shape size")
+@rule("ndim shape size")
 def _query(backend: Backend, name: str, function: Function, array: Any) -> Any:
     return getattr(array, name)
-
-
-def making(
-    backend: Backend, name: str, function: Function, arguments: tuple[Any, ...], keywords: dict[str, Any]
-) -> Any:
-    """A call with ordinary arguments whose result has a traced size. Else NotImplemented."""
-    first: Any = arguments[0] if arguments else None
-    if name in ("argwhere", "flatnonzero", "nonzero", "unique", "where"):
-        is_traced = len(arguments) == 1 and not keywords and backend.is_traced(first) and padded.rank_of(first)
-        return RULES[name](backend, name, function, first) if is_traced else NotImplemented
-    if name == "arange" and 1 <= len(arguments) <= 2 and any(map(backend.is_traced, arguments)):
-        if all(backend.type_of(each).kind == "int" for each in arguments):
-            start, stop = (0, *arguments)[-2:]
-            size, selection = _room(backend, stop if len(arguments) == 1 else binary(stop, "-", start), False)
-            return padded.made(backend, function(size, **keywords) + start, {0: selection})
-    shape = first if type(first) in (tuple, list) else (first,)
-    if name in ("empty", "full", "ones", "zeros") and any(map(backend.is_traced, shape)):
-        if all(backend.type_of(each).kind == "int" for each in shape) and not any(
-            map(padded.rank_of, arguments[1:2] * (name == "full"))
-        ):
-            rooms = {axis: _room(backend, size, True) for axis, size in enumerate(shape) if backend.is_traced(size)}
-            data = function(
-                [rooms[axis][0] if axis in rooms else size for axis, size in enumerate(shape)],
-                *arguments[1:],
-                **keywords,
-            )
-            return padded.made(backend, data, {axis: selection for axis, (_, selection) in rooms.items()})
-    return NotImplemented
-
-
-def _room(backend: Backend, size: Any, must_be_natural: bool) -> tuple[int, Selection]:
-    known = facts_of(size).span
-    if must_be_natural and not (known and known.low >= 0):
-        checks.fail_if(backend, size < 0, ValueError("negative dimensions are not allowed"))
-    count = capacities.as_size(backend, backend.apply("maximum", size, 0), Interval(0, capacities.span(size).high))
-    return capacities.room(backend, count, 1, "this array"), Selection(count=count, source=padded.Source(size))

@@ -6,7 +6,7 @@ binds its arguments, and gives the step.
 
 from __future__ import annotations
 
-import collections
+import itertools
 import textwrap
 from typing import Any
 
@@ -39,6 +39,7 @@ _IN_ORDER = (
     gast.List,
     gast.Subscript,
     gast.Attribute,
+    gast.Set,
 )
 
 
@@ -47,7 +48,6 @@ class _Hoisting:
 
     def __init__(self, rewriter: Rewriter, function: Node) -> None:
         self._rewriter, self._locals = rewriter, scopes.Scope(function).locals
-        self._mentions = collections.Counter(node.id for node in walk(function) if type(node) is gast.Name)
         self.points: set[Node] = set()
 
     def _is_recursive(self, node: Node) -> bool:
@@ -152,12 +152,9 @@ class _Hoisting:
         kind, terms = (node.func.id, node.args[0]) if is_fold else ("list", node)
         if not (type(terms) is gast.ListComp or (is_fold and type(terms) is gast.GeneratorExp)) or kind in self._locals:
             return None
-        own = collections.Counter(each.id for each in walk(terms) if type(each) is gast.Name)
-        variables = scopes.comprehension_variables(terms)
         is_cut_short = kind in ("any", "all") and (len(terms.generators) > 1 or type(terms) is gast.ListComp)
-        if is_cut_short or any(own[each] != self._mentions[each] for each in variables):
+        if is_cut_short or not self._rename_variables(terms):
             return None
-        self._locals |= variables
         first, step = _FOLDS[kind]
         loop = f"while True:\n{textwrap.indent(step, '    ')}"  # A `break` parses only in a loop.
         body = templates.statements(loop, node, result=name, term=terms.elt, it=self._temporary())[0].body
@@ -171,6 +168,20 @@ class _Hoisting:
             *body,
             *templates.statements(ending, node, result=name),
         ]
+
+    def _rename_variables(self, terms: Node) -> bool:
+        """As those of a `for`, they would be the function's own. Returns whether it could be done."""
+        variables = scopes.comprehension_variables(terms)
+        outside = set(walk(terms.generators[0].iter))
+        inside = [each for each in walk(terms) if each not in outside]
+        if any(type(each) is gast.Lambda and variables & set(scopes.parameters(each)) for each in inside):
+            return False
+        names = {name: self._rewriter.context.fresh(name) for name in sorted(variables)}
+        for each in inside:
+            if type(each) is gast.Name:
+                each.id = names.get(each.id, each.id)
+        self._locals.update(names.values())
+        return True
 
     def _operands(self, node: Node, out: list[Node]) -> None:
         """Take the calls out of its parts. Those before the last call keep their turn, apart from a function's name."""
@@ -193,12 +204,29 @@ def _passed_on(call: Node, parameters: list[str]) -> set[str]:
     return {name for name, value in pairs if getattr(value, "id", None) == name}
 
 
+def _helpers(body: list[Node]) -> list[Node]:
+    """The leading `def`s that mean the same whenever they run. A resumed frame makes them anew, over its variables."""
+    leading = itertools.takewhile(lambda node: isinstance(node, (gast.FunctionDef, gast.Assign)), body)
+    return [
+        node
+        for node in leading
+        if type(node) is gast.FunctionDef
+        and not (node.decorator_list or node.args.defaults or any(node.args.kw_defaults))
+        and node.name not in scopes.bound_names([other for other in body if other is not node])
+    ]
+
+
 def rewrite(rewriter: Rewriter, function: Node) -> None:
     header, body = split_header(hoist_declarations(function))
     hoisting, machine = _Hoisting(rewriter, function), rewriter.context.fresh("machine")
-    steps = Steps(rewriter, hoisting.block(body), hoisting.points.__contains__)
+    helpers = _helpers(body)
+    read_by_helpers = frozenset[str]().union(*map(scopes.free_names, helpers))
+    steps = Steps(
+        rewriter, hoisting.block([node for node in body if node not in helpers]), hoisting.points.__contains__
+    )
+    steps.live = {point: live | read_by_helpers for point, live in steps.live.items()}
     scope, assigned = scopes.Scope(function), scopes.bound_names(steps.body)
-    own = (assigned | set(scope.parameters)) - scope.globals - scope.nonlocals
+    own = (assigned | set(scope.parameters)) - scope.globals - scope.nonlocals - {each.name for each in helpers}
     passed_on = (
         set(scope.parameters).intersection(*(_passed_on(p.value, scope.parameters) for p in hoisting.points)) - assigned
     )
@@ -217,7 +245,9 @@ def rewrite(rewriter: Rewriter, function: Node) -> None:
         return [place(gast.Return(call), call)], [] if is_tail else [node]
 
     kept = own & set(scope.parameters).union(*steps.live.values())
-    definitions = step_function(rewriter, function, [machine, steps.at], kept, steps.lowered(steps.body, halves))
+    definitions = step_function(
+        rewriter, function, [machine, steps.at], kept, helpers + steps.lowered(steps.body, halves)
+    )
     parts = {
         "step": definitions[-1].name,
         "names": spelled(set(scope.parameters), function),

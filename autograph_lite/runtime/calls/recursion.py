@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import weakref
 from collections.abc import Callable, Iterator
 from types import CodeType, FrameType, FunctionType, MethodType
 from typing import Any
@@ -14,7 +15,9 @@ from autograph_lite.frameworks.active import tracing_backend
 from autograph_lite.options import Variant
 from autograph_lite.runtime.context import Cure, Restart, cure_for, staged_depth, state
 from autograph_lite.runtime.heap.code_facts import facts_about
+from autograph_lite.runtime.heap.holders import cell_value
 from autograph_lite.runtime.operators import exceptions
+from autograph_lite.runtime.operators.special_methods import class_attribute
 from autograph_lite.runtime.resuming import recursion
 from autograph_lite.runtime.staging import diagnosis, journal
 from autograph_lite.runtime.staging.rewinding import Mark
@@ -25,6 +28,7 @@ from autograph_lite.runtime.values.trees import Tree, is_equal, is_numeric
 _Key = tuple[str, int, str]
 # Where only plain numbers change from call to call, it is traced call by call up to this depth, and this many calls.
 _DEEPEST, _MOST_CALLS = 8, 16
+_recursive: weakref.WeakKeyDictionary[CodeType, bool] = weakref.WeakKeyDictionary()
 
 
 class _Recursion:
@@ -101,7 +105,7 @@ def for_call(call: Any, runtime: Any) -> Any:
     found = state.recursions.get(_key(code)) if state.recursions else None
     if found and found.cycle and not found.problem:
         return _wrapping(call, lambda *arguments, **keywords: _as_loop(found, call, runtime, arguments, keywords))
-    if (found and (found.mark or found.problem)) or not _names_itself(code):
+    if (found and (found.mark or found.problem)) or not _may_call_itself(call, function, code):
         return call
     return _wrapping(call, lambda *arguments, **keywords: _outermost(code, call, runtime, arguments, keywords))
 
@@ -111,8 +115,19 @@ def _wrapping(call: object, wrapper: Any) -> Any:
     return wrapper
 
 
-def _names_itself(code: CodeType) -> bool:
-    return code.co_name in code.co_freevars or (code.co_name in facts_about(code).names and code.co_name[:2] != "__")
+def _may_call_itself(call: Any, function: FunctionType, code: CodeType) -> bool:
+    """Whether it is named by itself, or by the functions of its module, class or closure that it names in turn."""
+    if code not in _recursive:
+        owner, todo, names = type(getattr(call, "__self__", None)), [function], set[str]()
+        for each in todo:  # The list grows.
+            own = original_code(each.__code__)
+            cells = dict(zip(each.__code__.co_freevars, map(cell_value, each.__closure__ or ()), strict=True))
+            for name in {*own.co_freevars, *facts_about(own).names} - names:
+                names.add(name)
+                named = cells.get(name), each.__globals__.get(name), class_attribute(owner, name)
+                todo += [f for f in named if type(f) is FunctionType and f.__globals__ is function.__globals__]
+        _recursive[code] = code.co_name in names and not code.co_name.startswith("__")
+    return _recursive[code]
 
 
 def _outermost(code: CodeType, call: Any, runtime: Any, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:

@@ -95,9 +95,10 @@ class _Iteration:
     def _split_backwards(self, structure: Any, residuals: list[Any], cotangents: Values) -> None:
         graph = jax.make_jaxpr(lambda leaves, given: structure.unflatten(leaves)(given))(residuals, cotangents)
         results = dict(zip(sorted(self.moving + self.fixed), graph.jaxpr.outvars, strict=True))
-        self._terms = [(at, term) for at in self.fixed for term in accumulation.terms(graph.jaxpr, results[at])]
+        splitter = accumulation.Splitter(graph)
+        self._terms = [(at, term) for at in self.fixed for term in splitter.terms(results[at])]
         atoms = [results[at] for at in self.moving] + [atom for _, term in self._terms for atom in term.atoms]
-        self._pull = jaxprs.pruned(graph, atoms)
+        self._pull = splitter.computing(atoms)
 
     def advance(self, state: Values) -> Values:
         return dict(zip(self.needed, jaxprs.run(self._advance, jaxprs.replaced(self.operands, state)), strict=True))

@@ -42,7 +42,8 @@ def _refuse_reverse(cotangent: Any, value: Any, *, loop: Loop) -> list[Any]:
     raise refusal(
         "This loop has no bound and uses a mutable array or the result of an io_callback, so it cannot be recomputed "
         "for a reverse-mode gradient",
-        "Start its body with autograph_lite.set_loop_options(maximum_iterations=n), or use forward mode.",
+        "Use jax.jvp, or keep an ordinary array in place of the mutable one. With an io_callback, start the body with "
+        "autograph_lite.set_loop_options(maximum_iterations=n).",
         loop.location,
     )
 

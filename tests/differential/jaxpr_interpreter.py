@@ -46,6 +46,7 @@ ELEMENTWISE = {
     **{"ge": np.greater_equal, "and": np.bitwise_and, "or": np.bitwise_or, "xor": np.bitwise_xor, "not": np.invert},
     **{"max": np.maximum, "min": np.minimum, "sign": np.sign, "floor": np.floor, "ceil": np.ceil, "sqrt": np.sqrt},
     **{"log": np.log, "select_n": select, "stop_gradient": np.asarray, "convert_element_type": np.asarray},
+    **{"maybe_unused": np.asarray, "sin": np.sin, "cos": np.cos},
 }
 OPERATIONS = {
     **{name: without_parameters(function) for name, function in ELEMENTWISE.items()},
@@ -62,7 +63,6 @@ CALLS = {
     "custom_vmap_call": "call",
     "guard": "test",
     "remat2": "jaxpr",
-    "two_forms": "running",
 }
 
 
@@ -75,9 +75,10 @@ def while_loop(*values, cond_jaxpr, cond_nconsts, body_jaxpr, body_nconsts):
     body = functools.partial(run, body_jaxpr, *values[cond_nconsts : cond_nconsts + body_nconsts])
     state = values[cond_nconsts + body_nconsts :]
     for _ in range(MOST_ITERATIONS):
-        if not test(*state)[0]:
+        (running,) = test(*state)  # Under `vmap` there is one for each lane.
+        if not running.any():
             return state
-        state = body(*state)
+        state = [np.where(running.T, new.T, old.T).T for new, old in zip(body(*state), state)]
     raise Endless
 
 

@@ -13,6 +13,7 @@ import jax.numpy as jnp
 import jaxpr_interpreter
 import numpy as np
 from program_families import FAMILIES
+from program_helpers import Overdrawn
 from python_oracle import NUMPY, Expected, copies, expectations, outcome
 
 import autograph_lite as ag
@@ -20,7 +21,7 @@ import autograph_lite as ag
 # From best to worst. "overflow" is a failed check for an integer that did outgrow the graph. "unfit" judges nothing.
 VERDICTS = ("right", "overflow", "refused", "unfit", "WRONG")
 DTYPES = (np.float32, np.int32, np.int32, np.float32, np.float32)
-RAISED_ON_PURPOSE = (ArithmeticError, AssertionError, LookupError, ValueError)
+RAISED_ON_PURPOSE = (ArithmeticError, AssertionError, LookupError, ValueError, TypeError, StopIteration, Overdrawn)
 # The graph is run a few times, so optimising it costs more than it saves.
 QUICK = {
     "xla_backend_optimization_level": 0,
@@ -36,7 +37,8 @@ class Judgement(NamedTuple):
     notes: tuple = ()  # Where the interpreter could not stand in for XLA.
 
 
-def judge(source, always_compile=False):
+def judge(source, always_compile=False, batched=False):
+    """`batched` also gives the graph all the inputs that raise nothing at once, under `vmap`."""
     with loaded(source) as namespace, quiet():
         family, original = FAMILIES[namespace["FAMILY"]], namespace["program"]
         inputs = [[np.array(*pair) for pair in zip(arguments, DTYPES)] for arguments in namespace["INPUTS"]]
@@ -55,7 +57,10 @@ def judge(source, always_compile=False):
         judgements = []
         for unroll in (False, True) if "=UNROLL" in source else (None,):
             namespace["UNROLL"] = unroll
-            judgement = judge_graph(on_jax(converted, family.gradient), cases, family, always_compile)
+            function = on_jax(converted, family.gradient)
+            judgement = judge_graph(function, cases, family, always_compile)
+            if batched and judgement.verdict == "right":
+                judgement = judge_batch(function, cases, family, always_compile)
             judgements.append(judgement._replace(detail=f"unroll={unroll}: {judgement.detail}"))
         worst = max(judgements, key=lambda judgement: VERDICTS.index(judgement.verdict))
         if worst.verdict == "WRONG" and any(judgement.verdict == "right" for judgement in judgements):
@@ -127,6 +132,17 @@ def judge_graph(function, cases, family, always_compile):
     return compiled._replace(notes=notes)
 
 
+def judge_batch(function, cases, family, always_compile):
+    lanes = [(arguments, want) for arguments, want in cases if not raised(want.outcome)]
+    if not lanes:
+        return Judgement("right")
+    inputs, wanted = zip(*lanes)
+    columns = [list(column) for column in zip(*(want.outcome for want in wanted))]
+    batch = list(map(np.stack, zip(*inputs))), Expected(columns, max(want.integer_bits for want in wanted))
+    judgement = judge_graph(jax.vmap(function), [batch], family, always_compile)
+    return judgement._replace(kind=judgement.kind and f"{judgement.kind} under vmap")
+
+
 def judge_tracing_error(error, outcomes):
     if isinstance(error, RAISED_ON_PURPOSE) and all(isinstance(each, Exception) for each in outcomes):
         # With no input that reaches this error, there is no telling whether Python would raise it.
@@ -160,9 +176,11 @@ def difference(want, got, gradient):
         return "missed error" if not raised(got) else "other error" if raised(want) else "error at run time"
     if not gradient:
         return None if want == got else "value"
-    same_value, same_slope = np.isclose(got, want, rtol=1e-3, atol=1e-3)
+    same_value, same_slope = (np.allclose(*pair, rtol=1e-3, atol=1e-3) for pair in zip(got, want))
     return "value" if not same_value else None if same_slope else "gradient"
 
 
 def mismatch(arguments, want, got):
+    if isinstance(got, jax.errors.JaxRuntimeError):
+        got = str(got).splitlines()[-1]
     return f"on {[argument.tolist() for argument in arguments]}\nwant {want.outcome!r}\ngot  {got!r}"

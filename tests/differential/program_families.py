@@ -285,6 +285,281 @@ GRADIENTS = Family(
     gradient=True,
 )
 
+ALTERNATIVES = Family(
+    variables={
+        "best": ("best = None", "-1 if best is None else best"),
+        "last": ("last = None if b > 5 else 2", "-1 if last is None else last"),
+        "mode": ("mode = 'idle'", "mode == 'idle', len(mode)"),
+        "phase": ("phase = lib.Phase.SOLID", "phase.value"),
+        "act": ("act = lib.clamp", "act(7)"),
+        "parts": ("parts = (1,)", "len(parts), parts[-1]"),
+        "one": ("one = lib.Box(1)", "one.v"),
+        "two": ("two = lib.Box(b)", "two.v"),
+        "chosen": ("chosen = one", "chosen.v, chosen is one"),
+        "found": ("found = None", "found.v if found else -1"),
+        "info": ("info = {'k': 1}", "len(info), info.get('extra', -1)"),
+    },
+    rules={
+        "place": ["best", "last"],
+        "word": ["'idle'", "'run'", "'stopped'", "mode"],
+        "member": ["lib.Phase.SOLID", "lib.Phase.LIQUID", "lib.Phase.GAS"],
+        "function": ["lib.clamp", "lib.first_factor", "abs", "act"],
+        "box": ["one", "two", "chosen"],
+        "optional": ["None", "$place", "$small", "$n % 23", "lib.half_if_even($n)", "info.get('extra')"],
+        "n": [
+            *[*INTEGERS, "($place or 0)", "(3 if $place is None else $place)", "len(mode)", "phase.value", "act($n)"],
+            *["sum(parts)", "$box.v", "info.get('extra', 0)", "{'idle': 1, 'run': 2}.get(mode, 5)"],
+            "(lib.clamp, abs, lib.first_factor)[$n % 3]($n)",
+        ],
+        "t": [
+            *[*TESTS, "$place is None", "$place is not None", "$place", "$place == 2", "isinstance($place, int)"],
+            *["mode == $word", "mode in ('run', 'idle')", "mode.startswith('s')", "phase is $member", "found"],
+            *["phase != $member", "act is abs", "len(parts) > 1", "chosen is $box", "'extra' in info"],
+        ],
+    },
+    statements=[
+        *["$place = $optional", "mode = $word", "phase = $member", "c = $n % 7"] * 2,
+        *["best, last = last, $optional", "if best is None or $n < best:\n    best = $n % 23", "c = ($place + 1) % 7"],
+        *["if $place is not None:\n    c += $place", "mode = ('run', 'idle', 'off')[$n % 3]", "mode = mode.upper()"],
+        *["act = $function", "parts = ($n % 23, 2)", "parts = parts[:1]", "parts = (*parts[:2], $n % 5)"],
+        *["chosen = $box", "chosen = (one, two)[$n % 2]", "$box.v = $n % 23", "chosen.add($n)", "found = None"],
+        *["found = lib.Record($n % 23)", "if found is not None:\n    found.v += 1", "phase = lib.NEXT_PHASE[phase]"],
+        *["info['extra'] = $n % 23", "info.pop('extra', None)", "c = info['extra']"],
+        "match mode:\n    case 'idle':\n        mode = 'run'\n    case 'run' if $t:\n        c += 1",
+    ],
+)
+
+GROWING = Family(
+    variables={
+        "items": ("items = [2]", "len(items), lib.digest(items)"),
+        "stack": ("stack = []", "len(stack), lib.digest(stack)"),
+        "same": ("same = items", "len(same)"),
+        "queue": ("queue = collections.deque([a])", "lib.digest(queue)"),
+        "recent": ("recent = collections.deque(maxlen=3)", "lib.digest(recent)"),
+        "pairs": ("pairs = []", "lib.digest(k + 2 * j for k, j in pairs)"),
+        "records": ("records = []", "lib.digest(each.v for each in records)"),
+        "rows": ("rows = [xs]", "sum(row[1] for row in rows)"),
+    },
+    rules={
+        "list": ["items", "items", "stack", "stack", "same"],
+        "deque": ["queue", "recent"],
+        "any": ["$list", "$list", "$deque"],
+        "n": [
+            *[*INTEGERS, "len($any)", "sum($any)", "max($any, default=0)", "($any[-1] if len(items) > 9 else 1)"],
+            *["$any.count($small)", "lib.digest($list[1:])", "sum($list[-2:])", "lib.digest(reversed($any))"],
+        ],
+        "t": [*TESTS, "$any", "not $any", "len($any) > 1", "$n in $any", "items == stack", "any(k > 2 for k in $any)"],
+    },
+    statements=[
+        *["$any.append($n % 23)"] * 8,
+        *["if stack:\n    c = stack.pop()", "if queue:\n    c = queue.popleft()", "c = $n % 7"] * 2,
+        *["c = $any.pop()", "c = $any[$n % 2]", "$any.extend([$n % 23, 1])", "$list += [$n % 23]", "$any.clear()"],
+        *["$list.insert($n % 3, 9)", "if 2 in items:\n    items.remove(2)", "$any.reverse()", "$list.sort()"],
+        *["$deque.appendleft($n % 23)", "$deque.rotate($small)", "if items:\n    items[-1] += 1", "del $list[:1]"],
+        *["if items:\n    c = items.pop(0)", "stack = $list[:$n % 3]", "stack = sorted($any, reverse=True)"],
+        *[
+            "stack = [k + 1 for k in $any if k % 2]",
+            "stack = [k for k in range($n % 4)]",
+            "items, stack = stack, items",
+        ],
+        *["stack = [int(w) for w in xs if w > x]", "while stack and stack[-1] > $n:\n    stack.pop()"],
+        *["for k in $any:\n    c = (2 * c + k) % 7", "for j, k in enumerate(items):\n    items[j] = (k + j) % 23"],
+        *["pairs.append(($n % 5, $index))", "pairs.sort()", "if pairs:\n    c, _ = pairs.pop()"],
+        *["records.append(lib.Record($n % 23))", "if records:\n    records[-1].v += 1", "rows.append(xs + $item)"],
+        *["records.sort(key=lambda each: -each.v)", "if len(rows) > 2:\n    rows.pop(0)"],
+    ],
+)
+
+# A set is only read in ways that do not show its order.
+KEYED = Family(
+    variables={
+        "seen": ("seen = set()", "len(seen), sum(seen)"),
+        "cells": ("cells = {(0, 1)}", "len(cells), (1, 1) in cells"),
+        "table": ("table = {1: 5}", "lib.digest(table), lib.digest(table.values())"),
+        "counts": ("counts = collections.Counter()", "len(counts), counts[1], sum(counts.values())"),
+        "totals": ("totals = collections.defaultdict(int)", "lib.digest(k + 3 * v for k, v in totals.items())"),
+        "heap": ("heap = []", "len(heap), lib.digest(sorted(heap))"),
+        "tasks": ("tasks = [(2, 0)]", "lib.digest(k + 3 * j for k, j in sorted(tasks))"),
+        "ordered": ("ordered = [1, 4]", "lib.digest(ordered)"),
+    },
+    rules={
+        "key": ["a % 4", "b % 3", "$index", "$small", "$n % 5"],
+        "dict": ["table", "table", "counts", "totals"],
+        "n": [
+            *[*INTEGERS, "len(seen)", "len($dict)", "$dict.get($key, 7)", "counts[$key]", "totals[$key]"],
+            *["max(seen, default=0)", "bisect.bisect_left(ordered, $key)", "(heap[0] if heap else 0)"],
+        ],
+        "t": [*TESTS, "$key in seen", "$key not in $dict", "seen", "$dict", "heap", "($key, $bit) in cells"],
+    },
+    statements=[
+        *["seen.add($key)", "$dict[$key] = $n % 23", "heapq.heappush(heap, $n % 23)", "c = $n % 7"] * 3,
+        *["seen.discard($key)", "seen.remove($key)", "seen |= {$key, 1}", "seen.update(($key, $key))", "seen.clear()"],
+        *["seen = {k % 3 for k in table}", "c = len(seen & {1, 2})", "cells.add(($key, $bit))", "c = table[$key]"],
+        *["counts[$key] += 1", "totals[$key] += $n % 5", "table[$key] = table.get($key, 0) + 1"] * 2,
+        *["c = $dict.pop($key, 3)", "c = table.setdefault($key, 4)", "del table[$key]", "counts.update([$key, $key])"],
+        *["if counts:\n    c = counts.most_common(1)[0][0]", "if table:\n    c = min(table, key=table.get)"],
+        *["table = {k: v + 1 for k, v in table.items() if v % 3}", "for k in sorted(seen):\n    c = (2 * c + k) % 7"],
+        *["if heap:\n    c = heapq.heappop(heap)", "heapq.heappush(tasks, ($key, $index))"] * 2,
+        *["c = heapq.heappushpop(heap, $key)", "if tasks:\n    _, c = heapq.heappop(tasks)"],
+        *["bisect.insort(ordered, $key)", "heap = [$key, 3, $key]\nheapq.heapify(heap)"],
+    ],
+)
+
+SIZES = Family(
+    variables={
+        "p": ("p = xs * 1", "len(p), xp.sum(p * xp.arange(1, len(p) + 1))"),
+        "q": ("q = ys[:3] + 1", "q.shape[0], xp.sum(q), xp.sum(q[:1])"),
+        **shown(u=0.0, out="xs + 2"),
+    },
+    rules={
+        "name": ["p", "q"],
+        "whole": ["xs", "ys", "$name", "$name"],
+        "bound": ["a % 5", "b", "$index", "-(a % 3)", "$n % 6"],
+        "v": [
+            *["$name", "$name", "$whole[:$bound]", "$whole[$bound:]", "$whole[$bound:$bound]", "xs[xs > x]"],
+            *["p[p != $item]", "q[q < x]", "ys[xp.nonzero(ys > x)[0]]", "xs[xp.where(xs < x)]", "$name[::-1]"],
+            *["($v + $item)", "($v * 2)", "abs($v)", "xp.sort($v)", "xp.cumsum($v)", "xp.maximum($v, x)", "$v[1:]"],
+            *["xp.diff($v)", "xp.where(p > 0, p, x)", "q[xp.argsort(q)]", "$v[::2]", "xp.ones($bound % 4)"],
+        ],
+        "f": ["x", "$item", "xp.sum($v)", "xp.sum($name)", "(p @ p)", "sum($v)", "xp.sum($v > 0) * 0.5"],
+        "n": [*INTEGERS, "len($v)", "$name.size", "int(xp.count_nonzero($v))"],
+        "t": [*TESTS, "len($name) > 2", "xp.any($v > 1)", "xp.all($v > 0)", "$f > 0"],
+    },
+    statements=[
+        *["$name = $v * 1"] * 6,
+        *["u = $f", "u = u + $f", "c = $n % 7"] * 2,
+        *["p = xp.concatenate([p, xs[:1] + $item])", "q = xp.append(q, $item)", "$name = $name[1:] * 1"],
+        *["if len(p):\n    u = p[-1] + xp.max(p)", "if q.size:\n    c = int(xp.argmin(q))", "u = xp.min($v)"],
+        *["if len(p) > 1:\n    p[1] = $f", "$name[:$bound] = $item", "out[$bound:] = $f", "p[p > x] = 0.5"],
+        *["k = $n % 5\nout[:k] = ys[:k] * 2", "k = $n % 5\nu = xs[:k] @ ys[:k]", "for w in $v:\n    u = w - u"],
+        *["while len(q) > 1 and q[0] > x:\n    q = q[1:] * 1", "first = $n % 3\nu = xp.sum(xs[first : first + 2])"],
+        "k = $n % 3\nu = xp.sum(ys[:16].reshape(4, 4)[:k] @ xs)",
+    ],
+)
+
+STATE_AT_RAISE = Family(
+    variables={
+        **shown(d=0, out="xs * 1"),
+        "box": ("box = lib.Box()", "box.v"),
+        "log": ("log = []", "lib.digest(log)"),
+    },
+    rules={
+        "change": ["c += 1", "d = $n % 7", "box.add($n)", "box.v += 2", "log.append($index)", "out[$small] += 1"],
+        "risky": [
+            *["if $t: raise lib.Overdrawn($n % 9)", "lib.withdraw(box, $n % 9)", "d = lib.withdraw(box, a)"],
+            *["lib.withdraw_each(box, $n % 4)", "if $t: raise ValueError(f'bad {c}')", "assert $t, f'{a} and {x}'"],
+            *["d = lib.checked(a + c)", "d = 12 // (b % 3)", "d = log.pop()", "if $t: raise KeyError($n % 5)"],
+            "if $t: raise lib.Described($n % 9)",
+        ],
+        "caught": ["lib.Overdrawn", "ValueError", "LookupError", "(ValueError, AssertionError)", *["Exception"] * 3],
+        "recover": ["$change", "$change", "c += 3", "d = box.v", "pass", "raise", "return RESULT", "$risky"],
+        "n": [*INTEGERS, "d", "box.v"],
+    },
+    statements=[
+        *["try:\n    $change\n    $risky\n    $change\nexcept $caught:\n    $recover"] * 3,
+        "try:\n    $risky\n    $change\n    $risky\nexcept $caught:\n    $recover\nelse:\n    $change",
+        "try:\n    $risky\n    $change\nexcept $caught:\n    $recover\nfinally:\n    $change",
+        "try:\n    $risky\nexcept lib.Overdrawn as error:\n    d = error.missing\nexcept $caught:\n    $recover",
+        "try:\n    $change\n    lib.withdraw(box, $n % 9)\nexcept lib.Overdrawn as error:\n    c += error.missing",
+        "try:\n    if $t: raise KeyError($n % 5)\n    $change\nexcept KeyError as error:\n    d = error.args[0]",
+        "try:\n    $risky\nexcept Exception as error:\n    c += isinstance(error, ValueError)",
+        "try:\n    for k in range($n % 4):\n        $change\n        $risky\nexcept $caught:\n    $recover",
+        "for k in range(b % 4):\n    try:\n        $risky\n        break\n    except $caught:\n        $change",
+        "try:\n    try:\n        $risky\n    except $caught as error:\n        $change\n"
+        "        raise KeyError(1) from error\nexcept $caught:\n    $recover",
+        "try:\n    with lib.raised(box):\n        $risky\nexcept $caught:\n    $recover",
+        "with contextlib.suppress($caught):\n    $change\n    $risky\n    $change",
+        *["$change", "$change", "$risky"],
+    ],
+)
+
+RECURSION = Family(
+    variables={
+        **shown(d=2, out="xs * 1"),
+        "box": ("box = lib.Box()", "box.v"),
+        "log": ("log = []", "lib.digest(log)"),
+        "walk": (
+            "def walk(k):\n    nonlocal d\n    if k <= 0:\n        return d\n    d = (d + k) % 13\n"
+            "    return (walk(k - 2) + d) % 11",
+            None,
+        ),
+    },
+    rules={
+        "depth": ["a", "b % 4", "$index % 4", "$small", "$n % 5"],
+        "call": [
+            *["lib.gcd($depth, $depth)", "lib.fibonacci($depth)", "lib.is_even($depth)", "lib.digit_sum(a * 37)"],
+            *["lib.search(ys, x, 0, $depth)", "lib.hanoi($depth % 4, box)", "walk($depth)", "lib.subsets($depth % 4)"],
+            *["lib.extremes(a, a + $depth)[$bit]", "(lib.first_multiple($depth, 3) or 0)"],
+        ],
+        "n": [*INTEGERS, "d", "$call"],
+        "t": [*TESTS, "lib.is_even($depth)"],
+    },
+    statements=[
+        *["c = $call % 7", "d = (d + $call) % 13"] * 3,
+        *["lib.in_order($depth % 4, log)", "lib.reverse(out, $bit, $depth % 4)", "c = $n % 7", "box.add($n)"],
+        "try:\n    c = lib.descend($depth, box)\nexcept lib.Overdrawn as error:\n    c = error.missing",
+        "def own(k, j):\n    if k <= 0 or $t:\n        return j\n"
+        "    return (own(k - 1, $n % 5) + k) % 9\nc = own(a, 1)",
+    ],
+)
+
+GENERATORS = Family(
+    variables={
+        **shown(d=0),
+        "box": ("box = lib.Box()", "box.v"),
+        "stream": ("stream = lib.naturals(a)", "next(stream)"),
+    },
+    rules={
+        "count": ["a", "b % 4", "$index % 4", "$small", "$n % 5"],
+        "g": [
+            *["lib.odd_below($count)", "lib.collatz($count + 1)", "lib.signs(xs, x)", "lib.counted($count, box)"],
+            *["lib.multiples($count)", "lib.both($count)", "lib.until_three(lib.odd_below($count))"],
+            *["(k + 1 for k in $g if k != $count)", "lib.until_three($g)", "(k for k in range($count) if k % 3)"],
+            *["itertools.islice(lib.naturals($count), 3)", "itertools.chain($g, $g)", "map(lib.clamp, $g)"],
+        ],
+        "n": [*INTEGERS, "d", "sum($g)", "max($g, default=0)", "next($g, 5)", "len(list($g))", "lib.digest($g)"],
+        "t": [*TESTS, "any(k > 2 for k in $g)", "all($g)", "3 in $g"],
+    },
+    statements=[
+        *["for k in $g:\n    d = (2 * d + k) % 13", "c = $n % 7", "d = lib.digest($g)"] * 2,
+        *["for k in $g:\n    if k > $count:\n        break\n    c += 1\nelse:\n    d += 1", "c = next($g) % 7"],
+        *["for j, k in enumerate($g):\n    d = (d + j * k) % 13", "for j, k in zip($g, $g):\n    d = (d + j - k) % 13"],
+        *["for k in $g:\n    box.v = (box.v + k) % 17", "d = lib.digest(sorted($g))", "c = next(stream) % 7"],
+        *["for k in stream:\n    if k % 3 == 0:\n        break", "d = sum($g) % 13", "c = next($g, 5) % 7"],
+        "def own():\n    for k in range($count):\n        if $t:\n            yield k\n"
+        "    yield 4\nd = lib.digest(own())",
+    ],
+)
+
+# As in GRADIENTS, with loops that no bound limits. The longest are reversed in several blocks, from checkpoints.
+LOOP_GRADIENTS = Family(
+    variables={
+        **shown(u="x", v=0.5, r=0.0),
+        "kept": ("kept = [x]", None),
+        "best": ("best = None", None),
+    },
+    rules={
+        "place": ["u", "v"],
+        "f": ["x", "x", "$place", "(x * $item)", "0.5", "($f + $f)", "($f - $f)", "($f if $t else $f)", "max($f, $f)"],
+        "smooth": ["xp.sin(r) / 2 + $place", "xp.sin(r + x) / 2", "r + xp.sin(x * $item) / 8", "r / 2 + xp.sin($f)"],
+        "t": [*TESTS, "$item > 0", "$f > $f"],
+    },
+    statements=[
+        *["$place = $f", "r = $smooth", "u, v = v, $f"] * 2,
+        *["while abs(u) > 1:\n    u = u / 2\n    r = $smooth", "while v < 3:\n    v = v + abs(x) + 0.5"],
+        *["for k in range(a * 45):\n    r = $smooth", "for k in range($index):\n    r = $smooth"],
+        "for k in range(a):\n    for j in range(k):\n        r = $smooth",
+        "while True:\n    v = v + 1\n    if v > $small:\n        break\n    r = $smooth",
+        "while 0 < u < 4:\n    r = r + xp.log(u)\n    u = u - 1",
+        *["r = r + xp.sum(xp.sqrt((xs * x)[xs * x > 0]))", "r = r + xp.sum(xp.sin(ys[:a] * u))"],
+        *["kept.append($f)\nr = r + sum(kept) / 8", "if kept:\n    r = r + xp.sin(kept.pop())"],
+        *["if best is None or u < best:\n    best = u\nr = r + best", "r = r + lib.power(xp.sin(u), b % 4)"],
+        "try:\n    r = $smooth\n    lib.checked($n)\n    r = $smooth\nexcept ValueError:\n    r = r / 2",
+    ],
+    result="u + 2 * v + r",
+    gradient=True,
+)
+
 FAMILIES = {
     "floats": FLOATS,
     "booleans": BOOLEANS,
@@ -296,4 +571,12 @@ FAMILIES = {
     "callees": CALLEES,
     "handlers": HANDLERS,
     "gradients": GRADIENTS,
+    "alternatives": ALTERNATIVES,
+    "growing": GROWING,
+    "keyed": KEYED,
+    "sizes": SIZES,
+    "state_at_raise": STATE_AT_RAISE,
+    "recursion": RECURSION,
+    "generators": GENERATORS,
+    "loop_gradients": LOOP_GRADIENTS,
 }

@@ -6,7 +6,11 @@ import re
 from program_families import COMMON_RULES, COMMON_VARIABLES, FAMILIES
 
 HEADER = """\
+import bisect
+import collections
 import contextlib
+import heapq
+import itertools
 import math
 import threading
 import types
@@ -113,8 +117,7 @@ class Writer:
         self.loop_count += 1
         index, item = f"i{self.loop_count}", f"w{self.loop_count}"
         either_way = "    ag.set_loop_options(unroll=UNROLL)"
-        # A loop with no bound has no reverse gradient.
-        bound = ["    ag.set_loop_options(maximum_iterations=4)"] * (self.family.gradient or self.pick(0, 0, 1))
+        bound = ["    ag.set_loop_options(maximum_iterations=4)"] * self.pick(0, 0, 1)
         head = self.pick(
             [f"for {index} in range(3):", either_way],
             [f"for {index}, {item} in enumerate(xs):", either_way],

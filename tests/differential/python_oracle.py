@@ -24,6 +24,8 @@ class Watched(ast.NodeTransformer):
     """Passes the value of each expression through `watch`."""
 
     def visit(self, node):
+        if isinstance(node, ast.pattern):
+            return node
         node = self.generic_visit(node)
         is_read = isinstance(node, (ast.Name, ast.Attribute, ast.Subscript)) and isinstance(node.ctx, ast.Load)
         if is_read or isinstance(node, (ast.BinOp, ast.UnaryOp, ast.Call, ast.Constant)):
@@ -38,7 +40,7 @@ def rounding(function):
     return lambda *arguments: function(*map(np.float64, arguments))
 
 
-ROUNDING = {name: rounding(getattr(np, name)) for name in ("sqrt", "log", "divide")}
+ROUNDING = {name: rounding(getattr(np, name)) for name in ("sqrt", "log", "sin", "divide")}
 NUMPY = types.SimpleNamespace(**vars(np) | ROUNDING)
 
 

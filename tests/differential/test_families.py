@@ -11,17 +11,22 @@ from program_families import FAMILIES
 from program_writer import write
 
 COUNT = 20
-COMPILED = 2  # So many also go through XLA when the interpreter finds them right.
+FEWER = {"keyed": 8, "sizes": 10, "growing": 15, "recursion": 3, "generators": 6, "loop_gradients": 2}  # They are slow.
+COMPILE_ONE_IN = 10  # These also go through XLA when the interpreter finds them right.
+BATCH_ONE_IN = 10
 # Refusing everything is never wrong, so some must be right. These families do much that a graph cannot express.
 LEAST_RIGHT = {"big_integers": 0.25, "mixed_numbers": 0.25, "objects": 0.35, "handlers": 0.4, "containers": 0.5}
 
 
 @pytest.mark.parametrize("family", FAMILIES)
 def test_none_is_wrong_and_enough_are_right(family):
-    sources = [write(family, f"0_{number}") for number in range(COUNT)]
-    judgements = [judge(source, always_compile=number < COMPILED) for number, source in enumerate(sources)]
+    sources = [write(family, f"0_{number}") for number in range(FEWER.get(family, COUNT))]
+    judgements = [
+        judge(source, always_compile=number % COMPILE_ONE_IN == 0, batched=number % BATCH_ONE_IN == 5)
+        for number, source in enumerate(sources)
+    ]
     verdicts = collections.Counter(judgement.verdict for judgement in judgements)
     for source, judgement in zip(sources, judgements):
         if judgement.verdict == "WRONG":
             pytest.fail(f"{dict(verdicts)}\n{judgement.kind}: {judgement.detail}\n{source}", pytrace=False)
-    assert verdicts["right"] >= LEAST_RIGHT.get(family, 0.6) * COUNT, verdicts
+    assert verdicts["right"] >= LEAST_RIGHT.get(family, 0.6) * len(sources), verdicts

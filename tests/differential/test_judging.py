@@ -11,6 +11,7 @@ import jaxpr_interpreter
 import judging
 import run_random_programs
 from program_writer import HEADER
+from shrinking import shrink
 
 import autograph_lite as ag
 
@@ -79,6 +80,20 @@ def test_a_file_is_replayed_alone(monkeypatch, tmp_path):
     assert run_random_programs.replay([tmp_path / "program.py"]) == 0
     stage_as(monkeypatch, lambda x: -x)
     assert run_random_programs.replay([tmp_path / "program.py"]) == 1
+
+
+def test_a_graph_is_judged_under_vmap_too(monkeypatch):
+    first_lane = jax.custom_batching.custom_vmap(lambda x: x)
+    first_lane.def_vmap(lambda size, batched, x: (x[0], False))
+    stage_as(monkeypatch, lambda x: (first_lane(x),))
+    source = source_of("return (x,)", "floats")
+    assert judging.judge(source).verdict == "right"
+    assert judging.judge(source, batched=True).kind == "value under vmap"
+
+
+def test_a_program_shrinks_to_its_fault():
+    source = source_of("c = 1\n    if a:\n        c = 2\n        fault()\n    return (x, c)", "floats")
+    assert shrink(source, lambda smaller: "fault()" in smaller) == source_of("fault()", "floats")
 
 
 def test_the_interpreter_keeps_to_the_dtypes_of_xla():

@@ -23,8 +23,14 @@ def as_one_kernel(emit: Callable[[], list[Any]]) -> list[Any]:
     traced = jax.make_jaxpr(emit)()
     if jax.device_count() > 1 or traced.effects or not _is_scalar_work(traced.jaxpr):
         return list(jax.core.eval_jaxpr(traced.jaxpr, traced.consts))
-    results = jax.jit(lambda *constants: jax.core.eval_jaxpr(traced.jaxpr, constants))(*traced.consts)
-    return list(_kernel.bind(*results))
+
+    def call(*operands: Any) -> tuple[list[Any], list[Any]]:
+        # XLA aborts the process if it optimises away all uses of an operand, so one element of each is a result too.
+        corners = [jax.lax.slice(each, (0,) * each.ndim, (1,) * each.ndim) for each in operands if each.size]
+        return jax.core.eval_jaxpr(traced.jaxpr, operands), corners
+
+    results, corners = jax.jit(call)(*traced.consts)
+    return list(_kernel.bind(*results, *corners))[: len(results)]
 
 
 def _is_scalar_work(jaxpr: core.Jaxpr) -> bool:

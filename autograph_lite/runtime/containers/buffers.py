@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import collections
 import functools
+import operator
 from collections.abc import Callable, Sequence
 from typing import Any
 
 from autograph_lite.frameworks.backend import Backend, Node
 from autograph_lite.runtime.containers import columns, equality, stored_items
-from autograph_lite.runtime.containers.layouts import Layout, Resolve, unchanged
+from autograph_lite.runtime.containers.layouts import Layout, Resolve, is_plain, unchanged
 from autograph_lite.runtime.heap import merged_containers
 from autograph_lite.runtime.operators import capacities
 from autograph_lite.runtime.operators.arithmetic import binary
@@ -145,6 +146,16 @@ class Buffer(StandIn):
         in_use = self.positions() < (0 if matches is False else self.length)
         return in_use if type(matches) is bool else backend.apply("logical_and", in_use, matches)
 
+    def differences(self, other: Buffer) -> Any:
+        """For each position, whether both have an item there and the two differ. None unless they are plain."""
+        ours, theirs, backend = self.layout.item, other.layout.item, self.backend
+        if not (is_plain(ours) and is_plain(theirs) and self.columns and _nesting(ours) == _nesting(theirs)):
+            return None
+        places = backend.apply("arange", min(self.layout.capacity, other.layout.capacity))
+        pairs = zip(self.taken(places, 0).columns, other.taken(places, 0).columns, strict=True)
+        differ = functools.reduce(operator.or_, (backend.apply("not_equal", a, b) for a, b in pairs))
+        return differ & (places < self.length) & (places < other.length)
+
     # Making another
 
     def _with(self, layout: Layout) -> Buffer:
@@ -180,6 +191,20 @@ class Buffer(StandIn):
         """With `item` at its end if `count` is one. It is written in any case, which needs no branch."""
         new = self.grown(1, what).put(self.length, item)
         return Buffer(new.layout, binary(self.length, "+", count), new.start, new.columns)
+
+    def followed_by(self, other: Buffer, what: str) -> Buffer:
+        if isinstance(other.layout.item, Unset):
+            return self
+        backend, new = self.backend, self._with(self.layout.holding(other.layout.item)).grown(other.length, what)
+        places = new.positions()
+        head = new.taken(places, new.length) if new.layout.is_ring else new
+        tail = other._with(head.layout.changed(capacity=other.layout.capacity, is_ring=other.layout.is_ring))
+        made = [
+            backend.apply("where", backend.apply("reshape", places < self.length, (-1, *[1] * len(a.shape[1:]))), a, b)
+            for a, b in zip(head.columns, tail.taken(places - self.length, 0).columns, strict=True)
+        ]
+        shared = [column for column in (*head.columns, *tail.columns) if column.shape[1:]]
+        return Buffer(head.layout, new.length, 0, _sharing(made, shared))
 
     def shrunk(self, count: Any = 1) -> Buffer:
         length = capacities.not_negative(binary(self.length, "-", count))
@@ -231,6 +256,10 @@ def _representatives(trees: dict[int, Tree]) -> list[Tree]:
     groups = [[value for value in values if type(value) is kind] for kind in (bool, int, float)]
     others = [tree for tree in trees.values() if type(tree.value) not in (bool, int, float)]
     return others + [Tree(end(group)) for group in groups if group for end in (min, max)]
+
+
+def _nesting(form: Form) -> object:
+    return tuple(map(_nesting, form.fields)) if isinstance(form, Record) else None
 
 
 def form_for(layout: Layout, length: Form, start: Form) -> Record:

@@ -18,7 +18,7 @@ from autograph_lite.runtime.operators.comparisons import compare
 from autograph_lite.runtime.operators.iterators import TracedIterator
 from autograph_lite.runtime.operators.loops.statements import for_stmt
 from autograph_lite.runtime.operators.special_methods import converted
-from autograph_lite.runtime.staging import checks, resizing
+from autograph_lite.runtime.staging import checks, diagnosis, resizing
 from autograph_lite.runtime.values.stand_ins import StandIn
 from autograph_lite.runtime.values.trees import Tree, mapped
 
@@ -42,6 +42,9 @@ class Growing(StandIn):
     def staged_type(self) -> type:
         return self.staged_kind
 
+    def staged_takes_over(self) -> None:
+        """It is about to replace, in all its holders, the container that it was made from."""
+
     def _plain(self, length: int) -> Any:
         """An ordinary container with the same items, where it has this many."""
         raise self.staged_refusal("is handed to code that is not converted")
@@ -51,10 +54,18 @@ class Growing(StandIn):
         length = self.staged_len()
         low, high = capacities.span(length)
 
+        def with_(size: int) -> Any:
+            try:
+                return use(self._plain(size))
+            except ValueError as error:
+                if not size:  # A library that needs at least one item fails on that path alone.
+                    diagnosis.blame_alternative(error)
+                raise
+
         def from_(size: int) -> Any:
             if size == high:
-                return use(self._plain(size))
-            return if_exp(compare(length, "==", size), lambda: use(self._plain(size)), lambda: from_(size + 1))
+                return with_(size)
+            return if_exp(compare(length, "==", size), lambda: with_(size), lambda: from_(size + 1))
 
         return from_(low) if high - low < _MOST_LENGTHS else NotImplemented
 
@@ -105,11 +116,16 @@ class Buffered(Growing):
     def staged_len(self) -> Any:
         return self.contents.length
 
+    @property
+    def has_mutable_items(self) -> bool:
+        return self.contents.layout.has_mutable_items()
+
     def __deepcopy__(self, memo: dict[int, Any]) -> Any:
-        if any(copy.deepcopy(each) is not each for each in self.contents.objects) or "twice" in state.stored:
+        if any(copy.deepcopy(each) is not each for each in self.contents.objects) or (self.has_mutable_items and state.stored & {"twice", "copied"}):
             raise self.staged_refusal("is copied deeply, and its items may share objects")
         new = type(self).__new__(type(self))
         vars(new).update(vars(self))
+        vars(new).pop("is_ordered", None)
         return new
 
     def _store(self, contents: Buffer, *, rearranges: bool = True) -> None:
@@ -128,6 +144,7 @@ class Buffered(Growing):
             is_near = state.regions[: len(regions)] == regions and all(r.choice for r in state.regions[len(regions) :])
             if not is_near or merged_containers.arrangement(self) is not arrangement:
                 raise self.staged_refusal("may be changed between the reading of an item and a change to that item")
+            merged_containers.note_changed_in(self)
             item = mapped(item, resizing.is_replaced, resizing.current)
             self._store(self.contents.put(position, item, is_new=False), rearranges=False)
 

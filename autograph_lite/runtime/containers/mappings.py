@@ -12,7 +12,7 @@ from typing import Any
 from autograph_lite.conversion.frames import refusal
 from autograph_lite.frameworks.backend import Backend, Node
 from autograph_lite.runtime.containers import equality, ordering, sequences, stored_items
-from autograph_lite.runtime.containers.buffers import Buffer
+from autograph_lite.runtime.containers.buffers import Buffer, form_of_list
 from autograph_lite.runtime.containers.growing import Buffered, Growing, Items, for_each
 from autograph_lite.runtime.context import state
 from autograph_lite.runtime.heap import hooks, merged_containers
@@ -26,7 +26,9 @@ from autograph_lite.runtime.operators.loops.iterables import iterable, range_, u
 from autograph_lite.runtime.operators.special_methods import converted
 from autograph_lite.runtime.staging import checks
 from autograph_lite.runtime.staging.deferred_text import Shown
-from autograph_lite.runtime.values.forms import Unset
+from autograph_lite.runtime.values.forms import Constant, Form, Record, Unset
+from autograph_lite.runtime.values.join import join
+from autograph_lite.runtime.values.mismatches import Place
 from autograph_lite.runtime.values.stand_ins import StandIn, is_stand_in, narrowed
 from autograph_lite.runtime.values.trees import Tree, backend_within, is_numeric
 from autograph_lite.runtime.values.unusable import UNBOUND
@@ -396,7 +398,7 @@ class Table(Mapping, Buffered):
 
     def copy(self) -> Table:
         if self.contents.layout.has_mutable_items():
-            merged_containers.note_stored_twice()
+            merged_containers.note_copied()
         return Table(self.contents, self.staged_kind, self.default_factory, self._first_keys)
 
 
@@ -504,6 +506,24 @@ def stand_in_for(backend: Backend, table: dict[Any, Any], like: Any) -> Mapping 
         return _table(backend, table, _FirstKeys(table)) if all(is_key(backend, key) for key in keys) else None
     are_numbers = all(is_key(backend, key) and all(map(is_numeric, Tree(key).leaves())) for key in keys)
     return (_table if are_numbers and not any(Tree(value).node for value in table.values()) else _named)(backend, table)
+
+
+def join_tables(backend: Backend, a: Form, b: Form, place: Place) -> Form | None:
+    """A dict of traced keys and an ordinary one, as where a variable is given a new `{}` on one path."""
+    for ours, other in (a, b), (b, a):
+        if isinstance(ours, Record) and isinstance(other, Record) and type(table := ours.example.value) is Table:
+            plain = other.example.value
+            if type(plain) is not table.staged_kind or getattr(plain, "default_factory", None) != table.default_factory:
+                return None
+            if not all(is_key(backend, key) for key in plain):
+                return None
+            (example,) = table.staged_parts(other.example)
+            pairs = zip(example.children, other.fields, strict=True)
+            listed = Record(example, tuple(Record(pair, (Constant(pair.children[0]), value)) for pair, value in pairs))
+            contents = join(backend, ours.fields[0], form_of_list(backend, listed, place.label), place)
+            assert isinstance(contents, Record)
+            return Record(Tree(Table(contents.example.value, table.staged_kind, table.default_factory)), (contents,))
+    return None
 
 
 def _table(backend: Backend, table: dict[Any, Any], first_keys: _FirstKeys | None = None) -> Mapping:

@@ -7,6 +7,7 @@ import copy
 import functools
 import operator
 from collections.abc import Callable
+from types import MethodDescriptorType
 from typing import Any
 
 from autograph_lite.frameworks.active import tracer_backend
@@ -32,6 +33,8 @@ from autograph_lite.runtime.values.mismatches import Place
 from autograph_lite.runtime.values.trees import Tree
 
 deque = collections.deque
+_CONVERSIONS = ("array", "asarray", "as_tensor", "tensor")
+_JOINS = ("cat", "concat", "concatenate", "stack", "vstack")
 
 
 class Sequence(Buffered):
@@ -48,7 +51,7 @@ class Sequence(Buffered):
 
     def _like(self, contents: Buffer) -> Any:
         if contents.layout.has_mutable_items():
-            merged_containers.note_stored_twice()
+            merged_containers.note_copied()
         return type(self)(contents, self.maxlen)
 
     def staged_node(self) -> Node:
@@ -91,6 +94,8 @@ class Sequence(Buffered):
         if arguments and arguments[0] is self:
             if function is reversed:
                 return Items(self, backwards=True)
+            if type(function) is MethodDescriptorType and function.__objclass__ is self.staged_kind:
+                return getattr(self, function.__name__)(*arguments[1:], **keywords)
             if function is copy.copy:
                 return self._like(self.contents)
             if (array := self._as_array(function, arguments[1:], keywords)) is not None:
@@ -98,22 +103,22 @@ class Sequence(Buffered):
         return super().staged_call(function, arguments, keywords)
 
     def _as_array(self, function: Any, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
-        """What a framework's `array`, `asarray` or `stack` gives. Else None."""
+        """What a framework's `array`, `stack`, `concatenate` or the like gives. Else None."""
         backend, name, item = self.staged_backend, getattr(function, "__name__", ""), self.contents.layout.item
-        if name not in ("array", "asarray", "as_tensor", "stack", "tensor") or not isinstance(item, Array):
+        if name not in (*_CONVERSIONS, *_JOINS) or not isinstance(item, Array):
             return None
         if str(getattr(function, "__module__", "")).partition(".")[0] != backend.framework:
             return None
-        if name == "stack" and (*arguments, *keywords.values()) not in ((), (0,)):
+        rows, count, shape = backend.apply("copy", self.contents.in_order()[0]), self.staged_len(), item.type.shape
+        if name in _CONVERSIONS:
+            array = capacities.first_rows(backend, rows, count)
+            return converted(function)(array, *arguments, **keywords) if arguments or keywords else array
+        if (*arguments, *keywords.values()) not in ((), (0,)) or (name != "stack" and not shape):
             return None
-        if name == "stack":
-            self._fail_if_empty(ValueError("need at least one array to stack"))
-        array = capacities.first_rows(backend, backend.apply("copy", self.contents.in_order()[0]), self.staged_len())
-        return (
-            array
-            if name == "stack" or not (arguments or keywords)
-            else converted(function)(array, *arguments, **keywords)
-        )
+        self._fail_if_empty(ValueError(f"need at least one array to {'stack' if name == 'stack' else 'concatenate'}"))
+        if name != "stack" and (name != "vstack" or shape[1:]):
+            rows, count = backend.apply("reshape", rows, (-1, *shape[1:])), binary(count, "*", shape[0])
+        return capacities.first_rows(backend, rows, count)
 
     def staged_binary(self, left: Any, symbol: str, right: Any, in_place: bool) -> Any:
         if symbol == "*" and _is_count(count := right if left is self else left):
@@ -131,7 +136,9 @@ class Sequence(Buffered):
         return of(self.staged_backend, left, self.staged_kind, self.maxlen)._extended(right)
 
     def _repeated(self, count: Any) -> Any:
-        backend, contents = self.staged_backend, self._like(self.contents).contents
+        backend, contents = self.staged_backend, self.contents
+        if contents.layout.has_mutable_items():
+            merged_containers.note_stored_twice()
         if self.maxlen is not None:
             raise self.staged_refusal("has a maxlen, and is repeated")
         length = capacities.not_negative(binary(contents.length, "*", converted(max)(converted(int)(count), 0)))
@@ -139,7 +146,12 @@ class Sequence(Buffered):
         return self._like(contents.taken(places % backend.apply("maximum", contents.length, 1), length))
 
     def _extended(self, source: object) -> Sequence:
-        for_each(self._like(self.contents) if source is self else source, lambda item: self._add(item))
+        if isinstance(source, Sequence) and self.maxlen is None:
+            if source.contents.layout.has_mutable_items():
+                merged_containers.note_stored_twice()
+            self._store(self.contents.followed_by(source.contents, self._what), rearranges=False)
+        else:
+            for_each(self._like(self.contents) if source is self else source, lambda item: self._add(item))
         return self
 
     def _add(self, item: object) -> None:
@@ -172,8 +184,7 @@ class Sequence(Buffered):
     def _equals(self, other: Any) -> Any:
         def items_are_equal() -> Any:
             theirs = other if isinstance(other, Sequence) else of(self.staged_backend, other)
-            differ = self.mapped(lambda at: compare(self.contents.get(at), "!=", theirs.contents.get(at)))
-            return not_(differ._find(True)[0])
+            return not_(_first_difference(self.contents, theirs.contents)[0])
 
         return all_of(compare(self.staged_len(), "==", converted(len)(other)), items_are_equal)
 
@@ -352,16 +363,23 @@ def _kind_of(value: object) -> type | None:
     return value.staged_type() if hasattr(type(value), "staged_type") else type(value)  # type: ignore[attr-defined]
 
 
-def _ordered(backend: Backend, left: Any, symbol: str, right: Any) -> Any:
-    """The first items that differ decide, and else the lengths do."""
-    a, b = (side.contents if isinstance(side, Sequence) else Buffer.of(backend, list(side)) for side in (left, right))
+def _first_difference(a: Buffer, b: Buffer) -> tuple[Any, Any]:
+    """Whether they have unequal items at some position, and the first such."""
     if isinstance(a.layout.item, Unset) or isinstance(b.layout.item, Unset):
-        return compare(a.length, symbol, b.length)
+        return False, 0
+    if (differences := a.differences(b)) is not None:
+        return ordering.first_true(a.backend, differences)
 
     def differ(at: Any) -> Any:
         return python_bool(all_of(at < b.length, lambda: compare(a.get(at), "!=", b.get(at))))
 
-    found, first = Sequence(a).mapped(differ)._find(True)
+    return Sequence(a).mapped(differ)._find(True)
+
+
+def _ordered(backend: Backend, left: Any, symbol: str, right: Any) -> Any:
+    """The first items that differ decide, and else the lengths do."""
+    a, b = (side.contents if isinstance(side, Sequence) else Buffer.of(backend, list(side)) for side in (left, right))
+    found, first = _first_difference(a, b)
     by_lengths = compare(a.length, symbol, b.length)
     return if_exp(found, lambda: truth(compare(a.get(first), symbol, b.get(first))), lambda: by_lengths)
 

@@ -11,6 +11,7 @@ from autograph_lite.frameworks.backend import Backend, Node
 from autograph_lite.runtime.containers import mappings
 from autograph_lite.runtime.containers.buffers import Buffer, form_of_list
 from autograph_lite.runtime.containers.growing import Buffered, Items, for_each
+from autograph_lite.runtime.heap import hooks
 from autograph_lite.runtime.operators.branches import all_of, if_stmt, not_, python_bool
 from autograph_lite.runtime.operators.comparisons import compare
 from autograph_lite.runtime.operators.loops.iterables import in_any_order
@@ -26,6 +27,8 @@ _METHODS = {"|": "update", "&": "intersection_update", "-": "difference_update",
 
 class Set(Buffered):
     staged_kind = set
+    # Whether its buffer has Python's order, as it does while members have only been removed from an ordinary set.
+    is_ordered: Any = False
 
     def __init__(self, contents: Buffer) -> None:
         self.staged_backend, self.contents = contents.backend, contents
@@ -39,9 +42,20 @@ class Set(Buffered):
     def staged_family(self) -> Any:
         return Set
 
+    def staged_takes_over(self) -> None:
+        self.is_ordered = True
+
+    def _forget_order(self) -> None:
+        if self.is_ordered is not False:
+            hooks.before_store(self, "is_ordered")
+            self.is_ordered = False
+
     def staged_iter(self) -> Any:
+        return Items(self) if self.is_ordered is True else self.pop()
+
+    def pop(self) -> Any:
         raise refusal(
-            "A set of traced members is iterated over, but Python's order follows from their hashes and its history",
+            "A set of traced members is iterated over or popped, but Python's order follows from their hashes and its history",
             "Iterate over sorted() of it, or keep the members as the keys of a dict.",
         )
 
@@ -78,6 +92,7 @@ class Set(Buffered):
         return mappings.find_key(self.contents, member)
 
     def add(self, member: object) -> None:
+        self._forget_order()
         self._keyed(member, lambda each: self._store(mappings.with_entry(self, *self._find(each), each)[0]))
 
     def discard(self, member: object) -> None:
@@ -90,9 +105,6 @@ class Set(Buffered):
     def remove(self, member: object) -> None:
         self._fail_if(compare(member, "not in", self), KeyError(member))
         self.discard(member)
-
-    def pop(self) -> Any:
-        return self.staged_iter()
 
     def clear(self) -> None:
         self._store(self.contents.emptied())
@@ -108,6 +120,7 @@ class Set(Buffered):
         self._each(sources, lambda member: self.add(member))
 
     def difference_update(self, *sources: object) -> None:
+        self._forget_order()  # Python may rebuild its table.
         self._each(sources, lambda member: self.discard(member))
 
     def intersection_update(self, *sources: object) -> None:

@@ -8,6 +8,7 @@ repeated in the other, and otherwise it is refused. An item of a buffer is such 
 from __future__ import annotations
 
 import collections
+import itertools
 import operator
 import sys
 from collections.abc import Callable, Iterable, Sequence
@@ -28,6 +29,7 @@ from autograph_lite.runtime.values.trees import Tree, take_apart
 from autograph_lite.runtime.values.type_specs import attributes_of, spec_class_for
 
 _STORED = object()  # The origin of all that a buffer holds.
+_times = itertools.count(1)
 MIRROR: list[Callable[[Any, list[object], Any, Any, str], None]] = []  # `staging/mirroring.py` puts its function here.
 
 
@@ -43,6 +45,7 @@ class _Tracked:
         # For a part of what was read from a buffer: that item, and how a change reaches the buffer.
         self.item, self.write_back = object(), cast("Callable[[], None] | None", None)
         self.source: int | None = None
+        self.time = 0  # When it was first stored in a buffer, or read from one.
 
     def has_changed(self) -> bool:
         now = contents_of(self.container)
@@ -59,7 +62,7 @@ def contents_of(container: Any) -> list[object]:
         return []
     if spec_class_for(type(container)):  # Its static part counts too, and its components may come in new containers.
         return list(Tree(attributes_of(container)).leaves())
-    if isinstance(container, (list, collections.deque)):
+    if isinstance(container, (list, collections.deque, set)):
         return list(container)
     entries = container if isinstance(container, dict) else getattr(container, "__dict__", None)
     if entries:
@@ -119,7 +122,7 @@ def note_stored(container: object, source: object) -> None:
     if in_each_iteration or (_is_stored(tracked) and not is_moved):
         note_stored_twice()
     state.stored.add("any")
-    tracked.write_back, tracked.source = None, id(source)
+    tracked.write_back, tracked.source, tracked.time = None, id(source), tracked.time or next(_times)
     for each in tracked, *_may_be(tracked):
         each.origins |= {(_STORED, _path())}
 
@@ -145,6 +148,31 @@ def note_stored_twice() -> None:
     state.stored.add("twice")
 
 
+def note_copied() -> None:
+    """Two buffers may hold one object."""
+    if "changed beside another" in state.stored:
+        raise _changed_item()
+    state.stored.add("copied")
+
+
+def note_passed_on(item: object) -> None:
+    """One pass over a buffer has read `item`, and is about to store it in a container that only that pass fills."""
+    if (read := state.merged.get(id(item))) and read.write_back and read.identity is None:
+        note_copied()
+        for tracked in state.merged.values():
+            if tracked.item is read.item:
+                tracked.write_back = is_removed
+
+
+def note_changed_in(owner: object) -> None:
+    """An item of `owner`, or one that has left its buffer, is changed. No copy of that buffer may be left."""
+    seen = live_heap().seen.values()
+    if any(is_stand_in(each) and each is not owner and getattr(each, "has_mutable_items", False) is True for each in seen):
+        if "copied" in state.stored:
+            raise _changed_item()
+        state.stored.add("changed beside another")
+
+
 def note_rearranged(owner: object) -> None:
     """The items that were read from this container may no longer be where they were."""
     state.codes.setdefault(arrangement, {})[id(owner)] = object()
@@ -167,6 +195,7 @@ def note_read(copies: Sequence[object], write_back: Callable[[], None] | None) -
             copy, frozenset([(_STORED, frozenset()), (object(), frozenset())]), None
         )
         tracked.write_back, tracked.item, tracked.identity = write_back, item, None
+        tracked.time = next(_times)
         state.stored.add("any")
 
 
@@ -177,16 +206,23 @@ def _changed_item() -> Exception:
     )
 
 
+def _are_distinct(a: _Tracked, b: _Tracked) -> bool:
+    """An object that is stored for the first time is none of those that were stored or read before it."""
+    earlier, later = sorted((a, b), key=operator.attrgetter("time"))
+    return bool(earlier.time) and type(later.identity) is int
+
+
 def _write_back(changed: _Tracked, is_prompt: bool) -> None:
     others = [each for each in state.merged.values() if each.item is not changed.item and _is_stored(each)]
     others = [each for each in others if not each.write_back is changed.write_back is is_removed]
-    # An item that was stored, and not read, is a different object from each other one that was.
-    others = [each for each in others if not (type(each.identity) is type(changed.identity) is int)]
+    others = [each for each in others if not _are_distinct(each, changed)]
     reachable = live_heap().seen if others else {}
     is_alone = "twice" not in state.stored and not any(id(each.container) in reachable for each in others)
     if not (changed.write_back and is_alone and (is_prompt or changed.write_back is is_removed)):
         raise _changed_item()
     state.stored.add("changed")
+    if changed.write_back is is_removed:
+        note_changed_in(None)
     changed.write_back()
 
 

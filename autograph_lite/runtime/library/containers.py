@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import collections
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from autograph_lite.conversion.frames import refusal
@@ -14,16 +14,17 @@ from autograph_lite.runtime.containers.buffers import Buffer
 from autograph_lite.runtime.containers.growing import for_each
 from autograph_lite.runtime.context import staged_region, state
 from autograph_lite.runtime.heap import hooks, merged_containers
+from autograph_lite.runtime.heap.reachability import Heap
 from autograph_lite.runtime.library.reductions import Terms, each_term, unordered
 from autograph_lite.runtime.operators.branches import if_stmt
 from autograph_lite.runtime.operators.indexing.dispatch import items
 from autograph_lite.runtime.operators.loops import iterables
 from autograph_lite.runtime.operators.loops.statements import for_stmt
-from autograph_lite.runtime.operators.special_methods import converted
+from autograph_lite.runtime.operators.special_methods import converted, special_method
 from autograph_lite.runtime.staging import resizing
 from autograph_lite.runtime.staging.traced_index import element
 from autograph_lite.runtime.values.stand_ins import is_stand_in, takes_stand_ins
-from autograph_lite.runtime.values.trees import staging_backend
+from autograph_lite.runtime.values.trees import Tree, staging_backend
 
 _LONGEST_PLAIN = 64  # A longer list that is made from a buffer stays one.
 _MOST_CHOSEN = 16
@@ -123,6 +124,21 @@ def from_keys(keys: Any, value: object = None, /) -> Any:
     return made
 
 
+def _dict_subclass(kind: type) -> Callable[..., Any]:
+    before = int(kind is collections.defaultdict)  # The arguments that come before the entries.
+
+    @takes_stand_ins
+    def make(*arguments: Any, **keywords: Any) -> Any:
+        if len(arguments) != before + 1:
+            return kind(*arguments, **keywords)
+        if not is_stand_in(made := _dict(arguments[-1], **keywords)):
+            return kind(*arguments[:before], made)
+        vars(made).update(staged_kind=kind, default_factory=arguments[0] if before else None)
+        return made
+
+    return make
+
+
 @takes_stand_ins
 def _counter(*arguments: Any, **keywords: Any) -> Any:
     if len(arguments) != 1 or arguments[0] is None or isinstance(arguments[0], dict):
@@ -134,6 +150,12 @@ def _counter(*arguments: Any, **keywords: Any) -> Any:
     made = resizing.stand_in_for(backend, collections.Counter())
     made.update(source, **keywords)
     return made
+
+
+def ordering_backend(values: Iterable[object]) -> Backend | None:
+    """The backend of a traced value that a `__lt__` of the user's can reach from one of these."""
+    ordered = [leaf for leaf in Tree(list(values)).leaves() if special_method(leaf, "__lt__")]
+    return staging_backend([array for array, _ in Heap([(ordered, "")]).arrays]) if ordered else None
 
 
 @takes_stand_ins
@@ -150,7 +172,7 @@ def sorted_(*arguments: Any, **keywords: Any) -> Any:
         keys = made if key is None else list(map(converted(key), made))
         if len(made) < 2:
             return made
-        if not (backend := staging_backend(keys, reverse)):
+        if not (backend := staging_backend(keys, reverse) or ordering_backend(keys)):
             return [made[at] for at in sorted(range(len(made)), key=keys.__getitem__, reverse=reverse)]
         if len(made) <= _MOST_CHOSEN and any(map(stored_items.has_mutable_parts, made)):
             # Each is chosen from the objects themselves, so that a change to it reaches the one that it is.
@@ -167,6 +189,7 @@ FORMS: dict[Any, Callable[..., Any]] = {
     **{kind: _sequence(kind) for kind in (list, tuple, collections.deque)},
     set: _set,
     dict: _dict,
+    **{kind: _dict_subclass(kind) for kind in (collections.OrderedDict, collections.defaultdict)},
     collections.Counter: _counter,
     sorted: sorted_,
 }
@@ -259,16 +282,21 @@ def collect(name: str, fill: Callable[[Any, Any], object], source: object, filte
         fill(getattr(made, method), iterables.iterable(source))
         return made
 
-    def add(*parts: object) -> None:
-        if name == "dict":
-            items(made)[parts[0]] = parts[1]
-        elif name == "list":
-            hooks.before_store(made)
-            made.append(parts[0])
-        else:
-            converted(made.add)(parts[0])
+    def run(part: Any) -> None:
+        def add(*given: object) -> None:
+            if name == "dict":
+                items(made)[given[0]] = given[1]
+            elif name == "set":
+                converted(made.add)(given[0])
+            else:
+                if isinstance(source, sequences.Sequence) and type(part) is tuple and given[0] is part[0]:
+                    merged_containers.note_passed_on(given[0])
+                hooks.before_store(made)
+                made.append(given[0])
 
-    each(iterables.in_any_order(source) if name == "set" else source, lambda part: fill(add, part), filters)
+        fill(add, part)
+
+    each(iterables.in_any_order(source) if name == "set" else source, run, filters)
     return made
 
 

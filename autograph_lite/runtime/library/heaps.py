@@ -12,7 +12,7 @@ from autograph_lite.runtime.containers import ordering, sequences
 from autograph_lite.runtime.containers.sequences import List
 from autograph_lite.runtime.heap import merged_containers
 from autograph_lite.runtime.library import searches
-from autograph_lite.runtime.library.containers import sorted_
+from autograph_lite.runtime.library.containers import ordering_backend, sorted_
 from autograph_lite.runtime.operators.branches import all_of, if_stmt
 from autograph_lite.runtime.operators.comparisons import compare
 from autograph_lite.runtime.operators.indexing.dispatch import items
@@ -34,7 +34,8 @@ def _form_of(builtin: Any, *, changes: bool = True, plain: Any = None) -> Callab
             if is_stand_in(owner) and not isinstance(owner, sequences.Sequence):
                 return owner.staged_split(lambda each: call(each, *arguments[1:], **keywords))
             if not is_stand_in(owner):
-                backend = staging_backend(arguments) if type(owner) in (list, tuple) else None
+                is_plain = type(owner) in (list, tuple)
+                backend = (staging_backend(arguments) or ordering_backend(arguments)) if is_plain else None
                 if backend is None or (plain and searches.can_count(arguments, keywords)):
                     result = (plain or builtin)(*arguments, **keywords)
                     merged_containers.verify(owner)

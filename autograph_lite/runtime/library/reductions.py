@@ -12,7 +12,8 @@ from typing import Any
 
 from autograph_lite.frameworks.active import tracer_backend, tracing
 from autograph_lite.frameworks.backend import Backend
-from autograph_lite.runtime.containers.sequences import Sequence
+from autograph_lite.runtime.containers.sequences import List, Sequence
+from autograph_lite.runtime.containers.sets import Set
 from autograph_lite.runtime.context import state
 from autograph_lite.runtime.heap.reachability import Reachable
 from autograph_lite.runtime.library.framework_calls import refuse_counting
@@ -40,7 +41,7 @@ def when(keep: object, term: Thunk) -> Any:
     return term() if keep is True else Maybe(keep, term)
 
 
-class Terms:
+class Terms(Reachable):
     """The terms of a generator expression, which can be made for one item of its source at a time."""
 
     def __init__(self, generate: Callable[[Any], Iterator[Any]], source: Any) -> None:
@@ -48,8 +49,17 @@ class Terms:
 
     @property
     def filters(self) -> bool:
-        codes = [code for code in self.generate.__code__.co_consts if type(code) is CodeType]
+        codes = [self.generate.__code__]
+        for code in codes:  # The list grows.
+            if code is codes[0] or code.co_name == "<lambda>" or "inner_terms" in code.co_names:
+                codes += [each for each in code.co_consts if type(each) is CodeType]
         return any("when" in code.co_names for code in codes)
+
+
+def inner_terms(generate: Callable[[Any], Iterator[Any]], source: object) -> Iterable[Any]:
+    """The terms of a generator expression's later clauses. If their number is traced, one `Terms` stands for all."""
+    source = iterables.iterable(source)
+    return (Terms(generate, source),) if tracing() and iterables.has_traced_length(source) else generate(source)
 
 
 def reduce(
@@ -84,15 +94,13 @@ def _fold(terms: Any, start: Any, step: Callable[[Any, Any], Any], ends_on: bool
 
     def take(term: object) -> None:
         nonlocal value
+        if type(term) is Terms:
+            return each_of(term)
         if type(term) is not Maybe:
             value = step(value, term)
-            return
+            return None
 
-        def taken() -> None:
-            nonlocal value
-            value = step(value, term.term())
-
-        if_stmt(term.keep, taken, None)
+        return if_stmt(term.keep, lambda: take(term.term()), None)
 
     def loop(source: Any, each: Callable[[Any], None]) -> None:
         done = False
@@ -105,9 +113,12 @@ def _fold(terms: Any, start: Any, step: Callable[[Any, Any], Any], ends_on: bool
 
         for_stmt(source, body, stop=None if ends_on is None else lambda: done, results=("done",))
 
+    def each_of(given: Terms) -> None:
+        generate = given.generate
+        loop(given.source, lambda item: loop(generate((item,)), take))
+
     if type(terms) is Terms:
-        generate = terms.generate
-        loop(terms.source, lambda item: loop(generate((item,)), take))
+        each_of(terms)
     else:
         loop(terms, take)
     return value
@@ -151,7 +162,7 @@ def sum_(*arguments: Any, **keywords: Any) -> Any:
     first_traced: list[Any] = []
 
     def is_concrete(term: object) -> bool:
-        if type(term) is Maybe or tracer_backend(term) or is_stand_in(term):
+        if type(term) in (Maybe, Terms) or tracer_backend(term) or is_stand_in(term):
             first_traced.append(term)
         return not first_traced
 
@@ -237,11 +248,27 @@ def _extreme(builtin: Callable[..., Any], symbol: str) -> Callable[..., Any]:
         terms = unordered(terms) if key is None else terms
         if key is None and (backend := _vector(terms)) and terms.shape[0]:
             return _extreme_of_vector(backend, terms, name)
+        if key and type(terms) is Set and terms.is_ordered is not True:
+            return _only_best(terms, builtin, symbol, key, keywords)
         if key and isinstance(terms, Sequence) and terms.contents.layout.has_mutable_items():
             return _best_item(terms, builtin, symbol, key, keywords)
         return _best(terms, builtin, symbol, key, keywords)
 
     return call
+
+
+def _only_best(members: Set, builtin: Callable[..., Any], symbol: str, key: Any, keywords: dict[str, Any]) -> Any:
+    """A set's order decides only between members with equal keys, which a check rules out."""
+    listed = List(members.contents)
+    keys = listed.mapped(lambda at: key(listed[at]))
+
+    def read() -> Any:
+        position = _best(iterables.range_(keys.staged_len()), builtin, symbol, lambda at: keys[at], {})
+        error = RuntimeError(f"{builtin.__name__}() finds equal keys in a set of traced members. Sort the set first")
+        checks.fail_past_limit(members.staged_backend, compare(keys.count(keys[position]), "!=", 1), error)
+        return listed[position]
+
+    return if_exp(members, read, lambda: keywords["default"]) if "default" in keywords else read()
 
 
 def _best_item(terms: Sequence, builtin: Callable[..., Any], symbol: str, key: Any, keywords: dict[str, Any]) -> Any:

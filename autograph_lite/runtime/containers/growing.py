@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typing import Any
 
 from autograph_lite.frameworks.backend import Backend
+from autograph_lite.runtime.containers import stored_items
 from autograph_lite.runtime.containers.buffers import Buffer
 from autograph_lite.runtime.context import state
 from autograph_lite.runtime.heap import hooks, merged_containers
@@ -42,8 +43,8 @@ class Growing(StandIn):
     def staged_type(self) -> type:
         return self.staged_kind
 
-    def staged_takes_over(self) -> None:
-        """It is about to replace, in all its holders, the container that it was made from."""
+    def staged_takes_over(self, original: Any) -> None:
+        """It is about to replace the container that it was made from, in all that one's holders."""
 
     def _plain(self, length: int) -> Any:
         """An ordinary container with the same items, where it has this many."""
@@ -120,8 +121,14 @@ class Buffered(Growing):
     def has_mutable_items(self) -> bool:
         return self.contents.layout.has_mutable_items()
 
+    def staged_takes_over(self, original: Any) -> None:
+        if self.has_mutable_items:
+            for position, item in enumerate(original.items() if isinstance(original, dict) else original):
+                stored_items.placed(item, self._write_back(position))
+
     def __deepcopy__(self, memo: dict[int, Any]) -> Any:
-        if any(copy.deepcopy(each) is not each for each in self.contents.objects) or (self.has_mutable_items and state.stored & {"twice", "copied"}):
+        may_share = self.has_mutable_items and state.stored & {"twice", "copied"}
+        if may_share or any(copy.deepcopy(each) is not each for each in self.contents.objects):
             raise self.staged_refusal("is copied deeply, and its items may share objects")
         new = type(self).__new__(type(self))
         vars(new).update(vars(self))

@@ -42,7 +42,7 @@ class Set(Buffered):
     def staged_family(self) -> Any:
         return Set
 
-    def staged_takes_over(self) -> None:
+    def staged_takes_over(self, original: Any) -> None:
         self.is_ordered = True
 
     def _forget_order(self) -> None:
@@ -55,7 +55,8 @@ class Set(Buffered):
 
     def pop(self) -> Any:
         raise refusal(
-            "A set of traced members is iterated over or popped, but Python's order follows from their hashes and its history",
+            "A set of traced members is iterated over or popped, but Python's order follows from their hashes and "
+            "its history",
             "Iterate over sorted() of it, or keep the members as the keys of a dict.",
         )
 

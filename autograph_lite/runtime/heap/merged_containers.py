@@ -83,6 +83,7 @@ def link(copy: object, sources: Iterable[object], choice: object, place: Place, 
     """Note that `copy` stands for whichever of `sources` is at the position that `choice` picks."""
     if is_stand_in(copy) and not copy.staged_is_mutable:
         return
+    note_decided(choice)
     sides = {side: origins(source) for side, source in enumerate(sources) if source is not UNUSED}
     state.merged[id(copy)] = _Tracked(copy, aliases.either(sides, choice), place)
     state.merged[id(copy)].identity = identity
@@ -91,6 +92,7 @@ def link(copy: object, sources: Iterable[object], choice: object, place: Place, 
 def hold(container: object, choice: object, side: int) -> Callable[[], object]:
     """Count `container` as reachable where `choice` picks `side`. Returns the function that ends that."""
     tracked = _Tracked(object(), frozenset(aliases.chosen(origins(container), choice, side)), None)
+    note_decided(choice)
     tracked.is_held, tracked.identity = True, None
     state.merged[id(tracked.container)] = tracked
     return lambda: state.merged.pop(id(tracked.container), None)
@@ -108,7 +110,23 @@ def _path() -> frozenset[tuple[object, int]]:
 
 def _is_stored(tracked: _Tracked) -> bool:
     """Whether a buffer may hold it, on the path that is being traced."""
-    return bool(state.stored) and aliases.overlap(tracked.origins, [(_STORED, _path())])
+    if not state.stored:
+        return False
+    # A branch that was given up, and traced again, has stored nothing.
+    path, decided = dict(_path()), _decided()
+    marks = [each for each in tracked.origins if each[0] is _STORED]
+    marks = [each for each in marks if all(choice in decided or choice in path for choice, _ in each[1])]
+    return aliases.overlap(marks, [(_STORED, _path())])
+
+
+def _decided() -> set[object]:
+    choices: set[object] = state.codes.setdefault(_decided, set())
+    return choices
+
+
+def note_decided(choice: object) -> None:
+    """Both sides of this choice have been traced to their end."""
+    _decided().add(choice)
 
 
 def note_stored(container: object, source: object) -> None:
@@ -166,8 +184,8 @@ def note_passed_on(item: object) -> None:
 
 def note_changed_in(owner: object) -> None:
     """An item of `owner`, or one that has left its buffer, is changed. No copy of that buffer may be left."""
-    seen = live_heap().seen.values()
-    if any(is_stand_in(each) and each is not owner and getattr(each, "has_mutable_items", False) is True for each in seen):
+    others = (each for each in live_heap().seen.values() if is_stand_in(each) and each is not owner)
+    if any(hasattr(type(each), "has_mutable_items") and each.has_mutable_items for each in others):  # type: ignore[attr-defined]
         if "copied" in state.stored:
             raise _changed_item()
         state.stored.add("changed beside another")

@@ -43,6 +43,8 @@ class Merge:
         self._backend, self._chooser, self._sides, self._is_inner = backend, chooser, sides, is_inner
         self._location = user_location()
         self._choice = choice or object()
+        if state.stored:
+            merged_containers.note_decided(self._choice)
         # Unrolling the loops would make the choice in Python, which is better than any stand-in.
         self.widens = not (facts.are_static(chooser) and any(loop.can_unroll for loop in state.loops))
         self.outputs: dict[_Key, Position] = {}

@@ -94,7 +94,7 @@ def _prepare(backend: Backend, container: object, like: object, closures: Sequen
 
 
 def _replace(container: Any, stand_in: Any, like: Any, closures: Sequence[Any] = ()) -> Any:
-    stand_in.staged_takes_over()
+    stand_in.staged_takes_over(container)
     heap, successors = live_heap(*closures, *_runtime_cells(container)), {id(container): stand_in}
     for value in heap.seen.values():
         if type(value) is BuiltinFunctionType and value.__self__ is container:

@@ -23,7 +23,7 @@ from autograph_lite.runtime.heap.reachability import live_heap
 from autograph_lite.runtime.values import aliases
 from autograph_lite.runtime.values.aliases import Origin
 from autograph_lite.runtime.values.forms import UNUSED
-from autograph_lite.runtime.values.mismatches import BRANCHES, Place
+from autograph_lite.runtime.values.mismatches import BRANCHES, ITERATIONS, Place
 from autograph_lite.runtime.values.stand_ins import is_stand_in
 from autograph_lite.runtime.values.trees import Tree, take_apart
 from autograph_lite.runtime.values.type_specs import attributes_of, spec_class_for
@@ -45,6 +45,7 @@ class _Tracked:
         # For a part of what was read from a buffer: that item, and how a change reaches the buffer.
         self.item, self.write_back = object(), cast("Callable[[], None] | None", None)
         self.source: int | None = None
+        self.before_loops: dict[object, frozenset[Origin]] = {}  # Its origins before each loop that has stored it.
         self.time = 0  # When it was first stored in a buffer, or read from one.
 
     def has_changed(self) -> bool:
@@ -79,12 +80,17 @@ def origins(container: object) -> frozenset[Origin]:
     return tracked.origins
 
 
-def link(copy: object, sources: Iterable[object], choice: object, place: Place, identity: Identity = None) -> None:
+def link(copy: object, sources: Sequence[object], choice: object, place: Place, identity: Identity = None) -> None:
     """Note that `copy` stands for whichever of `sources` is at the position that `choice` picks."""
     if is_stand_in(copy) and not copy.staged_is_mutable:
         return
     note_decided(choice)
     sides = {side: origins(source) for side, source in enumerate(sources) if source is not UNUSED}
+    if place.sides is ITERATIONS and 0 in sides and (before := state.merged[id(sources[0])].before_loops):
+        # A carry's first value was not yet stored by an earlier trace of the body. Its place names the loop afterwards.
+        loops = state.codes.setdefault(link, {})
+        loop, _ = loops.setdefault(id(place), (state.regions and state.regions[-1].is_old, place))
+        sides[0] = before.get(loop or None, sides[0])
     state.merged[id(copy)] = _Tracked(copy, aliases.either(sides, choice), place)
     state.merged[id(copy)].identity = identity
 
@@ -142,6 +148,9 @@ def note_stored(container: object, source: object) -> None:
     state.stored.add("any")
     tracked.write_back, tracked.source, tracked.time = None, id(source), tracked.time or next(_times)
     for each in tracked, *_may_be(tracked):
+        for region in state.regions:
+            if not (region.is_root or region.choice):
+                each.before_loops.setdefault(region.is_old, each.origins)
         each.origins |= {(_STORED, _path())}
 
 

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from typing import Any
 
 from autograph_lite.frameworks.active import tracing_backend
+from autograph_lite.runtime.library.reductions import is_bound
 from autograph_lite.runtime.operators.arithmetic import binary
 from autograph_lite.runtime.operators.branches import all_of, any_of, if_exp, if_stmt
 from autograph_lite.runtime.operators.comparisons import compare
@@ -84,7 +85,7 @@ def _pairwise(source: Any, /) -> Any:
 
     def produce(item: object, emit: Emit) -> None:
         nonlocal has_begun, last
-        if_stmt(has_begun, lambda: emit((last, item)), None)
+        if_stmt(is_bound(lambda: last) and has_begun, lambda: emit((last, item)), None)
         has_begun, last = True, item
 
     return Generated(source, produce)
@@ -100,7 +101,8 @@ def _accumulate(iterable: Any, func: Any = None, *, initial: object = None) -> A
 
     def produce(item: object, emit: Emit) -> None:
         nonlocal has_begun, total
-        has_begun, total = True, if_exp(has_begun, lambda: step(total, item), lambda: item)
+        goes_on = is_bound(lambda: total) and has_begun
+        has_begun, total = True, if_exp(goes_on, lambda: step(total, item), lambda: item)
         emit(total)
 
     return Generated(source if initial is None else _Chain([initial], source), produce)

@@ -280,6 +280,15 @@ def _best_item(terms: Sequence, builtin: Callable[..., Any], symbol: str, key: A
     return if_exp(terms, read, lambda: keywords["default"]) if "default" in keywords else read()
 
 
+def is_bound(read: Thunk) -> bool:
+    """A loop may carry a flag from its first trace, before the variable that the flag speaks of has any value."""
+    try:
+        read()
+    except NameError:
+        return False
+    return True
+
+
 def _best(terms: object, builtin: Callable[..., Any], symbol: str, key: Any, keywords: dict[str, Any]) -> Any:
     label = f"the result of {builtin.__name__}()"
     best: tuple[Any, Any]  # The best item and its key. Like a variable of the user's, it is unbound until there is one.
@@ -287,7 +296,8 @@ def _best(terms: object, builtin: Callable[..., Any], symbol: str, key: Any, key
     def step(found: object, item: Any) -> bool:
         nonlocal best
         new = (item, key(item)) if key else (item,) * 2
-        wins = True if found is False else any_of(not_(found), lambda: compare(new[1], symbol, best[1]))
+        is_first = found is False or not is_bound(lambda: best)
+        wins = is_first or any_of(not_(found), lambda: compare(new[1], symbol, best[1]))
         if wins is not False:
             best = new if wins is True else select(backend_of(wins), wins, new, best, label)
         return True

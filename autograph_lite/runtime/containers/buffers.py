@@ -268,6 +268,8 @@ def form_for(layout: Layout, length: Form, start: Form) -> Record:
 
 
 def form_of_list(backend: Backend, items: Record, label: str) -> Record:
+    counts = collections.Counter(id(child.value) for child in items.example.children)
+    stored_items.note_shared(*(child for child in items.example.children if counts[id(child.value)] > 1))
     for child in items.example.children:
         stored_items.storing(child.value, items.example.value)
     layout = Layout(backend, Unset(), len(items.fields)).holding(*items.fields, label=f"{label}[...]")

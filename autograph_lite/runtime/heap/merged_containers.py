@@ -46,6 +46,7 @@ class _Tracked:
         self.item, self.write_back = object(), cast("Callable[[], None] | None", None)
         self.source: int | None = None
         self.before_loops: dict[object, frozenset[Origin]] = {}  # Its origins before each loop that has stored it.
+        self.is_passed_on = False
         self.time = 0  # When it was first stored in a buffer, or read from one.
 
     def has_changed(self) -> bool:
@@ -91,6 +92,8 @@ def link(copy: object, sources: Sequence[object], choice: object, place: Place, 
         loops = state.codes.setdefault(link, {})
         loop, _ = loops.setdefault(id(place), (state.regions and state.regions[-1].is_old, place))
         sides[0] = before.get(loop or None, sides[0])
+    # What the other side has stored is dropped now, since many origins lose their choices.
+    sides = {at: frozenset(o for o in each if dict(o[1]).get(choice, at) == at) or each for at, each in sides.items()}
     state.merged[id(copy)] = _Tracked(copy, aliases.either(sides, choice), place)
     state.merged[id(copy)].identity = identity
 
@@ -185,7 +188,8 @@ def note_copied() -> None:
 def note_passed_on(item: object) -> None:
     """One pass over a buffer has read `item`, and is about to store it in a container that only that pass fills."""
     if (read := state.merged.get(id(item))) and read.write_back and read.identity is None:
-        note_copied()
+        (note_stored_twice if read.is_passed_on else note_copied)()
+        read.is_passed_on = True
         for tracked in state.merged.values():
             if tracked.item is read.item:
                 tracked.write_back = is_removed

@@ -56,9 +56,11 @@ class Terms(Reachable):
         return any("when" in code.co_names for code in codes)
 
 
-def inner_terms(generate: Callable[[Any], Iterator[Any]], source: object) -> Iterable[Any]:
-    """The terms of a generator expression's later clauses. If their number is traced, one `Terms` stands for all."""
-    source = iterables.iterable(source)
+def inner_terms(generate: Callable[[Any], Iterator[Any]], read: Thunk, keep: object = True) -> Iterable[Any]:
+    """The terms of a generator expression's later clauses. If their number is traced, one term stands for all."""
+    if keep is not True:
+        return (Maybe(keep, lambda: Terms(generate, read())),)
+    source = iterables.iterable(read())
     return (Terms(generate, source),) if tracing() and iterables.has_traced_length(source) else generate(source)
 
 

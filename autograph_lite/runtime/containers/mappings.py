@@ -275,6 +275,10 @@ class _View(StandIn):
     def staged_len(self) -> Any:
         return self.owner.staged_len()
 
+    def staged_shown(self) -> Shown:
+        name = "items" if self.part is None else self.part(("keys", "values"))
+        return Shown(operator.methodcaller(name), (self.owner,))
+
     def staged_iter(self) -> Any:
         return self.owner._entries(self.part)
 
@@ -513,7 +517,7 @@ def join_tables(backend: Backend, a: Form, b: Form, place: Place) -> Form | None
     for ours, other in (a, b), (b, a):
         if isinstance(ours, Record) and isinstance(other, Record) and type(table := ours.example.value) is Table:
             plain = other.example.value
-            if type(plain) is not table.staged_kind or getattr(plain, "default_factory", None) != table.default_factory:
+            if (type(plain), getattr(plain, "default_factory", None)) != (table.staged_kind, table.default_factory):
                 return None
             if not all(is_key(backend, key) for key in plain):
                 return None

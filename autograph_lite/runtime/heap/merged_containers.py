@@ -171,6 +171,24 @@ def note_placed(parts: Sequence[object], write_back: Callable[[], None]) -> None
         tracked.write_back, tracked.item = write_back, item
 
 
+def attempting(stage: Callable[[], Any]) -> Any:
+    """``stage()``. If that is given up, it has stored nothing."""
+    flags, began = set(state.stored), next(_times)
+    saved = {each: (each.origins, each.write_back, each.source, each.item) for each in state.merged.values()}
+    try:
+        return stage()
+    except BaseException:
+        state.stored.intersection_update(flags)
+        for each in state.merged.values():
+            if each in saved:
+                each.origins, each.write_back, each.source, each.item = saved[each]
+            elif type(each.identity) is int:
+                each.origins = frozenset(origin for origin in each.origins if origin[0] is not _STORED)
+                each.write_back = each.source = None
+            each.time = each.time if each.time < began else 0
+        raise
+
+
 def note_stored_twice() -> None:
     """Two items of buffers may be one object."""
     if "changed" in state.stored:

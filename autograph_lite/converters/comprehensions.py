@@ -10,6 +10,8 @@ becomes a call that hands the runtime the iterable, and the means to run the gen
 
 from __future__ import annotations
 
+import itertools
+
 import gast
 
 from autograph_lite.analysis import scopes
@@ -69,9 +71,36 @@ class Comprehensions(Rewriter):
         self.descend(node)
         return self.operator("set_of", node, *node.elts) if _may_be_traced(node.elts) else node
 
+    def visit_List(self, node: Node) -> Node:
+        self.descend(node)
+        kinds = set(map(type, node.elts))
+        if not isinstance(node.ctx, gast.Load) or gast.Starred not in kinds or gast.Slice in kinds:
+            return node
+        parts: list[Node] = []
+        for is_starred, run in itertools.groupby(node.elts, lambda item: type(item) is gast.Starred):
+            if is_starred:
+                parts += [self.operator("spread", item, item.value) for item in run]
+            else:
+                parts.append(place(gast.List(list(run), gast.Load()), node))
+        return self.operator("display", node, templates.constant(type(node).__name__.lower(), node), *parts)
+
+    visit_Tuple = visit_List
+
     def visit_Dict(self, node: Node) -> Node:
         self.descend(node)
-        if None in node.keys or not _may_be_traced(node.keys):
+        if None not in node.keys:
+            return self._entries(node)
+        parts: list[Node] = []
+        for is_starred, run in itertools.groupby(zip(node.keys, node.values, strict=True), lambda p: p[0] is None):
+            keys, values = map(list, zip(*run, strict=True))
+            if is_starred:
+                parts += [self.operator("spread_entries", value, value) for value in values]
+            else:
+                parts.append(self._entries(place(gast.Dict(keys, values), node)))
+        return self.operator("display", node, templates.constant("dict", node), *parts)
+
+    def _entries(self, node: Node) -> Node:
+        if not _may_be_traced(node.keys):
             return node
         return self.operator(
             "dict_of", node, *(part for pair in zip(node.keys, node.values, strict=True) for part in pair)

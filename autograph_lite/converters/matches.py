@@ -90,7 +90,7 @@ class Matches(Rewriter):
         setup += self.statements(_TAKE_APART, pattern, take_apart=take_apart, whole=whole, parts=names)
         setup[-1].body[0].cases[0].pattern = pattern
         self.context.reads_frame[setup[-1]] = True  # Its `match` must stay as it is.
-        template = "(parts := ag.matched(take_apart, value)) is not None"
+        template = "ag.compare(parts := ag.matched(take_apart, value), 'is not', None)"
         tests = [self.expression(template, pattern, parts=parts, take_apart=take_apart, value=clone(value))]
         for index, part in enumerate(inner.values()):
             tests += self._tests(part, self.expression(f"parts[{index}]", part, parts=parts), held, setup)

@@ -36,7 +36,6 @@ _ARITHMETIC = {
     gast.BitXor: "^",
     gast.MatMult: "@",
 }
-_SEQUENCES = (gast.List, gast.Tuple, gast.JoinedStr, gast.ListComp)
 
 
 class Operators(Rewriter):
@@ -69,7 +68,7 @@ class Operators(Rewriter):
     def visit_BinOp(self, node: Node) -> Node:
         self._operands(node)
         is_text = isinstance(getattr(node.left, "value", None), (str, bytes))
-        if is_text or isinstance(node.left, _SEQUENCES) or (_is_literal(node.left) and _is_literal(node.right)):
+        if is_text or isinstance(node.left, gast.JoinedStr) or (_is_literal(node.left) and _is_literal(node.right)):
             return node
         node.left = self._operand(node.left)
         node.right = node.right.args[0] if self.operator_name(node.right) == "result" else node.right

@@ -20,7 +20,7 @@ from autograph_lite.runtime import format_1, loop_options
 from autograph_lite.runtime.calls import dispatch as calls
 from autograph_lite.runtime.explain import watchers
 from autograph_lite.runtime.heap import escapes, views
-from autograph_lite.runtime.library import containers, reductions, text, type_queries
+from autograph_lite.runtime.library import containers, displays, reductions, text, type_queries
 from autograph_lite.runtime.operators import branches, comparisons, exceptions, operands, variables
 from autograph_lite.runtime.operators.indexing import dispatch as indexing
 from autograph_lite.runtime.operators.loops import iterables, stacked_lists, statements
@@ -51,6 +51,7 @@ _OPERATORS = {
     variables: "assign free local super_of",
     views: "unwritten",
     escapes: "returned",
+    displays: "display spread spread_entries",
     containers: "collect dict_of each provided set_of",
 }
 NAMES: dict[str, Any] = {

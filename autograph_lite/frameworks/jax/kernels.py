@@ -1,4 +1,4 @@
-"""Compiling a loop of scalar work as one kernel on the CPU, where each operation would otherwise be dispatched alone.
+"""Compiling a nest of loops of scalar work as one kernel on the CPU, where each operation would otherwise be dispatched alone.
 
 XLA does that by itself only for a very short body. It marks such a loop as a call with an attribute, and so can we.
 A version of XLA that does not know the attribute ignores it.
@@ -21,7 +21,7 @@ _CONTROL = frozenset({"cond", "jit", "scan", "while"})
 
 def as_one_kernel(emit: Callable[[], list[Any]]) -> list[Any]:
     traced = jax.make_jaxpr(emit)()
-    if jax.device_count() > 1 or traced.effects or not _is_scalar_work(traced.jaxpr):
+    if jax.device_count() > 1 or traced.effects or _depth(traced.jaxpr) < 2 or not _is_scalar_work(traced.jaxpr):
         return list(jax.core.eval_jaxpr(traced.jaxpr, traced.consts))
 
     def call(*operands: Any) -> tuple[list[Any], list[Any]]:
@@ -31,6 +31,15 @@ def as_one_kernel(emit: Callable[[], list[Any]]) -> list[Any]:
 
     results, corners = jax.jit(call)(*traced.consts)
     return list(_kernel.bind(*results, *corners))[: len(results)]
+
+
+def _depth(jaxpr: core.Jaxpr) -> int:
+    """How deep its loops nest. XLA copes with a single one."""
+    depths = (
+        (each.primitive.name in ("scan", "while")) + max(map(_depth, core.jaxprs_in_params(each.params)), default=0)
+        for each in jaxpr.eqns
+    )
+    return max(depths, default=0)
 
 
 def _is_scalar_work(jaxpr: core.Jaxpr) -> bool:

@@ -32,6 +32,8 @@ from autograph_lite.runtime.library import (
     attributes,
     containers,
     heaps,
+    iterator_filters,
+    iterator_tools,
     logs,
     math_functions,
     numbers,
@@ -102,10 +104,6 @@ def _generated(builtin: object, function: Callable[[Any], Any], source: object) 
     return cursors.Generated(source, lambda item, emit: if_stmt(function(item), lambda: emit(item), None))
 
 
-def _accumulate(iterable: object, func: object = None, **keywords: Any) -> Any:
-    return itertools.accumulate(iterables.iterable(iterable), converted(func or operator.add), **keywords)
-
-
 def _deepcopy(x: Any, memo: Any = None, *rest: Any) -> Any:
     """Not every framework can copy a traced value. A number needs no copy, and an immutable array gets a new one."""
     memo = {} if memo is None else memo
@@ -129,7 +127,16 @@ _FORMS: dict[int, Callable[..., Any]] = {
     **OVER_ROWS,
     **{
         id(builtin): form
-        for module in (attributes, containers, heaps, math_functions, numbers, reductions)
+        for module in (
+            attributes,
+            containers,
+            heaps,
+            iterator_filters,
+            iterator_tools,
+            math_functions,
+            numbers,
+            reductions,
+        )
         for builtin, form in module.FORMS.items()
     },
     **{id(builtin): text.as_text(builtin) for builtin in (str, repr, ascii, format)},
@@ -142,7 +149,6 @@ _FORMS: dict[int, Callable[..., Any]] = {
     id(itertools.count): iterables.count,
     id(isinstance): type_queries.isinstance_,
     id(type): type_queries.type_,
-    id(itertools.accumulate): _accumulate,
     id(iter): iterables.iter_,
     id(math.prod): reductions.product,
     id(next): _next,
@@ -275,6 +281,8 @@ def _builtin_method(method: Any, name: str) -> Any:
             if name.startswith("write") or region.is_old(owner):
                 remedy = "Use print(..., file=...), which is staged, or use the file outside the construct."
                 raise refusal("A file is used under a traced condition", remedy)
+    if name == "fromkeys" and owner is dict:
+        return containers.from_keys
     if name == "extend" and isinstance(owner, list):
         return iterables.over_rows(method)
     if name == "index" and type(owner) in (list, tuple):

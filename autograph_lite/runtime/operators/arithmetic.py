@@ -74,6 +74,9 @@ def _binary(
             result = answer(lambda each: each.staged_binary(left, symbol, right, in_place), left, right)
             if result is not NotImplemented:
                 return result
+        if symbol == "*" and backend and (type(left) in (list, tuple) or type(right) in (list, tuple)):
+            if (repeated := resizing.repeated(backend, left, right, in_place)) is not NotImplemented:
+                return repeated
         hooks.before_operator(left, right, in_place=in_place)
         return (converted_operator(left, OPERATIONS[symbol].name, symbol, right, in_place) or function)(left, right)
     a, b = facts_of(left), facts_of(right)

@@ -17,6 +17,7 @@ from autograph_lite.runtime.heap.reachability import Reachable
 from autograph_lite.runtime.operators.arithmetic import as_integer
 from autograph_lite.runtime.operators.branches import all_of, not_, truth
 from autograph_lite.runtime.operators.special_methods import converted, unguarded
+from autograph_lite.runtime.resuming.ownership import Ownership
 from autograph_lite.runtime.staging.emit_loop import Schedule
 from autograph_lite.runtime.staging.loop import stage_loop
 from autograph_lite.runtime.staging.loop_variables import Variables
@@ -47,7 +48,7 @@ class _Books:
     """What the traces have found. It is not the program's state, so no rollback touches it."""
 
     def __init__(self, binder: Binder) -> None:
-        self.binder = binder
+        self.binder, self.ownership = binder, Ownership()
         self.classes: dict[object, Any] = {}
         self.points: dict[type, _Point] = {}
         self.shared: dict[_Variable, int | tuple[object]] = {}  # The position of a first argument, or a constant.
@@ -74,6 +75,8 @@ class Activation(Reachable):
                 if label is None
                 else machine.frame(point._replace(label=label), {name: cells[name] for name in live})
             )
+            if rest is not None and callee is not None:
+                rest = machine.suspended(rest, callee)
             return machine.order(rest, callee, result)
 
         return call
@@ -87,6 +90,7 @@ class _Machine(Reachable):
         self._books = _Books(binder)
         self._backend, self._arguments = backend, arguments
         state.readers.add(self)  # A write into an array must reach the arguments that the frames share.
+        self.function: Any
         self.order: Callable[[Any, Any, Any], Any]
         self.result: Callable[[], Any]
 
@@ -117,6 +121,10 @@ class _Machine(Reachable):
             books.points[books.classes[key]] = point._replace(names=names, shared=shared)
         return books.classes[key](*(UNUSED if values[name] is UNBOUND else values[name] for name in names))
 
+    def suspended(self, frame: Any, callee: object) -> Any:
+        """The frame as it goes on the stack."""
+        return type(frame)(*self._books.ownership.frozen(frame, [callee, self.function, self._arguments]))
+
     def _is_shared(self, variable: _Variable, value: object, label: str | None) -> bool:
         books = self._books
         if variable not in books.shared and variable not in books.varying:
@@ -140,7 +148,7 @@ class _Machine(Reachable):
     def resume(self, frame: Any) -> Any:
         point = self._books.points[type(frame)]
         values = {
-            **dict(zip(point.names, frame, strict=True)),
+            **dict(zip(point.names, map(self._books.ownership.thawed, frame), strict=True)),
             **{n: self._shared((point.key, n)) for n in point.shared},
         }
         code, cells = point.step.__code__, {}
@@ -158,6 +166,7 @@ class _Called:
 def run(backend: Backend, binder: Binder, function: Any, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
     owner = [function.__self__] if type(function) is MethodType else []
     machine = _Machine(backend, binder, [*owner, *arguments, *keywords.values()])
+    machine.function = function  # Each branch must reach what the steps can change through cells and globals.
     books, stack = machine._books, Buffer.of(backend, [])
     task = machine.entry(function, arguments, keywords)
     result: Any  # What the last function to return has returned.
@@ -210,7 +219,14 @@ def run(backend: Backend, binder: Binder, function: Any, arguments: tuple[Any, .
         books.is_stale = False
         task = machine.entry(function, arguments, keywords)
 
-    machine.order, machine.result = order, lambda: result
+    def take_result() -> Any:
+        """Were it kept, it would count as another name for an object that the frame goes on to change."""
+        nonlocal result
+        value = result
+        del result
+        return value
+
+    machine.order, machine.result = order, take_result
     reads: list[Any] = [iteration, function, functools.partial(list, [point.step for point in books.points.values()])]
     variables = Variables((iteration,), None, ("task",), (), ("waiting",))
     stage_loop(backend, iteration, variables, Schedule(True, widens=True), reads)

@@ -218,7 +218,7 @@ def _is_settled(before: Form, after: Form, counts_bools: bool) -> bool:
         return _essentials(before, counts_bools) == _essentials(after, counts_bools)
     if isinstance(before, Constant) and isinstance(after, Constant):
         return before.tree.value is after.tree.value
-    return before is after
+    return isinstance(before, forms.Unset) and isinstance(after, forms.Unset)
 
 
 def _essentials(form: Array, counts_bools: bool) -> tuple[object, ...]:

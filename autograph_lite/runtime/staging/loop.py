@@ -103,6 +103,10 @@ class _Loop:
         try:
             with self._cache.tracing():
                 yield
+        except Exception as error:
+            if self._lists and cure_for(error) is Cure.UNROLL:  # A list may be used in more ways than by appending.
+                advising(Cure.WIDEN, error)
+            raise
         finally:
             state.loops.pop()
 

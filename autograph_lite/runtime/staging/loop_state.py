@@ -70,6 +70,8 @@ class LoopState:
                 self.carry_array(position).expect_change()
 
     def _recall(self) -> None:
+        if any(earlier.first.value is UNUSED and earlier.leaves() for _, _, earlier in self._cache.settled):
+            return  # The flag that says whether it is bound would be traced, while it has no value yet.
         found, arrays = list(self._snapshot.holders), self._snapshot.arrays
         for position, key, earlier in self._cache.settled:
             if key is _WHOLE_ARRAY:

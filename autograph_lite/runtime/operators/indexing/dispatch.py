@@ -15,6 +15,7 @@ from autograph_lite.runtime.operators.branches import Thunk
 from autograph_lite.runtime.operators.indexing.arrays import ArrayItems
 from autograph_lite.runtime.operators.indexing.containers import ContainerItems
 from autograph_lite.runtime.operators.special_methods import class_attribute, converted, is_builtin, special_method
+from autograph_lite.runtime.values.absences import without_absent
 from autograph_lite.runtime.values.aliases import is_numpy
 from autograph_lite.runtime.values.stand_ins import is_stand_in
 
@@ -129,6 +130,8 @@ class _Properties(_Attributes):
             return vars(owner).setdefault(name, converted(found.func)(owner))
         if type(found) is not property or found.fget is None:
             value = getattr(owner, name)
+            if name == "__dict__" and state.stand_ins:
+                return without_absent(value)
             return value.staged_present(_missing(owner, name)) if is_stand_in(value) else value
         try:
             return converted(found.fget)(owner)

@@ -13,9 +13,12 @@ from autograph_lite.runtime.heap import escapes
 from autograph_lite.runtime.heap.reachability import live_heap
 from autograph_lite.runtime.operators.arithmetic import binary
 from autograph_lite.runtime.operators.branches import all_of, truth
+from autograph_lite.runtime.operators.comparisons import compare
+from autograph_lite.runtime.operators.indexing.dispatch import items
 from autograph_lite.runtime.operators.iterators import TracedIterator
 from autograph_lite.runtime.operators.loops import iterables, stepping
 from autograph_lite.runtime.operators.loops.statements import while_stmt
+from autograph_lite.runtime.operators.special_methods import converted
 from autograph_lite.runtime.values.unusable import Invalidated
 
 _END = object()
@@ -50,8 +53,25 @@ class _Native(TracedIterator):
         return self._ahead
 
 
-def cursor_over(source: object) -> TracedIterator:
+class _Indexed(TracedIterator):
+    """Over a list or a tuple of any values, which a traced position chooses among."""
+
+    def __init__(self, source: Sequence[Any]) -> None:
+        self.backend, self._source, self._position = tracing_backend(), source, 0
+
+    def advance(self) -> Any:
+        return truth(compare(self._position, "<", converted(len)(self._source)))
+
+    def item(self) -> Any:
+        item = items(self._source)[self._position]
+        self._position = binary(self._position, "+", 1)
+        return item
+
+
+def cursor_over(source: Any) -> TracedIterator:
     iterator = iter(iterables.iterable(source))
+    if type(source) in (list, tuple) and not iterables.can_step(iterator):
+        return _Indexed(source)
     if isinstance(iterator, TracedIterator):
         return iterator
     is_ours = iterator is not source or any(isinstance(part, TracedIterator) for part in iterables.parts_of(iterator))

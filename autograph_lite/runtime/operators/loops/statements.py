@@ -143,6 +143,9 @@ def for_stmt(
                 return
             if stopped is not False:
                 backend, go = backend_of(stopped), not_(stopped)
+            elif backend is None and state.scopes and min(iterations, len(raises := state.scopes[-1].checkpoints)) > 1:
+                if iterables.can_step(iterator):  # A handled exception may end it, like a traced `break`.
+                    backend = raises[-1].region.backend
             elif backend is None and iterations == 1 and state.last_branch is not branch and not is_shared:
                 if is_optional := chosen.unroll is None and _length(iterator) > MOST_UNROLLED:
                     (backend,) = state.last_branch or (None,)

@@ -62,8 +62,9 @@ class Steps:
     def _indexed(self, source: Node) -> Node:
         is_wrapper = called_name(source) in ("enumerate", "zip") and not source.keywords
         if is_wrapper and not any(isinstance(part, gast.Starred) for part in source.args):
-            return self._rewriter.operator("indexed_call", source, source.func, *source.args)
-        return self._rewriter.operator("indexed", source, source)
+            are_calls = templates.constant(tuple(type(part) is gast.Call for part in source.args), source)
+            return self._rewriter.operator("indexed_call", source, source.func, are_calls, *source.args)
+        return self._rewriter.operator("indexed", source, source, templates.constant(type(source) is gast.Call, source))
 
     def _within(self, block: list[Node]) -> tuple[str, ...]:
         return tuple(self._labels[node] for node in scopes.own_statements(block) if node in self._labels)

@@ -25,30 +25,30 @@ class Generator(TracedIterator):
             nonlocal ahead
             ahead = item
 
-        self.backend, self._step, self._keep = tracing_backend(), step, keep
+        self.backend, self.step, self._keep = tracing_backend(), step, keep
         self._item: Callable[[], Any] = lambda: ahead
-        self._at: Any = _START
+        self.place: Any = _START
 
     def advance(self) -> Any:
         self._result()
-        return truth(compare(self._at, "!=", _END))
+        return truth(compare(self.place, "!=", _END))
 
     def _result(self) -> Any:
         """Run it up to its next `yield`. Returns what it has returned, if it has ended."""
-        if not is_stand_in(at := self._at):
+        if not is_stand_in(at := self.place):
             return self._resume(at)
         if_stmt(compare(at, "!=", _END), lambda: at.staged_split(lambda each: (self._resume(each), None)[1]), None)
         return None
 
     def _resume(self, at: str) -> Any:
-        self._at = _END
+        self.place = _END
         try:
-            return None if at == _END else self._step(self, None if at == _START else at)
+            return None if at == _END else self.step(self, None if at == _START else at)
         except StopIteration as error:
             raise RuntimeError("generator raised StopIteration") from error
 
     def suspend(self, label: str, item: object) -> None:
-        self._at = label
+        self.place = label
         self._keep(item)
 
     def item(self) -> Any:
@@ -59,7 +59,7 @@ class Generator(TracedIterator):
             state.is_priming = False
             return None
         result = self._result()
-        return self.if_exists(truth(compare(self._at, "!=", _END)), result)
+        return self.if_exists(truth(compare(self.place, "!=", _END)), result)
 
     def send(self, value: object) -> Any:
         """Each of its `yield`s is a statement, which ignores what is sent."""

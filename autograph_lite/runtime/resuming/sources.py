@@ -2,16 +2,22 @@
 
 from __future__ import annotations
 
+import inspect
+from types import GeneratorType
 from typing import Any, NamedTuple
 
 from autograph_lite.frameworks.active import array_backend, tracing_backend
+from autograph_lite.runtime.context import staged_region
 from autograph_lite.runtime.operators.arithmetic import binary
 from autograph_lite.runtime.operators.branches import all_of
 from autograph_lite.runtime.operators.comparisons import compare
 from autograph_lite.runtime.operators.indexing.dispatch import items
 from autograph_lite.runtime.operators.iterators import TracedIterator, is_traced_range, range_item
 from autograph_lite.runtime.operators.loops.cursors import cursor_over
+from autograph_lite.runtime.operators.loops.iterables import stepped
 from autograph_lite.runtime.operators.special_methods import converted, is_builtin
+from autograph_lite.runtime.resuming.generators import Generator
+from autograph_lite.runtime.resuming.nested import Nested
 from autograph_lite.runtime.values.aliases import has_axes, is_numpy
 from autograph_lite.runtime.values.stand_ins import is_stand_in
 
@@ -31,7 +37,9 @@ class _Zipped(NamedTuple):
     sources: tuple[Any, ...]
 
 
-def indexed(source: Any) -> Any:
+def indexed(source: Any, is_call: bool = False) -> Any:
+    if is_call and (nested := _as_record(source)) is not source:
+        return nested
     if is_stand_in(source) and source.staged_cases():
         return source.staged_split(indexed)
     if type(source) is range or is_traced_range(source):
@@ -41,12 +49,20 @@ def indexed(source: Any) -> Any:
     return source if is_array or kind is list or kind is tuple or kind is str else cursor_over(source)
 
 
-def indexed_call(function: Any, *arguments: Any) -> Any:
+def _as_record(source: Any) -> Any:
+    if type(source) is not GeneratorType or inspect.getgeneratorstate(source) != inspect.GEN_CREATED:
+        return source
+    if (region := staged_region()) and region.is_old(source):
+        return source
+    return Nested.of(source, found) if type(found := stepped(source)) is Generator else source
+
+
+def indexed_call(function: Any, are_calls: tuple[bool, ...], *arguments: Any) -> Any:
     """``indexed(function(*arguments))``"""
     if function is enumerate and len(arguments) in (1, 2):
-        return _Enumerated(indexed(arguments[0]), (*arguments, 0)[1])
+        return _Enumerated(indexed(arguments[0], are_calls[0]), (*arguments, 0)[1])
     if function is zip and arguments:
-        return _Zipped(tuple(map(indexed, arguments)))
+        return _Zipped(tuple(map(indexed, arguments, are_calls)))
     return indexed(converted(function)(*arguments))
 
 
@@ -63,7 +79,9 @@ def has_item(source: Any, index: Any) -> Any:
         return has_item(source.source, index)
     if type(source) is _Zipped:
         return all_of(True, *(lambda each=each: has_item(each, index) for each in source.sources))
-    return source.advance() if isinstance(source, TracedIterator) else compare(index, "<", converted(len)(source))
+    if isinstance(source, (Nested, TracedIterator)):
+        return source.advance()
+    return compare(index, "<", converted(len)(source))
 
 
 def item_at(source: Any, index: Any) -> Any:
@@ -75,4 +93,6 @@ def item_at(source: Any, index: Any) -> Any:
         return binary(index, "+", source.start), item_at(source.source, index)
     if type(source) is _Zipped:
         return tuple(item_at(each, index) for each in source.sources)
+    if type(source) is Nested:
+        return source.ahead
     return source.item() if isinstance(source, TracedIterator) else items(source)[index]

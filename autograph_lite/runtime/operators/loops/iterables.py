@@ -25,7 +25,7 @@ from autograph_lite.runtime.operators.iterators import (
     TracedRange,
     range_item,
 )
-from autograph_lite.runtime.operators.special_methods import class_attribute, is_builtin, special_method
+from autograph_lite.runtime.operators.special_methods import class_attribute, converted, is_builtin, special_method
 from autograph_lite.runtime.staging import checks
 from autograph_lite.runtime.staging.traced_index import element
 from autograph_lite.runtime.values import dtypes, facts
@@ -120,6 +120,8 @@ def can_step(iterator: object) -> bool:
 
 def unpacking(value: object, targets: tuple[Any, ...]) -> Any:
     """What to unpack in place of `value`. Each of `targets` is None, `...` for a starred one, or a tuple like this."""
+    if type(value) is GeneratorType and isinstance(stepped(value), TracedIterator):
+        value = converted(list)(value)
     if is_stand_in(value):
         value = value.staged_unpacked(targets)
     source = iterable(value)

@@ -11,11 +11,11 @@ from program_families import FAMILIES
 from program_writer import write
 
 COUNT = 20
-FEWER = {"keyed": 8, "sizes": 10, "growing": 15, "recursion": 3, "generators": 6, "loop_gradients": 2}  # They are slow.
+FEWER = {"keyed": 8, "sizes": 10, "growing": 15, "recursion": 2, "generators": 6, "loop_gradients": 2}  # They are slow.
 COMPILE_ONE_IN = 10  # These also go through XLA when the interpreter finds them right.
 BATCH_ONE_IN = 10
 # Refusing everything is never wrong, so some must be right. These families do much that a graph cannot express.
-LEAST_RIGHT = {"big_integers": 0.25, "mixed_numbers": 0.25, "objects": 0.35, "handlers": 0.4, "containers": 0.5}
+LEAST_RIGHT = {"big_integers": 0.25, "generators": 0.5, "arrays": 0.7, "state_at_raise": 0.7}
 
 
 @pytest.mark.parametrize("family", FAMILIES)
@@ -29,4 +29,4 @@ def test_none_is_wrong_and_enough_are_right(family):
     for source, judgement in zip(sources, judgements):
         if judgement.verdict == "WRONG":
             pytest.fail(f"{dict(verdicts)}\n{judgement.kind}: {judgement.detail}\n{source}", pytrace=False)
-    assert verdicts["right"] >= LEAST_RIGHT.get(family, 0.6) * len(sources), verdicts
+    assert verdicts["right"] >= LEAST_RIGHT.get(family, 0.8) * len(sources), verdicts

@@ -61,6 +61,7 @@ NAMES: dict[str, Any] = {
     "go_on": attempts.Attempt.go_on,
     "has_caught": attempts.Attempt.has_caught,
     "generator": Generator,
+    "resumes": active.tracing,  # Unlike `tracing`, it stays false under `explain`: a step function needs a backend.
     "suspend": Generator.suspend,
     "calling": Activation.calling,
     "result_of": Activation.result_of,

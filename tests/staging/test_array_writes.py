@@ -154,12 +154,12 @@ def test_alias_kept_from_an_earlier_iteration(xp, n):
     return best * 1  # here
 
 
-@refused(VECTORS[0], "no fixed size")
+@agrees(*VECTORS)
 def test_read_through_a_mask(xp, x):
-    return xp.sum(x[x > 0])  # here
+    return xp.sum(x[x > 0])
 
 
-@refused(2, "The size of this slice is traced")
+@refused(2, "An array whose size is traced leaves converted code")
 def test_slice_of_traced_size(xp, n):
     return xp.arange(5)[:n]  # here
 

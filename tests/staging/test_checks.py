@@ -146,15 +146,16 @@ def test_suppressed_raise(xp, x):
     return x
 
 
-@refused(2.0, "`y` is float32[2] on one path and float32[3] on the other")
+@refused(2.0, "random")
 def test_except_cannot_swallow_a_refusal(xp, x):
+    import random
+
+    generator = random.Random(0)
     try:
         with contextlib.suppress(Exception):
-            if x > 0:  # here
-                y = xp.ones(2)
-            else:
-                y = xp.ones(3)
-            return y
+            while x > 0:  # here
+                x = x - generator.random()
+            return x
     except BaseException:
         return x
 

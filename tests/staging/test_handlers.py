@@ -158,8 +158,8 @@ def test_a_fault_in_one_arm_does_not_run_the_handler_on_both():
         except TypeError:
             return 0.0
 
-    with pytest.raises(ag.StagingError, match=CAUGHT):
-        jax.jit(ag.convert(f))(1.0)
+    graph = jax.jit(ag.convert(f))
+    assert [graph(x) for x in (1.0, -2.0)] == [f(1.0), f(-2.0)]
 
 
 @pytest.mark.parametrize("checks", [True, False])

@@ -168,15 +168,15 @@ def test_four_devices(run_python, tmp_path, monkeypatch):
     run_python("sharded.py")
 
 
-@refused(2.0, "`state['layers'][1].y` is int32[2] on one path and float32[3] on the other")
+@refused(2.0, "`state['layers'][1].y` is int32[2, 2] or float32[3]")
 def test_error_names_the_path_and_both_types(xp, x):
     import types
 
-    if x > 0:  # here
-        state = {"layers": [0, types.SimpleNamespace(y=xp.zeros(2, int))]}
+    if x > 0:
+        state = {"layers": [0, types.SimpleNamespace(y=xp.zeros((2, 2), int))]}
     else:
         state = {"layers": [0, types.SimpleNamespace(y=xp.zeros(3))]}
-    return state
+    return state  # here
 
 
 @refused([1.0, 2.0], "The condition is bool[2]")

@@ -142,10 +142,10 @@ def test_identity_that_is_certain(xp, xs):
 test_change_by_an_unbound_method = changed_through(lambda row: list.reverse(row))
 
 
-@agrees([1.0, 2.0], [2.0, 1.0])
+@refused([1.0, 2.0], IDENTITY)
 def test_search_by_identity(xp, xs):
     players = [Player(x) for x in xs]
-    return players.count(max(players, key=lambda player: player.score))
+    return players.count(max(players, key=lambda player: player.score))  # here
 
 
 class Box:

@@ -198,7 +198,7 @@ def test_a_generator_runs_in_python():
 def test_an_error_is_noted_and_passes_through():
     def program(x):
         while x[0] > 0:
-            x = jnp.append(x, 1)
+            x = x[:1] if x else x
         return x
 
     with pytest.raises(ag.StagingError), ag.explain() as report:

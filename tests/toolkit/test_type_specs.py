@@ -1,5 +1,4 @@
 import dataclasses
-import textwrap
 
 import pytest
 
@@ -107,12 +106,12 @@ def test_unequal_specs_are_refused(registered, stage, program):
 
 def test_a_mismatch_names_the_attribute(registered):
     def program(x):
-        length = Length(x[:2])
+        length = Length(x[:2, None])
         if x[0] > 0:
             length = Length(x)
         return length.size
 
-    with pytest.raises(ag.StagingError, match=r"`length.size` is float32\[3\]"):
+    with pytest.raises(ag.StagingError, match=r"`length.size` is .*float32\[3\]"):
         jax.jit(ag.convert(program))(jax.numpy.ones(3))
 
 
@@ -135,17 +134,12 @@ class Slotted:
 
 
 @pytest.mark.parametrize("kind", [Length, Slotted])
-def test_the_error_shows_a_spec_that_works(kind):
-    @ag.convert
+def test_a_plain_class_needs_no_spec(kind):
     def program(x):
         value = kind(x) if x > 0 else kind(-x)
         return value.size, len(value.unit)
 
-    with pytest.raises(ag.StagingError, match="register a spec") as caught:
-        jax.jit(program)(1.0)
-    spec = textwrap.dedent(str(caught.value).partition("\n\n")[2])
-    exec(spec, {"autograph_lite": ag, kind.__name__: kind})
-    assert jax.tree.leaves(jax.jit(program)(-3.0)) == [3, 1]
+    assert jax.tree.leaves(jax.jit(ag.convert(program))(-3.0)) == [3, 1]
 
 
 def test_a_spec_comes_before_a_dataclass_and_may_use_any_container():
@@ -228,8 +222,8 @@ def test_the_registry(registered):
         with pytest.raises(error):
             call()
     specs.unregister("geometry.Length")
-    with pytest.raises(ag.StagingError, match="register a spec"):
-        jax.jit(ag.convert(branch))(1.0)
+    assert "geometry.Length" not in specs
+    assert jax.jit(ag.convert(unit_by_branch))(1.0) == 1  # Without the spec, nothing says that the units must agree.
 
 
 def test_a_new_definition_replaces_the_old():

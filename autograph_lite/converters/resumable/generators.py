@@ -14,7 +14,7 @@ from autograph_lite.syntax.nodes import FUNCTIONS, Node, blocks, clone, margin, 
 
 _YIELDS = (gast.Yield, gast.YieldFrom)
 _EITHER = """
-if ag.tracing():
+if ag.resumes():
     definitions
     return (yield from ag.generator(step))
 else:

@@ -50,6 +50,8 @@ def join(backend: Backend, a: Form, b: Form, place: Place) -> Form:
 
 
 def _widened(backend: Backend, a: Form, b: Form, place: Place) -> Form | None:
+    if all(isinstance(side, Record) and side.example.spec is not None for side in (a, b)):
+        return None  # A `TypeSpec` is its author's word on which values may be merged.
     if place.widens or any(isinstance(side, Record) and is_stand_in(side.example.value) for side in (a, b)):
         for rule in (*WIDENINGS, *LAST_WIDENINGS):
             if (wider := rule(backend, a, b, place._replace(widens=True))) is not None:

@@ -13,10 +13,8 @@ from autograph_lite.frameworks.backend import ArrayType
 from autograph_lite.runtime.context import Cure, advising
 from autograph_lite.runtime.values.dtypes import describe_type
 from autograph_lite.runtime.values.forms import Array, Constant, Form, Record
-from autograph_lite.runtime.values.spec_nodes import spec_to_write
 from autograph_lite.runtime.values.stand_ins import is_stand_in
-from autograph_lite.runtime.values.trees import Tree, is_equal, is_numeric
-from autograph_lite.runtime.values.type_specs import attributes_of
+from autograph_lite.runtime.values.trees import Tree, is_equal
 from autograph_lite.runtime.values.unusable import UNBOUND
 
 Sides = tuple[str, str]
@@ -79,16 +77,7 @@ def _remedy(a: Tree, b: Tree) -> str:
         return "A graph holds only numbers: use an integer or an IntEnum."
     if a.spec is not None and b.spec is not None and not is_equal(a.spec, b.spec):
         return "A graph cannot change the static part of a value: give it equal specs on every path."
-    if a.node or b.node or type(a.value) is not type(b.value):
-        return "Give it the same structure on every path."
-    if callable(a.value) or not attributes_of(a.value) or hasattr(type(a.value), "__members__"):
-        return "A graph holds only numbers: use the object inside the branch, or keep an integer or an IntEnum."
-    spec = spec_to_write(a.value, lambda part: not any(map(_may_hold_numbers, Tree(part).leaves())))
-    return f"Change one {type(a.value).__name__} in place, make the class a dataclass, or register a spec:\n\n{spec}"
-
-
-def _may_hold_numbers(value: object) -> bool:
-    return is_numeric(value) or (not callable(value) and any(map(is_numeric, attributes_of(value).values())))
+    return "Give it the same structure on every path."
 
 
 def describe_value(value: Any) -> str:

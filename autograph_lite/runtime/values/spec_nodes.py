@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from autograph_lite.conversion.frames import refusal
@@ -65,34 +64,3 @@ def _call(spec: object, method: str, argument: object) -> Any:
         summary = f"{type(error).__name__}: {error}".splitlines()[0].rstrip(".")
         remedy = "A spec only moves components, which may be traced: it must not test them or compute with them."
         raise refusal(f"{name}.{method} raised {summary}", remedy) from error
-
-
-def spec_to_write(value: object, is_static: Callable[[Any], bool]) -> str:
-    """The source of a spec for the class of `value`, as far as its attributes show."""
-    kind, attributes = type(value), attributes_of(value)
-    name = kind.__name__
-    static = [key for key, part in attributes.items() if is_static(part)]
-    moving = [key for key in attributes if key not in static]
-    lines = [
-        f'@autograph_lite.type_specs.register("{kind.__module__}.{name}")',
-        f"class {name}Spec(autograph_lite.TypeSpec):",
-        f"    value_type = {name}",
-    ]
-    if static:
-        lines += [
-            "    @classmethod",
-            "    def from_value(cls, value):",
-            "        spec = cls()",
-            *(f"        spec.{key} = value.{key}" for key in static),
-            "        return spec",
-        ]
-    lines += [
-        "    def to_components(self, value):",
-        f"        return ({', '.join(f'value.{key}' for key in moving)}{',' * (len(moving) == 1)})",
-        "    def from_components(self, components):",
-        f"        value = object.__new__({name})",
-        *(f"        value.{key} = components[{index}]" for index, key in enumerate(moving)),
-        *(f"        value.{key} = self.{key}" for key in static),
-        "        return value",
-    ]
-    return "\n".join(f"    {line}" for line in lines)

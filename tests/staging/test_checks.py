@@ -153,8 +153,8 @@ def test_except_cannot_swallow_a_refusal(xp, x):
     generator = random.Random(0)
     try:
         with contextlib.suppress(Exception):
-            while x > 0:  # here
-                x = x - generator.random()
+            while x > 0:
+                x = x - generator.random()  # here
             return x
     except BaseException:
         return x

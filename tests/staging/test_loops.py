@@ -223,11 +223,11 @@ def test_else_of_an_endless_loop_is_never_traced(xp, n):
     return n
 
 
-@refused(3, "`x` is float32[2, 2] before an iteration of the loop and float32[4, 4] after it")
+@refused(3, "An array whose size is traced is handed to `tile`")
 def test_carry_that_grows_along_two_axes(xp, n):
     x = xp.ones((2, 2))
-    for _ in range(n):  # here
-        x = xp.tile(x, (2, 2))
+    for _ in range(n):
+        x = xp.tile(x, (2, 2))  # here
     return x
 
 

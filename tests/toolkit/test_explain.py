@@ -130,7 +130,8 @@ def test_flags_and_guards_are_not_shown():
         return returned
 
     found = traced(program, jnp.ones(40))
-    (loop,) = found.pop("for v in xs:")
+    loop, checkpoints = found.pop("for v in xs:")
+    assert checkpoints == "a gradient keeps up to 7 checkpoints"
     assert loop.startswith("staged as a loop of up to 40 iterations, carrying ")
     assert sorted(re.findall(r"(?:carrying |, )([\w ]+):", loop.replace(", carrying", " carrying"))) == [
         "returned",
@@ -193,6 +194,17 @@ def test_a_generator_runs_in_python():
     with ag.explain() as report:
         assert list(ag.convert(odd)(4)) == [1, 3]
     assert notes(report) == {"for i in range(n):": ["ran in Python"], "if i % 2:": ["ran in Python"]}
+
+
+def test_a_staged_generator_shows_its_own_loop_and_none_of_the_runtimes_variables():
+    def odd(n):
+        for i in range(n):
+            if i % 2:
+                yield i
+
+    found = traced(lambda n: sum(odd(n)), 5)
+    assert any("staged as a loop" in note for note in found["for i in range(n):"])
+    assert not [note for line in found.values() for note in line if "place is" in note]
 
 
 def test_an_error_is_noted_and_passes_through():

@@ -1,4 +1,4 @@
-"""Compiling a nest of loops of scalar work as one kernel on the CPU, where each operation would otherwise be dispatched alone.
+"""Compiling a nest of scalar loops as one kernel on the CPU, which would otherwise dispatch each operation alone.
 
 XLA does that by itself only for a very short body. It marks such a loop as a call with an attribute, and so can we.
 A version of XLA that does not know the attribute ignores it.

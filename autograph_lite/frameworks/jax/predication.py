@@ -58,7 +58,7 @@ def _passed_through(equation: core.JaxprEqn) -> Sequence[Any] | None:
 
 
 def _keeps_dtype(equation: core.JaxprEqn) -> bool:
-    return bool(equation.invars[0].aval.dtype == equation.outvars[0].aval.dtype)  # type: ignore[attr-defined]
+    return bool(equation.invars[0].aval.dtype == equation.outvars[0].aval.dtype)
 
 
 def _is_one_window(equation: core.JaxprEqn) -> bool:
@@ -137,10 +137,10 @@ def _spare_writes(arm: core.ClosedJaxpr, other: core.ClosedJaxpr, spare: Sequenc
             equation.primitive.name == "convert_element_type"
             and given[0]
             and equation.outvars[0].aval.dtype.kind == "i"
-        ):  # type: ignore[attr-defined]
+        ):
             known[equation.outvars[0]] = given[0]
         elif equation.primitive.name == "dynamic_update_slice" and (given[0], given[2]) in rows:
-            if equation.invars[1].aval.shape[0] == 1:  # type: ignore[attr-defined]
+            if equation.invars[1].aval.shape[0] == 1:
                 found.add(equation.outvars[0])
     return found
 
@@ -187,7 +187,7 @@ def _guarded(equation: core.JaxprEqn, operands: list[Any], is_taken: Any) -> Seq
         operands[1] = lax.select_n(is_taken, jnp.full_like(operands[1], jnp.iinfo(operands[1].dtype).max), operands[1])
         operands[2] = maybe_unused(operands[2])
     results = equation.primitive.bind(*operands, **equation.primitive.get_bind_params(params))
-    return results if equation.primitive.multiple_results else [results]  # type: ignore[no-any-return]
+    return results if equation.primitive.multiple_results else [results]
 
 
 def _loop_if(is_taken: Any, operands: list[Any], params: dict[str, Any]) -> Sequence[Any]:

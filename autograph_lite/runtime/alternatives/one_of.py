@@ -293,7 +293,8 @@ def union(backend: Backend, a: Form, b: Form, place: Place) -> Form | None:
         return None
     fields = [join(backend, first.get(code, Unset()), second.get(code, Unset()), place) for code in codes]
     examples = {code: _Example(field) for code, field in zip(codes, fields, strict=True)}
-    journal.chose(f"{place.label} is {' or '.join(map(mismatches.describe_form, fields))}", place.location)
+    described = " or ".join(map(mismatches.describe_form, fields))
+    journal.chose(f"{place.label} is {described}", place.location, about=(place.label,))
     example = Tree(OneOf(backend, None, examples, place.label))
     return Record(example, (join(backend, first_tag, second_tag, place), *fields))
 

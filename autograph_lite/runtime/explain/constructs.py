@@ -81,7 +81,8 @@ def _anchors(node: Any) -> list[tuple[str, Any]]:
         case ast.While():
             return [("while_stmt", node), ("static", node.test)]
         case ast.For():
-            return [("for_stmt", node.iter), ("iterable", node.iter)]
+            # In a step function, a `for` that can be left halfway is a `while`.
+            return [("for_stmt", node.iter), ("iterable", node.iter), ("while_stmt", node)]
         case ast.match_case():
             parts = [part for part in ast.walk(node.pattern) if isinstance(part, ast.pattern)]
             return [("if_stmt", part) for part in (*parts, node.guard) if part]

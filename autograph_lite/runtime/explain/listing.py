@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import collections
 import functools
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from autograph_lite.runtime.explain.constructs import STATEMENTS, Construct, SourceFile
@@ -45,22 +46,31 @@ def _of_file(source: SourceFile, notes: _Notes) -> list[Section]:
     }
     functions = {construct.function for construct in said if said[construct]}
     by_line: dict[int, list[tuple[int, Remark]]] = collections.defaultdict(list)
-    for note in notes:
-        if note.choice and (function := source.function_at(note.site.line)):
-            functions.add(function)
-            text = source.lines[note.site.line - 1].expandtabs()
-            by_line[note.site.line].append((len(text) - len(text.lstrip()), Remark("staged", note.choice)))
+    choices = list(_choices(source, notes))
+    functions.update(function for function, _ in choices)
     for construct in source.constructs:
         node = construct.node
         if construct.function in functions:
             column = len(source.lines[node.lineno - 1].encode()[: node.col_offset].decode().expandtabs())
             unreached = [NOT_REACHED] if isinstance(node, STATEMENTS) else []
             by_line[node.lineno] += [(column, remark) for remark in said.get(construct, unreached)]
+    for _, note in choices:
+        text = source.lines[note.site.line - 1].expandtabs()
+        by_line[note.site.line].append((len(text) - len(text.lstrip()), Remark("staged", note.choice)))
     shown: list[Section] = []
     for function in sorted(functions, key=lambda function: (function.lineno, -function.end_lineno)):
         if not shown or shown[-1].lines[-1].number < function.end_lineno:
             shown.append(_of_function(source, function, by_line))
     return shown
+
+
+def _choices(source: SourceFile, notes: _Notes) -> Iterator[tuple[Any, Note]]:
+    """The choices, each with its function, without those about variables that the user did not write."""
+    for note in notes:
+        if note.choice and (function := source.function_at(note.site.line)):
+            roots = [label.partition(".")[0] for label in note.variables if not label.startswith("return_value")]
+            if all(source.is_users(root, function) for root in roots if root.isidentifier()):
+                yield function, note
 
 
 def _with_arms_state(note: Note, notes: _Notes) -> Note:

@@ -100,11 +100,11 @@ def write(note: Note, count: int = 1) -> None:
             journal.add(note, count)
 
 
-def chose(text: str, location: Location | None = None) -> None:
-    """Note a choice, such as a capacity, at `location` or else at the running line."""
+def chose(text: str, location: Location | None = None, about: tuple[str, ...] = ()) -> None:
+    """Note a choice, such as a capacity, at `location` or else at the running line. It may be `about` variables."""
     if (books := open_journals()) and (location := location or user_location()):
         site = Site(location.filename, books[0].text_of(location.filename), location.lineno, None, "choice")
-        write(Note(site, True, 0, None, None, False, (), None, text))
+        write(Note(site, True, 0, None, None, False, about, None, text))
 
 
 def branch_staged(predicate: object, state: Callable[[], Iterable[tuple[str, ArrayType]]]) -> None:

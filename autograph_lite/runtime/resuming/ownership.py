@@ -49,9 +49,9 @@ class Ownership:
         for kind, known in self._nodes.items():
             if is_equal(known.key, node.key) and known.labels == node.labels:
                 return kind
-        kind = collections.namedtuple("Owned", ["_"] * len(node.children), rename=True)  # type: ignore[misc]
-        self._nodes[kind] = node
-        return kind
+        fields = ["_"] * len(node.children)
+        self._nodes[made := collections.namedtuple("Owned", fields, rename=True)] = node
+        return made
 
     def thawed(self, value: object) -> Any:
         def rebuilt(parts: tuple[Any, ...]) -> Any:

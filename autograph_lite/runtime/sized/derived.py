@@ -216,7 +216,10 @@ def _interpolate(backend: Backend, name: str, function: Function, at: Any, knots
         ranks = backend.apply("minimum", backend.apply("arange", len(knots)), count - 1)
         places = found[0].places(backend, len(knots))[ranks]
         knots, values = knots[places], values[places]
-    interpolated = lambda data: function(data, knots, values)  # noqa: E731
+
+    def interpolated(data: Any) -> Any:
+        return function(data, knots, values)
+
     return elementwise(backend, interpolated, [at], {}, False) if isinstance(at, Padded) else interpolated(at)
 
 

@@ -303,7 +303,7 @@ def _reshape(backend: Backend, name: str, function: Function, array: Any, *shape
     traced, fixed = list(filter(backend.is_traced, shape)), [size for size in shape if type(size) is int]
     if len(traced) == 1 and len(fixed) == len(shape) - 1 and -1 not in fixed:
         error = ValueError("cannot reshape an array of a traced size into this shape")
-        checks.fail_if(backend, traced[0] * math.prod(fixed) != array.size, error)
+        checks.fail_if(backend, traced[0] * math.prod(fixed) != _query(backend, "size", function, array), error)
         shape = tuple(size if type(size) is int else -1 for size in shape)
     if not all(type(size) is int for size in shape):
         return NotImplemented

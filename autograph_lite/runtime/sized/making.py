@@ -30,7 +30,7 @@ def made_by(
         is_traced = not (rest or keywords) and backend.is_traced(first) and padded.rank_of(first)
         return RULES[name](backend, name, function, first) if is_traced else NotImplemented
     if name == "delete":
-        is_traced = rest and backend.is_traced(rest[0]) and keywords.keys() <= {"axis"}
+        is_traced = bool(rest) and backend.is_traced(rest[0]) and keywords.keys() <= {"axis"}
         return RULES[name](backend, name, function, *arguments, **keywords) if is_traced else NotImplemented
     if name == "arange":
         is_traced = len(rest) <= 2 and _are_traced_sizes(backend, arguments)

@@ -156,6 +156,14 @@ def guard(backend: Backend, cases: Sequence[Case]) -> None:
         _fail_at_first(backend, cases, Guard)
 
 
+def harmless_index(backend: Backend, index: Any) -> Any:
+    """A graph runs on after an exception that a handler will catch, and some frameworks raise for a wild index."""
+    if not (backend.dynamic_shapes and backend.is_traced(index) and scopes.open_checkpoints()):
+        return index
+    path = current_region(backend).path()
+    return index if path is True or backend.type_of(index).kind != "int" else backend.apply("where", path, index, 0)
+
+
 @contextlib.contextmanager
 def assuming(backend: Backend, condition: Condition) -> Iterator[None]:
     """For code that Python would run only if `condition` holds, but that has to be traced outside any branch."""

@@ -21,7 +21,8 @@ class Checkpoint(NamedTuple):
     has_failed: Condition
     snapshot: Snapshot
     writes: int  # How many arrays the region had superseded.
-    changes_in_place: object
+    changes_in_place: object  # Of the arrays that have no copy.
+    copies: dict[int, tuple[Any, Any, object]]  # For each mutable scalar: itself, its contents, its changes so far.
 
 
 class Scope:
@@ -77,9 +78,16 @@ def checkpoint(region: Region, scopes: list[Scope]) -> None:
             snapshot.add_globals_of(scope._frame)
     snapshot.buffers.checksum()
     backend = region.backend
-    in_place = backend.changes_in_place([array for array, _ in snapshot.arrays])
+    # Where a number is a mutable array, `total += x` changes it in place. Copying larger arrays would cost too much.
+    mutable = (array for array, _ in snapshot.arrays if not backend.immutable_arrays and backend.is_traced(array))
+    copies = {
+        id(array): (array, backend.apply("copy", array), backend.changes_in_place([array]))
+        for array in mutable
+        if getattr(array, "shape", None) == ()
+    }
+    in_place = backend.changes_in_place([array for array, _ in snapshot.arrays if id(array) not in copies])
     has_failed = backend.apply("not_equal", region.failure.code, 0)
-    scopes[-1].checkpoints.append(Checkpoint(region, has_failed, snapshot, len(region.superseded), in_place))
+    scopes[-1].checkpoints.append(Checkpoint(region, has_failed, snapshot, len(region.superseded), in_place, copies))
 
 
 def open_checkpoints() -> list[Checkpoint]:

@@ -33,8 +33,12 @@ def _widen_resized(checkpoint: Checkpoint) -> None:
 
 
 def _restore(scope: Scope, checkpoint: Checkpoint, value: Any) -> Any:
-    region, has_failed, snapshot, writes, in_place = checkpoint
-    if region.backend.changes_in_place([array for array, _ in snapshot.arrays]) != in_place:
+    region, has_failed, snapshot, writes, in_place, copies = checkpoint
+    backend = region.backend
+    for array, contents, changes in copies.values():
+        if backend.changes_in_place([array]) != changes:
+            backend.set_item(array, ..., backend.apply("where", has_failed, contents, array))
+    if backend.changes_in_place([array for array, _ in snapshot.arrays if id(array) not in copies]) != in_place:
         cause = "An array is changed in place after a line that may raise, and a graph cannot undo that for the handler"
         raise advising(
             Cure.NONE, refusal(cause, "Write `x = x + y` in place of `x += y`, or change it after the `try`.")
@@ -48,7 +52,7 @@ def _restore(scope: Scope, checkpoint: Checkpoint, value: Any) -> Any:
     failed, went_on = Block(), Block()
     failed.known, failed.has_value = scope.known, False
     went_on.take(undone)
-    return Branch(region.backend, has_failed, snapshot, (failed, went_on), [set(), set()], object()).emit(False)
+    return Branch(backend, has_failed, snapshot, (failed, went_on), [set(), set()], object()).emit(False)
 
 
 blocks.SETTLE.append(settle)

@@ -120,7 +120,7 @@ class ArrayItems(Reachable):
                 raise refusal("An array is indexed by a traced boolean scalar", "Use int() of it, or an `if`.")
             if is_numpys and of.kind == "int":
                 _check_bounds(backend, part, axis, self.array.shape[axis])
-        frozen = tuple(dtypes.frozen(backend, part) for part in parts)
+        frozen = tuple(checks.harmless_index(backend, dtypes.frozen(backend, part)) for part in parts)
         return frozen if isinstance(index, tuple) else frozen[0]
 
     def __delitem__(self, index: object) -> None:

@@ -279,7 +279,7 @@ def has_traced_length(source: object) -> bool:
 
 
 def in_any_order(source: object) -> Any:
-    return source.staged_unordered() if is_stand_in(source) else _generated_by(source) or source
+    return source.staged_unordered() if is_stand_in(source) else source
 
 
 def _is_too_wide(span: range, backend: Backend) -> bool:

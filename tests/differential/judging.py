@@ -133,7 +133,8 @@ def judge_graph(function, cases, family, always_compile):
 
 
 def judge_batch(function, cases, family, always_compile):
-    lanes = [(arguments, want) for arguments, want in cases if not raised(want.outcome)]
+    # A program that has been shrunk may return None, which has no lanes.
+    lanes = [(arguments, want) for arguments, want in cases if not raised(want.outcome) and want.outcome != [None]]
     if not lanes:
         return Judgement("right")
     inputs, wanted = zip(*lanes)

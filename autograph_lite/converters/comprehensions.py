@@ -128,12 +128,24 @@ class Comprehensions(Rewriter):
 
     def _deferred(self, terms: Node) -> tuple[Node, Node]:
         """A function from some items to their terms, and the source of the items."""
-        first, last = terms.generators[0], terms.generators[-1]
+        first = terms.generators[0]
+        if len(terms.generators) > 1 and self._can_move(terms):
+            generate, inner = self._deferred(place(gast.GeneratorExp(terms.elt, terms.generators[1:]), terms))
+            names = {"term": self.context.reused("term"), "generate": generate, "inner": inner}
+            template = "(term for term in ag.inner_terms(generate, lambda: inner))"
+            if first.ifs:
+                names |= {"keep": self.context.reused("keep"), "test": _taken_filters(first)}
+                template = (
+                    "(term for keep in (ag.truth(test),) if keep is not False"
+                    " for term in ag.inner_terms(generate, lambda: inner, keep))"
+                )
+            flat = self.expression(template, terms, **names)
+            terms.elt, terms.generators = flat.elt, [first, *flat.generators]
+        last = terms.generators[-1]
         source, items = first.iter.args[0], self.context.reused("items")
         first.iter = templates.name(items, source)
         if last.ifs:
-            tests, last.ifs = [static.args[0] for static in last.ifs], []
-            test = place(gast.BoolOp(gast.And(), tests), tests[0]) if len(tests) > 1 else tests[0]
+            test = _taken_filters(last)
             template = "(ag.when(keep, lambda: term) for keep in (ag.truth(test),) if keep is not False)"
             filtered = self.expression(template, test, keep=self.context.reused("keep"), term=terms.elt, test=test)
             terms.elt, terms.generators = filtered.elt, terms.generators + filtered.generators
@@ -143,6 +155,12 @@ class Comprehensions(Rewriter):
         if not isinstance(terms, gast.GeneratorExp) or self.reads_frame or scopes.suspends([terms]):
             return False
         return not scopes.bound_names([terms])
+
+
+def _taken_filters(clause: Node) -> Node:
+    """The clause's filters as one test. It is left with none."""
+    tests, clause.ifs = [static.args[0] for static in clause.ifs], []
+    return place(gast.BoolOp(gast.And(), tests), tests[0]) if len(tests) > 1 else tests[0]
 
 
 def _reads_later_variable(clauses: list[Node]) -> bool:

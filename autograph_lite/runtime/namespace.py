@@ -46,7 +46,7 @@ _OPERATORS = {
     branches: "all_of and_ any_of if_exp if_stmt not_ or_ plain static truth",
     loop_options: "loop_options",
     statements: "for_stmt watched while_stmt",
-    reductions: "generated reduce when",
+    reductions: "inner_terms generated reduce when",
     iterables: "iterable unpacking unpacking_each",
     variables: "assign free local super_of",
     views: "unwritten",

@@ -50,7 +50,7 @@ def _passed_through(equation: core.JaxprEqn) -> Sequence[Any] | None:
     if name == "while" and equation.params["cond_jaxpr"].out_avals[0].shape:  # Under `vmap`.
         return None
     if name in ("while", "loop_results") or equation.primitive is MARK:
-        return operands[-len(equation.outvars) :]
+        return list(operands[-len(equation.outvars) :])
     if name == "scatter" and not equation.params["dimension_numbers"].operand_batching_dims:
         return operands[:1] if _is_one_window(equation) else None
     is_copy = name in ("copy", "stop_gradient") or (name == "convert_element_type" and _keeps_dtype(equation))

@@ -27,13 +27,13 @@ def made_by(
         return NotImplemented
     first, *rest = arguments
     if name in _BY_CONTENTS:
-        is_traced = not (rest or keywords) and backend.is_traced(first) and padded.rank_of(first)
+        is_traced = not (rest or keywords) and backend.is_traced(first) and padded.rank_of(first) > 0
         return RULES[name](backend, name, function, first) if is_traced else NotImplemented
     if name == "delete":
         is_traced = bool(rest) and backend.is_traced(rest[0]) and keywords.keys() <= {"axis"}
         return RULES[name](backend, name, function, *arguments, **keywords) if is_traced else NotImplemented
     if name == "arange":
-        is_traced = len(rest) <= 2 and _are_traced_sizes(backend, arguments)
+        is_traced = len(rest) <= 2 and bool(_are_traced_sizes(backend, arguments))
         return _arange(backend, function, arguments, keywords) if is_traced else NotImplemented
     if name == "linspace":
         is_traced = len(rest) == 2 and not keywords and _are_traced_sizes(backend, rest[1:])

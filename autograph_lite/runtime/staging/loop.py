@@ -57,9 +57,11 @@ def stage_loop(
     """Emit the loop, and leave its results in the program's state. Returns whether it wanted another iteration."""
     require_loops(backend)
     roots = [*variables.closures, reads]
-    return restarting(
-        lambda: _settle(_Loop(backend, iteration, variables, schedule, reads), variables, schedule), roots
-    )
+
+    def stage() -> Condition:
+        return _settle(_Loop(backend, iteration, variables, schedule, reads), variables, schedule)
+
+    return restarting(lambda: merged_containers.attempting(stage), roots)
 
 
 def _settle(loop: _Loop, variables: Variables, schedule: Schedule) -> Condition:

@@ -29,7 +29,8 @@ def as_one_kernel(emit: Callable[[], list[Any]]) -> list[Any]:
         corners = [jax.lax.slice(each, (0,) * each.ndim, (1,) * each.ndim) for each in operands if each.size]
         return jax.core.eval_jaxpr(traced.jaxpr, operands), corners
 
-    results, corners = jax.jit(call)(*traced.consts)
+    # It also aborts if it finds two operands to be one, or one to be a constant.
+    results, corners = jax.jit(call)(*jax.lax.optimization_barrier(list(traced.consts)))
     return list(_kernel.bind(*results, *corners))[: len(results)]
 
 

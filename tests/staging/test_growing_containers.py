@@ -1,6 +1,7 @@
 """Lists, deques, sets and dicts whose size or keys depend on traced values."""
 
 import copy
+import heapq
 import itertools
 from collections import Counter, defaultdict
 
@@ -234,3 +235,36 @@ def test_printing(capsys):
     jax.jit(staged(show))(*arrays(INTEGERS[0]))
     jax.effects_barrier()
     assert capsys.readouterr().out == "[4, 5] Counter({4: 1, 5: 1}) dict_keys([4, 5])\n"
+
+
+@matches_numpy
+def test_a_generator_with_two_clauses(xp, x):
+    a = positives(x)
+    return sum(p * q for p in a for q in a if p < q)
+
+
+@matches_numpy
+def test_a_loop_stores_its_list_and_starts_another(xp, x):
+    groups, group, i = [], [], 0
+    while i < 6 and x[i] != -5:
+        group.append(x[i])
+        if x[i] > 2:
+            groups.append(group)
+            group = []
+        i += 1
+    return digest(map(digest, groups))
+
+
+@matches_numpy
+def test_a_heap_of_objects_with_an_order(xp, x):
+    class Item:
+        def __init__(self, key):
+            self.key = key
+
+        def __lt__(self, other):
+            return self.key < other.key
+
+    heap = []
+    for value in x:
+        heapq.heappush(heap, Item(value))
+    return heapq.heappop(heap).key, heap[0].key

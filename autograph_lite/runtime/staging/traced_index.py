@@ -8,6 +8,7 @@ from typing import Any
 from autograph_lite.conversion.frames import refusal
 from autograph_lite.frameworks.backend import Backend
 from autograph_lite.runtime.context import state
+from autograph_lite.runtime.staging import checks
 from autograph_lite.runtime.staging.merging import Merge
 from autograph_lite.runtime.values import facts, forms
 from autograph_lite.runtime.values.join import join_arrays
@@ -26,7 +27,7 @@ def limited(size: int) -> int:
 
 def element(backend: Backend, items: list[Any], position: object) -> Any:
     """The item at a position that is in range. Items of one structure are indexed part by part."""
-    first = items[0]
+    first, position = items[0], checks.harmless_index(backend, position)
     if all(item is first for item in items):
         return first
     if type(first) is tuple and all(type(item) is tuple and len(item) == len(first) for item in items):

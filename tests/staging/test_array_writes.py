@@ -164,6 +164,11 @@ def test_slice_of_traced_size(xp, n):
     return xp.arange(5)[:n]  # here
 
 
+@agrees(0, 2, 9)
+def test_a_slice_whose_constant_width_is_not_positive(xp, i):
+    return xp.sum(xp.arange(5)[i:i]), xp.sum(xp.arange(5)[i : i - 1])
+
+
 def test_window_that_sticks_out_fails_at_run_time():
     graph = jax.jit(staged(lambda xp, i: xp.arange(5)[i : i + 3]))
     with pytest.raises(jax.errors.JaxRuntimeError, match="A window of 3 does not fit in an axis of 5"):

@@ -268,3 +268,20 @@ def test_a_heap_of_objects_with_an_order(xp, x):
     for value in x:
         heapq.heappush(heap, Item(value))
     return heapq.heappop(heap).key, heap[0].key
+
+
+@matches_numpy
+def test_a_traced_slice_of_an_empty_list(xp, x):
+    total = 0
+    for value in [][: x[0]]:
+        total += value
+    return total
+
+
+def test_a_converted_value_is_padded_when_it_is_printed(capsys):
+    def f(xp, x):
+        print(f"[{int(x)!r:>4}][{int(x)!s:<3}]")
+
+    jax.jit(staged(f))(3)
+    jax.effects_barrier()
+    assert capsys.readouterr().out == "[   3][3  ]\n"

@@ -47,7 +47,10 @@ class Deferred(str):
         return self
 
     def __repr__(self) -> str:
-        return _token(self._tree, _Format(repr, ""))
+        return _Tokens(_token(self._tree, _Format(repr, "")))
+
+    def __str__(self) -> str:
+        return _Tokens(super().__str__())
 
     def __format__(self, spec: str) -> str:
         return _token(self._tree, _Format(format, spec))
@@ -135,14 +138,14 @@ class Text(StandIn):
 def tokens(text: Any) -> str:
     """A string in which each traced value is a token."""
     if type(text) is not Text:
-        return str(shown(text))
+        return str.__str__(str(shown(text)))
     values = iter(text._values)
     return "".join(piece if isinstance(piece, str) else _token(Tree(next(values)), piece) for piece in text._pieces)
 
 
 def formatted(text: Any) -> Any:
     """The string that the program gets in place of one that may have tokens."""
-    if not state.deferred or type(text) is not str or len(parts := _TOKEN.split(text)) == 1:
+    if not state.deferred or type(text) not in (str, _Tokens) or len(parts := _TOKEN.split(text)) == 1:
         return text
     found = [state.deferred[int(number)] for number in parts[1::2]]
     parts[1::2] = [how for _, how in found]
@@ -190,14 +193,13 @@ class Message:
         traced = [leaf for leaf in tree.leaves() if tracer_backend(leaf)]
         self.values += traced
         # The graph keeps this message, so it must not keep the traced values.
-        has_stand_ins = bool(state.stand_ins)
         are_numbers = [bool(facts.python_types(leaf)) for leaf in traced]
         skeleton = Tree(tree.rebuilt(_HOLE if tracer_backend(leaf) else leaf for leaf in tree.leaves()))
 
         def show(values: Sequence[Any]) -> str:
             known = (v.item() if number else v for v, number in zip(values[start:], are_numbers, strict=False))
             value = skeleton.rebuilt(next(known) if leaf is _HOLE else leaf for leaf in skeleton.leaves())
-            return how.render(_made(value) if has_stand_ins else value)
+            return how.render(_made(value))
 
         self._parts.append((show, how.placeholder()))
 

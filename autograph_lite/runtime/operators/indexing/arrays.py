@@ -104,7 +104,8 @@ class ArrayItems(Reachable):
         thunk = self._widths[position] if self._widths else None
         width = thunk() if thunk else distance(part.start, part.stop)
         is_window = not (width is None or tracer_backend(width) or tracer_backend(part.step) or (part.step or 1) < 0)
-        return max(operator.index(width), 0) if is_window else None  # type: ignore[arg-type]
+        # A negative width is not always empty: `x[0:-1]` is not.
+        return operator.index(width) if is_window and width >= 0 else None  # type: ignore[arg-type, operator]
 
     def _checked(self, backend: Backend, index: object) -> Any:
         """`index` for the backend. NumPy raises where it is out of range, and a graph would clamp it."""
@@ -152,6 +153,8 @@ class ArrayItems(Reachable):
 
     def _start_and_width(self, backend: Backend, part: slice, position: int, size: int) -> tuple[Any, int]:
         width, known = self._width(part, position) or 0, facts_of(part.start)
+        if not width:
+            return 0, 0
         if known.span and Interval(0, size - width).covers(known.span):
             return part.start, width
         if known.range:

@@ -108,6 +108,8 @@ class ContainerItems:
 def _sliced(backend: Backend, container: Any, index: slice) -> Any:
     if type(container) not in (list, tuple):
         raise refusal(f"A {type(container).__name__} is sliced at a traced position", "Make it a list or an array.")
+    if not container:
+        return container[:]
     part = resizing.stand_in_for(backend, list(container))[index]
     return part if type(container) is list else converted(tuple)(part)
 

@@ -8,13 +8,18 @@ FRAMEWORKS := jax torch==2.13.0 tensorflow-cpu
 PYTHON_DIRS ?= $(wildcard $(or $(PYENV_ROOT),$(HOME)/.pyenv)/versions/*/bin)
 FIDELITY := tests/runners/cpython_fidelity.py --converter autograph_lite --recursive --verbose --at-least 99.5
 
-.PHONY: test test-pythons random-programs fidelity lint demo clean
+.PHONY: test test-pythons acceptance random-programs fidelity lint demo clean
 
 test: $(DEV)/installed
 	$(DEV)/bin/python -m pytest -n 2 --dist worksteal $(ARGS)
 
 test-pythons:
 	$(PYTHON) tests/runners/newer_pythons.py $(PYTHON_DIRS)
+
+# The slow programs on one backend. On torch-export three are flagged, as they are in eager PyTorch: it is not NumPy.
+BACKEND ?= jax-vmap
+acceptance: $(DEV)/installed
+	$(DEV)/bin/python tests/runners/run_programs.py --backend $(BACKEND) --strict tests/dynamic
 
 # Generated programs against Python. Each wrong one is written to build/wrong-programs.
 COUNT ?= 20000

@@ -6,7 +6,8 @@ import tomllib
 from pathlib import Path
 
 TESTS = Path(__file__).resolve().parent.parent
-FOLDERS = [TESTS / "programs", TESTS / "faults", TESTS / "dynamic"]
+FOLDERS = [TESTS / "programs", TESTS / "faults"]
+SLOW_FOLDER = TESTS / "dynamic"  # The tests run it on `jax` alone, and `make acceptance` on the other backends.
 HEADER = """\
 # A program that is not listed must be right. "refused" is an explained refusal, and "failed" is any other error.
 # To update: tests/runners/run_programs.py --backend BACKEND --pin FOLDER

@@ -1,5 +1,7 @@
 """Every program, traced once, gets its pinned verdict against plain Python on NumPy."""
 
+from pathlib import Path
+
 import pinned_verdicts
 import pytest
 import run_programs
@@ -15,6 +17,14 @@ def test_program_gets_its_pinned_verdict(path, name, backend):
     verdict, passed, detail = run_programs.judge(path, name, backend, "autograph_lite")
     pinned_verdicts.check(path, name, backend, verdict, detail)
     assert passed, f"{verdict}: {detail}"
+
+
+@pytest.mark.parametrize(
+    ("path", "name"), run_programs.find([pinned_verdicts.SLOW_FOLDER]), ids=lambda each: Path(each).stem
+)
+def test_a_dynamic_program_is_right(path, name):
+    verdict, _, detail = run_programs.judge(path, name, "jax", "autograph_lite")
+    assert verdict == "right", detail
 
 
 @pytest.mark.parametrize(

@@ -14,8 +14,9 @@ ROOT = Path(__file__).resolve().parents[2]
 # These mean something else in PyTorch, converted or not: a swap of two items reads views, and `n //= 10` changes `n`
 # for the caller.
 UNLIKE_NUMPY = ("recursion_that_writes", "generator_with_a_traced_loop")
-FOUND = run_programs.find(pinned_verdicts.FOLDERS)
-PROGRAMS = [pytest.param(path, name, id=f"{path.stem}.{name}") for path, name in FOUND if name not in UNLIKE_NUMPY]
+PROGRAMS = [
+    pytest.param(path, name, id=f"{path.stem}.{name}") for path, name in run_programs.find(pinned_verdicts.FOLDERS)
+]
 # In PyTorch its list holds views of the argument, which `*=` then changes on some paths only.
 REFUSED = {"slide_tiles": "This changes a tensor in place"}
 
@@ -30,9 +31,9 @@ def test_program_gets_its_pinned_verdict(path, name):
         assert passed, f"{verdict}: {detail}"
 
 
-@pytest.mark.parametrize(("path", "name"), [each for each in FOUND if each[1] in UNLIKE_NUMPY], ids=UNLIKE_NUMPY)
-def test_a_program_that_is_unlike_numpy_follows_eager_pytorch(path, name):
-    program = getattr(run_programs.load(path), name)
+@pytest.mark.parametrize("name", UNLIKE_NUMPY)
+def test_a_program_that_is_unlike_numpy_follows_eager_pytorch(name):
+    program = getattr(run_programs.load(pinned_verdicts.SLOW_FOLDER / "control.py"), name)
     (argument,) = program.case.inputs[0]
     argument = argument[:8] if isinstance(argument, list) else argument
 

@@ -212,8 +212,8 @@ def test_gradient_through_a_dataset_loop():
     agrees(f, (0.5,))
 
 
-def test_a_dataset_cannot_be_listed():
-    with pytest.raises(ag.StagingError, match="cannot be listed"):
+def test_a_list_of_a_dataset_cannot_be_returned():
+    with pytest.raises(ag.StagingError, match="A list whose size is traced leaves converted code"):
         graph_of(lambda: [x for x in tf.data.Dataset.range(3)], ())
 
 

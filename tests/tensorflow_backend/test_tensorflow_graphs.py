@@ -111,8 +111,13 @@ def test_a_size_may_change():
 
 
 def test_a_size_may_not_change_under_xla():
-    with pytest.raises(ag.StagingError, match=r"`v` is float32\[\d+\] .* and float32\[\d+\]"):
-        graph_of(doubling, ([1.0, 2.0], 2), jit_compile=True)
+    def f(v, n):
+        for _ in range(n):
+            v = v[:1]
+        return v
+
+    with pytest.raises(ag.StagingError, match=r"`v` is float32\[\d+\] or float32\[\d+\]"):
+        graph_of(f, ([1.0, 2.0], 2), jit_compile=True)
 
 
 def test_traced_slices_and_masks():

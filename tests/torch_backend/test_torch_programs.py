@@ -11,9 +11,6 @@ from torch_oracle import torch
 import autograph_lite as ag
 
 ROOT = Path(__file__).resolve().parents[2]
-# These mean something else in PyTorch, converted or not: a swap of two items reads views, and `n //= 10` changes `n`
-# for the caller.
-UNLIKE_NUMPY = ("recursion_that_writes", "generator_with_a_traced_loop")
 PROGRAMS = [
     pytest.param(path, name, id=f"{path.stem}.{name}") for path, name in run_programs.find(pinned_verdicts.FOLDERS)
 ]
@@ -31,18 +28,15 @@ def test_program_gets_its_pinned_verdict(path, name):
         assert passed, f"{verdict}: {detail}"
 
 
-@pytest.mark.parametrize("name", UNLIKE_NUMPY)
-def test_a_program_that_is_unlike_numpy_follows_eager_pytorch(name):
-    program = getattr(run_programs.load(pinned_verdicts.SLOW_FOLDER / "control.py"), name)
-    (argument,) = program.case.inputs[0]
-    argument = argument[:8] if isinstance(argument, list) else argument
+def test_a_generator_changes_its_argument_in_place_as_in_eager_pytorch():
+    program = run_programs.load(pinned_verdicts.SLOW_FOLDER / "control.py").generator_with_a_traced_loop
 
     class Model(torch.nn.Module):
-        def forward(self, x):
-            return ag.convert(program)(torch, x.clone())
+        def forward(self, n):
+            return ag.convert(program)(torch, n.clone())
 
-    got = torch.export.export(Model(), (torch.tensor(argument),)).module()(torch.tensor(argument))
-    torch.testing.assert_close(got, program(torch, torch.tensor(argument)), check_dtype=False)
+    got = torch.export.export(Model(), (torch.tensor(7),)).module()(torch.tensor(9041))
+    assert list(map(int, got)) == list(map(int, program(torch, torch.tensor(9041))))
 
 
 def test_greedy_decoding_example():

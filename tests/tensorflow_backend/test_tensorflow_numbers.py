@@ -130,12 +130,11 @@ def test_builtins_over_a_vector():
     agrees(summary, ([3.0, 2.0, 5.0],), ([0.0, -1.0, 4.0],))
 
 
-def test_a_list_is_not_multiplied_by_a_traced_count():
+def test_a_list_is_multiplied_by_a_traced_count():
     def repeated(flag):
-        return [1, 2] * (2 if flag else 3)
+        return sum([1, 2] * (2 if flag else 3))
 
-    with pytest.raises(ag.StagingError, match="needs the value of a traced array"):
-        graph_of(repeated, (True,))
+    agrees(repeated, (True,), (False,))
 
 
 def test_tensors_of_two_dtypes_still_do_not_mix():

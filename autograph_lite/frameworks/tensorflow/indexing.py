@@ -56,7 +56,13 @@ def get_item(array: Any, index: Any) -> Any:
     if _is_integer(index) and _is_range_under_xla(array):
         start, _, step = array.op.inputs
         return start + as_dtype(FUNCTIONS["where"](index < 0, index + length(array), index), array.dtype) * step
+    if isinstance(array, tf.Tensor) and any(map(_is_integer_array, _parts(index))):
+        return private.numpy_get_item(array, _plain(index))  # Its own `[]` gathers only with NumPy behaviour on.
     return array[_plain(index)]
+
+
+def _is_integer_array(part: Any) -> bool:
+    return isinstance(part, tf.Tensor) and part.dtype.is_integer and bool(part.shape.rank)
 
 
 def _parts(index: Any) -> tuple[Any, ...]:

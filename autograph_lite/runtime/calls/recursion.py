@@ -167,8 +167,9 @@ def _as_loop(found: _Recursion, call: Any, runtime: Any, arguments: tuple[Any, .
         found.is_running = False
     try:  # Plain values may end it after all.
         return call(*arguments, **keywords)
-    except StagingError as error:
-        raise (found.problem if "nest more than" in str(error) else error) from None
+    except (StagingError, RecursionError) as error:
+        is_too_deep = isinstance(error, RecursionError) or "nest more than" in str(error)
+        raise (found.problem if is_too_deep else error) from None
 
 
 def _binder(cycle: set[_Key], runtime: Any) -> Callable[[FunctionType], FunctionType | None]:

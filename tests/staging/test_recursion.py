@@ -1,11 +1,16 @@
 """Recursion that a traced value ends is one loop over a stack."""
 
 import dataclasses
+import sys
 
 import jax
 import numpy as np
+import pytest
 from case_oracle import agreement_test, case
 from staging_oracle import primitives, refused, staged
+
+import autograph_lite as ag
+from autograph_lite.runtime.staging import blocks
 
 MIXED = [float((7 * i) % 23 - 11) for i in range(12)]
 COUNTS = (6,), (0,), (1,), (9,)
@@ -200,6 +205,32 @@ def test_frame_does_not_own_a_list_with_two_names(xp, n):
         return second[0] + below
 
     return count(n)
+
+
+@pytest.mark.parametrize("limit", [450, 5000])
+def test_own_problem_is_named_when_inlining_nests_too_deep(limit):
+    """With the smaller limit Python's stack fills first."""
+
+    def count(xp, k):
+        return (lambda: count(xp, k - 1) + 1)() if k > 0 else 0
+
+    before = sys.getrecursionlimit()
+    sys.setrecursionlimit(limit)
+    try:
+        with pytest.raises(ag.StagingError, match="cannot suspend it at") as caught:
+            jax.make_jaxpr(staged(count))(3)
+    finally:
+        sys.setrecursionlimit(before)
+    assert not blocks.is_too_deep(caught.value)
+
+
+def test_refusal_of_a_deep_nest_is_marked():
+    def nest(xp, x, names):
+        return nest(xp, x, names + "a") + 1 if x > len(names) else 0
+
+    with pytest.raises(ag.StagingError, match="nest more than") as caught:
+        jax.make_jaxpr(lambda x: staged(nest)(x, ""))(3)
+    assert blocks.is_too_deep(caught.value)
 
 
 test_agrees_with_python = agreement_test(globals())

@@ -19,7 +19,7 @@ from autograph_lite.runtime.heap.holders import cell_value
 from autograph_lite.runtime.operators import exceptions
 from autograph_lite.runtime.operators.special_methods import class_attribute
 from autograph_lite.runtime.resuming import recursion
-from autograph_lite.runtime.staging import diagnosis, journal
+from autograph_lite.runtime.staging import blocks, diagnosis, journal
 from autograph_lite.runtime.staging.rewinding import Mark
 from autograph_lite.runtime.values.aliases import has_axes
 from autograph_lite.runtime.values.stand_ins import is_stand_in
@@ -167,9 +167,8 @@ def _as_loop(found: _Recursion, call: Any, runtime: Any, arguments: tuple[Any, .
         found.is_running = False
     try:  # Plain values may end it after all.
         return call(*arguments, **keywords)
-    except (StagingError, RecursionError) as error:
-        is_too_deep = isinstance(error, RecursionError) or "nest more than" in str(error)
-        raise (found.problem if is_too_deep else error) from None
+    except StagingError as error:
+        raise (found.problem if blocks.is_too_deep(error) else error) from None
 
 
 def _binder(cycle: set[_Key], runtime: Any) -> Callable[[FunctionType], FunctionType | None]:

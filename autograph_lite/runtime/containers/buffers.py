@@ -28,6 +28,7 @@ class Buffer(StandIn):
     """Immutable. Its methods take positions that are in range, and the user never sees it."""
 
     staged_description = "A container of a traced size"
+    staged_sizes = (0, 1)
 
     def __init__(self, layout: Layout, length: Any, start: Any, arrays: Sequence[Any]) -> None:
         self.layout, self.backend, self.length, self.start = layout, layout.backend, length, start
@@ -163,6 +164,10 @@ class Buffer(StandIn):
             return self
         made = columns.converted(self.layout, layout, self.start, list(self.columns))
         return Buffer(layout, self.length, self.start, _sharing(made, [c for c in self.columns if c.shape[1:]]))
+
+    def fit_for(self, item: object) -> Buffer:
+        """With a layout that covers `item`, which is about to be put there."""
+        return self._with(self.layout.holding(Constant(stored_items.storing(item))))
 
     def put(self, position: Any, item: object, *, is_new: bool = True) -> Buffer:
         """An item that is not new is there already, or is about to be put in its final place."""

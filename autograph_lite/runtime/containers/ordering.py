@@ -16,8 +16,10 @@ from autograph_lite.runtime.operators.loops.iterables import range_
 from autograph_lite.runtime.operators.loops.statements import for_stmt, while_stmt
 from autograph_lite.runtime.operators.operations import FUNCTIONS
 from autograph_lite.runtime.staging import checks
+from autograph_lite.runtime.staging.reuse import traced_once
 from autograph_lite.runtime.values.forms import Unset
 from autograph_lite.runtime.values.intervals import Interval
+from autograph_lite.runtime.values.trees import Tree
 
 
 def first_true(backend: Backend, flags: Any) -> tuple[Any, Any]:
@@ -111,11 +113,33 @@ def _parent(position: Any) -> Any:
     return FUNCTIONS[">>"](position - 1, 1)
 
 
-def raised(heap: Buffer, position: Any, item: object, top: Any = 0) -> Buffer:
-    """The heap with `item` put in the hole at `position`, or as far above it as it belongs, up to `top`."""
-    backend = heap.backend
-    heap, position = heap.put(position, item), _index(backend, position)
+def raised(heap: Buffer, position: Any, item: object) -> Buffer:
+    """The heap with `item` put in the hole at `position`, or as far above it as it belongs."""
+    return _sifted(_rise, heap.put(position, item), position, item)
 
+
+def lowered(heap: Buffer, top: Any, item: object) -> Buffer:
+    """The heap with `item` in place of the one at `top`."""
+    return _sifted(_sink, heap.fit_for(item), top, item)
+
+
+def _sifted(sift: Callable[[Buffer, Any, object], Buffer], heap: Buffer, position: Any, item: object) -> Buffer:
+    """Sifting numbers runs none of the user's code, so one trace serves every operation on heaps of a layout."""
+    backend, layout = heap.backend, heap.layout
+    position, count = _index(backend, position), len(heap.columns)
+    if backend.dynamic_shapes or layout.is_ring or not is_plain(layout.item):
+        return sift(heap, position, item)
+
+    def compute(inputs: list[Any]) -> list[Any]:
+        length, hole, *arrays = inputs
+        return list(sift(Buffer(layout, length, 0, arrays[:count]), hole, layout.unpack(arrays[count:])).columns)
+
+    inputs = [_index(backend, heap.length), position, *heap.columns, *layout.pack(Tree(item))]
+    made = traced_once(backend, (sift, layout), compute, inputs)
+    return sift(heap, position, item) if made is None else Buffer(layout, heap.length, 0, made)
+
+
+def _rise(heap: Buffer, position: Any, item: object, top: Any = 0) -> Buffer:
     def is_below_its_place() -> Any:
         return _and(heap, position > top, lambda: _less(item, heap.get(_parent(position))))
 
@@ -128,10 +152,9 @@ def raised(heap: Buffer, position: Any, item: object, top: Any = 0) -> Buffer:
     return heap.put(position, item, is_new=False)
 
 
-def lowered(heap: Buffer, top: Any, item: object) -> Buffer:
-    """The heap with `item` in place of the one at `top`. The hole sinks to a leaf, and the item rises from there."""
-    backend, length = heap.backend, heap.length
-    position = _index(backend, top)
+def _sink(heap: Buffer, top: Any, item: object) -> Buffer:
+    """The hole sinks to a leaf, and the item rises from there."""
+    backend, length, position = heap.backend, heap.length, top
 
     def move_down() -> None:
         nonlocal heap, position
@@ -143,7 +166,7 @@ def lowered(heap: Buffer, top: Any, item: object) -> Buffer:
     while_stmt(
         lambda: truth(2 * position + 1 < length), move_down, carried=("heap", "position"), results=("heap", "position")
     )
-    return raised(heap, position, item, top)
+    return _rise(heap, position, item, top)
 
 
 def heapified(heap: Buffer) -> Buffer:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import sys
 from collections.abc import Callable, Container, Iterable, Iterator
 from typing import Any
 
@@ -113,11 +112,8 @@ def trace_block(
     `implies_path` says that the condition holds only on the path that leads here, so that it is guard enough.
     """
     parent, block = current_region(backend), Block()
-    if (depth := staged_depth()) >= _DEEPEST or (depth > _DEEPEST // 4 and _is_stack_nearly_full()):
-        raise refusal(
-            f"Staged branches and loops nest more than {depth} deep",
-            "Write the recursion as a loop. In emitted source, a function cannot recurse on a traced value.",
-        )
+    if (depth := staged_depth()) >= _DEEPEST or (depth and _is_stack_nearly_full()):
+        raise _too_deep(depth)
 
     def run(placeholders: list[Any]) -> list[Any]:
         guard = (True, True) if backend.stops_at_checks else condition(placeholders)
@@ -149,11 +145,29 @@ def trace_block(
     return block
 
 
+def _too_deep(depth: int) -> Exception:
+    error = refusal(
+        f"Staged branches and loops nest more than {depth} deep",
+        "Write the recursion as a loop. In emitted source, a function cannot recurse on a traced value.",
+    )
+    vars(error)["_is_too_deep"] = True
+    return error
+
+
+def is_too_deep(error: BaseException) -> bool:
+    return "_is_too_deep" in vars(error)
+
+
 def _is_stack_nearly_full() -> bool:
-    frame, depth = sys._getframe(), 0
-    while frame.f_back:
-        frame, depth = frame.f_back, depth + 1
-    return depth > sys.getrecursionlimit() - _FRAMES_OF_A_TRACE
+    """Calls through C count towards the limit too, and have no frames, so the only way to know is to try."""
+
+    def descend(frames: int) -> bool:
+        return frames > 0 and descend(frames - 1)
+
+    try:
+        return descend(_FRAMES_OF_A_TRACE)
+    except RecursionError:
+        return True
 
 
 def _in_scope(run: Callable[[], Any], region: Region, snapshot: Snapshot) -> Any:

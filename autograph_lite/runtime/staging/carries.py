@@ -16,6 +16,7 @@ from autograph_lite.runtime.values.forms import UNUSED, Array, Constant, Form, P
 from autograph_lite.runtime.values.intervals import BOOLEANS
 from autograph_lite.runtime.values.join import join, join_arrays
 from autograph_lite.runtime.values.mismatches import ITERATIONS, Place
+from autograph_lite.runtime.values.stand_ins import is_stand_in
 from autograph_lite.runtime.values.trees import Tree
 from autograph_lite.runtime.values.unusable import UNBOUND
 
@@ -101,9 +102,10 @@ class Carry:
             elif leaf.range is None or leaf.range.limits != dtypes.exact_integers(array.type):
                 earlier = guesses[path].range if guesses and path in guesses else None
                 limits = dtypes.exact_integers(array.type)
-                leaf.range = CarriedRange(
-                    None if first is UNUSED else facts_of(first), limits, earlier.guess if earlier else None
-                )
+                facts = None if first is UNUSED else facts_of(first)
+                leaf.range = CarriedRange(facts, limits, earlier, _is_size(form, path))
+                if last is not UNUSED and facts_of(last).range == limits:  # That saves the trace that would find it.
+                    leaf.range.guess = limits
             elif last is not UNUSED:
                 leaf.range.last = facts_of(last)
 
@@ -185,6 +187,12 @@ class Carry:
                 children = forms.parts_of(form, part)
                 todo += (((*path, i), *pair) for i, pair in enumerate(zip(form.fields, children, strict=True)))
                 yield path, part.value
+
+
+def _is_size(form: Any, path: Path) -> bool:
+    for index in path[:-1]:
+        form = form.fields[index]
+    return bool(path) and is_stand_in(owner := form.example.value) and path[-1] in owner.staged_sizes
 
 
 def _type_alone(form: Array) -> Array:

@@ -10,6 +10,7 @@ from typing import Any
 from autograph_lite.conversion.frames import refusal
 from autograph_lite.errors import StagingError
 from autograph_lite.frameworks.backend import ArrayType, Backend, require_loops
+from autograph_lite.gc_pause import gc_paused
 from autograph_lite.runtime.context import (
     Condition,
     Cure,
@@ -66,7 +67,7 @@ def stage_loop(
 
 def _settle(loop: _Loop, variables: Variables, schedule: Schedule) -> Condition:
     for _ in range(_MOST_TRACES):
-        with journal.trial(variables.closures) as trial:
+        with gc_paused(), journal.trial(variables.closures) as trial:
             is_settled = loop.trace()
             if is_settled or loop.can_leave_to_outer():
                 go = loop.finish(is_settled)

@@ -19,12 +19,18 @@ _MOST_ITERATIONS = 1 << 32  # Of a loop with no bound. In 64 bits, that spares m
 
 
 class CarriedRange:
-    def __init__(self, first: Facts | None, limits: Interval, guess: Interval | None) -> None:
-        """`first` is None if it has no value before the loop."""
+    def __init__(self, first: Facts | None, limits: Interval, earlier: CarriedRange | None, is_size: bool) -> None:
+        """`first` is None if it has no value before the loop. `earlier` is its range in another trace."""
         self.first, self.limits = first, limits
-        start = first.range if first and first.range else ZERO
+        self._start = start = first.range if first and first.range else ZERO
         is_far = max(start.low, -start.high) > COUNTER.high // 2  # Then it counts from there.
-        self.guess = start.hull(guess or (intervals.add(start, COUNTER) if is_far else COUNTER)).clipped(limits)
+        guess = intervals.add(start, COUNTER) if is_far else COUNTER
+        if earlier:
+            guess = earlier.guess
+            if not guess.covers(start) and guess != COUNTER:  # From another start, it will go as far as it did.
+                drift = Interval(guess.low - earlier._start.low, guess.high - earlier._start.high)
+                guess = guess.hull(intervals.add(start, drift))
+        self.guess: Interval = start.hull(guess._replace(low=max(guess.low, 0)) if is_size else guess).clipped(limits)
         self.last = self.inside(Facts())  # What an iteration leaves.
         self.bounds = self.guess  # All the values that it is shown to take.
         self.offsets: Offsets = {}  # The same, in terms of the loops around this one.
@@ -87,8 +93,12 @@ def revise(ranges: list[CarriedRange], trace: LoopTrace) -> bool:
     """Check the guesses against a trace. Returns whether one has changed, so that the body must be traced again."""
     loop = set(ranges)
     wrong = [each for each in ranges if not each._solve(loop, trace)]
-    for each in wrong:
+    for each in wrong:  # The list grows by the copies of an integer that may be anything, which saves a trace for each.
         each._widen()
+        for other in ranges if each.guess == each.limits else ():
+            if other not in wrong and each in other.last.offsets:
+                other.bounds = other.limits
+                wrong.append(other)
     narrowed = [each._narrow() for each in ranges if each not in wrong and (wrong or trace.has_range_check)]
     return bool(wrong) or any(narrowed)
 

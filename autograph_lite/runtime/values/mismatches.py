@@ -68,13 +68,8 @@ def _example(form: Form) -> Tree:
 
 
 def _remedy(a: Tree, b: Tree) -> str:
-    values = (a.value, b.value)
-    if any(value is UNBOUND for value in values):
+    if a.value is UNBOUND or b.value is UNBOUND:
         return "Give it a value of the same type beforehand."
-    if any(value is None for value in values):
-        return "Use a value of the same type in place of None, and a separate flag that says whether it is set."
-    if any(isinstance(value, str) for value in values):
-        return "A graph holds only numbers: use an integer or an IntEnum."
     if a.spec is not None and b.spec is not None and not is_equal(a.spec, b.spec):
         return "A graph cannot change the static part of a value: give it equal specs on every path."
     return "Give it the same structure on every path."

@@ -39,6 +39,7 @@ class StandIn(Reachable):
     staged_remedy = "Give it the same structure on every path."
     staged_is_mutable = False
     staged_is_array = False
+    staged_sizes: tuple[int, ...] = ()  # The positions of those of its parts that are never negative.
     staged_backend: Backend
 
     def __new__(cls, *arguments: Any, **keywords: Any) -> Any:

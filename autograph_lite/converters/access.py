@@ -12,8 +12,6 @@ from autograph_lite.converters.rewriter import Rewriter
 from autograph_lite.syntax import templates
 from autograph_lite.syntax.nodes import Node, clone
 
-_STATIC_ATTRIBUTES = {"shape", "ndim", "dtype"}
-
 
 class Access(Rewriter):
     """Route indexing, unpacking and properties through the runtime."""
@@ -40,7 +38,7 @@ class Access(Rewriter):
 
     def visit_Attribute(self, node: Node) -> Node:
         self.descend(node)
-        if node.attr not in _STATIC_ATTRIBUTES and getattr(node.value, "id", None) != self.context.runtime_name:
+        if node.attr != "dtype" and getattr(node.value, "id", None) != self.context.runtime_name:
             node.value = self.operator("attributes", node.value, node.value)
         return node
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import gast
 
+from autograph_lite.converters import declared_sizes
 from autograph_lite.converters.held_operands import guard_held_operands
 from autograph_lite.converters.rewriter import Rewriter
 from autograph_lite.syntax import templates
@@ -50,7 +51,10 @@ class Operators(Rewriter):
             function.body = self.operator("returned", function.body, function.body)
 
     def visit_Compare(self, node: Node) -> Node:
+        asks_if_known = len(node.ops) == 1 and declared_sizes.asks_if_known(self.function, node)
         self.descend(node)
+        if asks_if_known:
+            node.left = self.operator("declared_size", node.left, node.left)
         if len(node.ops) > 1:
             return node  # A chain is lazy, so it is left to the pass that defers operands.
         symbol, left, right = SYMBOLS[type(node.ops[0])], node.left, node.comparators[0]

@@ -231,6 +231,18 @@ class Backend:
         """The size of the first axis: an `int`, or a traced integer where it is known only when the graph runs."""
         return len(array)
 
+    def size_attribute(self, array: Any, name: str) -> Any:
+        """The `shape`, `ndim` or `size` of a traced array, with such a traced integer for each unknown size."""
+        return getattr(array, name)
+
+    def declared_size(self, size: Any) -> Any:
+        """What the framework itself shows in a shape in place of this traced integer."""
+        return size
+
+    def sizes(self, value: Any) -> tuple[Any, ...] | None:
+        """The sizes in `value`, if it is a shape of the framework's that is no tuple."""
+        return None
+
     def get_item(self, array: Any, index: Any) -> Any:
         """``array[index]``, where `array` may be a NumPy array and `index` may hold traced integers."""
         return array[index]

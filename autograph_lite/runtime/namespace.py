@@ -21,7 +21,7 @@ from autograph_lite.runtime.calls import dispatch as calls
 from autograph_lite.runtime.explain import watchers
 from autograph_lite.runtime.heap import escapes, views
 from autograph_lite.runtime.library import containers, displays, reductions, text, type_queries
-from autograph_lite.runtime.operators import branches, comparisons, exceptions, operands, variables
+from autograph_lite.runtime.operators import branches, comparisons, exceptions, operands, sizes, variables
 from autograph_lite.runtime.operators.indexing import dispatch as indexing
 from autograph_lite.runtime.operators.loops import iterables, stacked_lists, statements
 from autograph_lite.runtime.resuming import sources
@@ -33,6 +33,7 @@ from autograph_lite.runtime.staging.cleanups import Cleanup
 _OPERATORS = {
     format_1: "catching collected collecting growing number positive power",
     indexing: "attributes items plain_items",
+    sizes: "declared_size",
     active: "tracing",
     operands: "operand result update updating",
     stacked_lists: "appended_to stacking unstacked",

@@ -25,6 +25,7 @@ from autograph_lite.frameworks.tensorflow import (
     loops,
     number_arguments,
     private,
+    shapes,
     types,
     zero_cotangents,
 )
@@ -43,6 +44,10 @@ _TRANSFORMATIONS = frozenset(
     switch_case vectorized_map while_loop_v2
     """.split()
 )
+
+
+def _is_frameworks(definition: Any) -> bool:
+    return str(definition.__module__).partition(".")[0] in ("tensorflow", "keras")
 
 
 def _is_converted(entity: Any) -> bool:
@@ -156,6 +161,15 @@ class TensorFlowBackend(Backend):
     def length(self, array: Any) -> Any:
         return indexing.length(array)
 
+    def size_attribute(self, array: Any, name: str) -> Any:
+        return shapes.attribute(array, name)
+
+    def declared_size(self, size: Any) -> Any:
+        return None if type(size) is types.SymbolicNumber else size
+
+    def sizes(self, value: Any) -> tuple[Any, ...] | None:
+        return shapes.sizes(value)
+
     def get_item(self, array: Any, index: Any) -> Any:
         return indexing.get_item(array, index)
 
@@ -172,7 +186,7 @@ class TensorFlowBackend(Backend):
 
     def take_apart(self, value: Any) -> Node | None:
         if not types.is_a(value, _COMPOSITES):
-            return None
+            return shapes.take_apart(value)
         parts = tf.nest.flatten(value, expand_composites=True)
         # The parts' own types tell sizes and dtypes apart.
         key = type(value), len(parts), tf.type_spec_from_value(value) if isinstance(value, _COMPOSITES[-1]) else None
@@ -187,8 +201,12 @@ class TensorFlowBackend(Backend):
     def converted_call(self, function: Any, convert: Callable[[Any], Any]) -> Any:
         if not self.tracing():
             return None
-        if type(function) is FunctionType and str(function.__module__).partition(".")[0] in ("tensorflow", "keras"):
-            return number_arguments.adapted(function, function.__name__)
+        owner, definition = (function.__self__, function.__func__) if type(function) is MethodType else (None, function)
+        if types.is_a(definition, FunctionType | type) and _is_frameworks(definition):
+            if adapted := shapes.adapted(function, definition.__name__, owner):
+                return adapted
+            if type(function) is FunctionType:
+                return number_arguments.adapted(function, function.__name__)
         if type(function) is MethodType and function.__func__ is tf.GradientTape.watch:
             return functools.partial(zero_cotangents.watching, function)
         is_method = type(function) is MethodType and getattr(function, "__name__", "") in ("__call__", "call")

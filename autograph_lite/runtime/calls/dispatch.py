@@ -156,7 +156,7 @@ def make_callee(runtime: Any, variant: Variant) -> Callable[[Any], Any]:
             return as_library(cls)
         initialise = class_attribute(cls, "__init__")
         if type(initialise) is not FunctionType or not (new := known(initialise)):
-            return as_library(cls)
+            return of_framework(cls)
         if is_exempt(cls) or class_attribute(type(cls), "__call__") is not type.__dict__["__call__"]:
             return as_library(cls)
 
@@ -190,7 +190,8 @@ def make_callee(runtime: Any, variant: Variant) -> Callable[[Any], Any]:
         if variant is not Variant.PLAIN and not is_exempt(function):
             for backend in active_backends():
                 if (new := backend.converted_call(function, lambda part: unguarded(callee(part)))) is not None:
-                    return new
+                    is_library = type(function) is FunctionType and registry.is_frameworks(function)
+                    return guarded(function, new) if is_library else new
         return as_library(function)
 
     def staged_callee(function: Any) -> Any:

@@ -18,10 +18,10 @@ from autograph_lite.runtime.operators.arithmetic import binary, unary
 from autograph_lite.runtime.operators.branches import backend_of
 from autograph_lite.runtime.operators.iterators import is_traced_range
 from autograph_lite.runtime.operators.operations import OPERATIONS
+from autograph_lite.runtime.operators.sizes import SIZES
 from autograph_lite.runtime.operators.special_methods import length_method
 from autograph_lite.runtime.staging import checks
 from autograph_lite.runtime.staging.handlers import is_caught, refuse_if_caught
-from autograph_lite.runtime.staging.ranges import COUNTER
 from autograph_lite.runtime.values.dtypes import describe_type, may_be_one_element
 from autograph_lite.runtime.values.facts import Facts, facts_of, python_kind
 from autograph_lite.runtime.values.forms import integer_part
@@ -32,7 +32,6 @@ from autograph_lite.runtime.values.stand_ins import is_stand_in
 FORMS: dict[Any, Callable[..., Any]] = {}
 Traced = Callable[..., Any]
 _OF_ALL_POSITIVE = frozenset("cos log log10 log1p log2 sin sqrt tan".split())  # They raise for no positive integer.
-_SIZES = Interval(0, COUNTER.high)
 
 
 def traced_form(
@@ -161,7 +160,7 @@ def len_(*arguments: Any, **keywords: Any) -> Any:
         if is_stand_in(value):
             return value.staged_len()
         if is_traced_range(value):
-            return as_number(value.backend, value.backend.apply("maximum", value.length(), 0), int, _SIZES)
+            return as_number(value.backend, value.backend.apply("maximum", value.length(), 0), int, SIZES)
         if backend := tracer_backend(value):
             refuse_counting("len", value)
             return backend.length(value)

@@ -14,7 +14,7 @@ from autograph_lite.frameworks.active import array_backend, tracer_backend, trac
 from autograph_lite.frameworks.backend import Backend
 from autograph_lite.runtime.context import state
 from autograph_lite.runtime.heap import merged_containers
-from autograph_lite.runtime.operators import integers
+from autograph_lite.runtime.operators import integers, sizes
 from autograph_lite.runtime.operators.arithmetic import elementwise
 from autograph_lite.runtime.operators.branches import Thunk, all_of, and_, backend_of, not_, python_bool, truth
 from autograph_lite.runtime.operators.iterators import TracedRange, is_traced_range
@@ -52,6 +52,8 @@ def compare(left: object, symbol: str, right: object) -> Any:
         result = answer(lambda each: each.staged_compare(left, symbol, right), left, right)
         if result is not NotImplemented:
             return result
+    if tracing():
+        left, right = sizes.comparable(left, symbol, right)
     if symbol in ("in", "not in"):
         found = _contains(right, left)
         return found if symbol == "in" else not_(found)

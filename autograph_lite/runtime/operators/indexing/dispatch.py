@@ -8,9 +8,10 @@ import operator
 from collections.abc import Sequence
 from typing import Any
 
-from autograph_lite.frameworks.active import array_backend, tracing
+from autograph_lite.frameworks.active import array_backend, tracer_backend, tracing
 from autograph_lite.runtime.context import state
 from autograph_lite.runtime.heap import caches, hooks, merged_containers, views
+from autograph_lite.runtime.operators import sizes
 from autograph_lite.runtime.operators.branches import Thunk
 from autograph_lite.runtime.operators.indexing.arrays import ArrayItems
 from autograph_lite.runtime.operators.indexing.containers import ContainerItems
@@ -107,6 +108,8 @@ class _ArrayAttributes(_Attributes):
             return views.rearranged(backend, array, operator.attrgetter(name))
         if name in ("real", "imag") and (backend := array_backend(array)) and backend.immutable_arrays:
             return views.component(backend, array, name, operator.attrgetter(name))
+        if name in sizes.ATTRIBUTES and (backend := tracer_backend(array)):
+            return sizes.attribute(backend, array, name)
         found = getattr(array, name)
         return views.flatten(found, array) if name == "flatten" else found
 

@@ -19,7 +19,7 @@ from autograph_lite.converters.rewriter import Rewriter
 from autograph_lite.syntax import templates
 from autograph_lite.syntax.nodes import Node, blocks, clone, mangled, place, split_header
 
-_LOOP_OPTIONS = {"maximum_iterations", "unroll"}
+_LOOP_OPTIONS = {"maximum_iterations", "unroll", "vectorize"}
 # Python 3.11 hashes code without its line, so its compiler slows down on many like closures of one name.
 _CLOSURES_PER_NAME = 200
 

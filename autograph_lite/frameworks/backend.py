@@ -7,6 +7,7 @@ from collections.abc import Callable, Hashable, Sequence
 from typing import Any, NamedTuple
 
 from autograph_lite.conversion.frames import refusal
+from autograph_lite.frameworks.target import Target
 
 # A function from a flat list of values to a flat list of values.
 Graph = Callable[[list[Any]], list[Any]]
@@ -86,6 +87,8 @@ class Backend:
     # Whether the graph runs only the path that Python would, and a check anywhere on it stops it there. If not, the
     # runtime carries a failure out of all branches and loops, and guards each loop and print with its path.
     stops_at_checks = False
+    # What the optimiser needs. With none, each branch is a conditional, and each loop is emitted as it is written.
+    target: Target | None = None
 
     # Recognising values
 

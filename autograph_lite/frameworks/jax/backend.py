@@ -25,8 +25,10 @@ from autograph_lite.frameworks.jax import (
     loops,
     models,
     predication,
+    traces,
     types,
 )
+from autograph_lite.frameworks.jax.target import JaxTarget
 from autograph_lite.frameworks.jax.zero_cotangents import maybe_unused
 
 _TRANSFORMERS = ("jax", "equinox", "flax", "optax")
@@ -88,17 +90,10 @@ def _is_flaxs_trace_error(error: BaseException) -> bool:
     return is_candidate and isinstance(text := (*error.args, None)[0], str) and bool(_OTHER_TRACE.search(text))
 
 
-class _Traced:
-    def __init__(self, closed: core.ClosedJaxpr) -> None:
-        self.closed = closed
-
-    def __call__(self, inputs: list[Any]) -> list[Any]:
-        return list(jax.core.eval_jaxpr(self.closed.jaxpr, self.closed.consts, *inputs))
-
-
 class JaxBackend(Backend):
     name = "jax"
     framework = "jax"
+    target = JaxTarget()
 
     def is_array(self, value: Any) -> bool:
         return issubclass(type(value), (jax.core.Tracer, jax.Array))
@@ -141,17 +136,13 @@ class JaxBackend(Backend):
         return types.cast(jnp.zeros(of.shape, of.dtype) if of.kind == "other" else False, of)
 
     def trace(self, function: Graph, inputs: list[ArrayType]) -> Graph:
-        # JAX caches traces by the identity of the function, so each gets a function of its own.
-        # The runtime keeps the trace's values to recognise them later, which JAX would report as leaks.
-        with jax.check_tracer_leaks(False):
-            traced = jax.make_jaxpr(lambda values: function(values))([types.placeholder(kind) for kind in inputs])
-        return _Traced(traced)
+        return traces.trace(function, inputs)
 
     def has_effects(self, graph: Graph) -> bool:
-        return isinstance(graph, _Traced) and bool(graph.closed.effects)
+        return isinstance(graph, traces.Traced) and bool(graph.closed.effects)
 
     def cond(self, predicate: Any, if_true: Graph, if_false: Graph, *, in_test: bool) -> list[Any]:
-        return conditionals.cond(predicate, if_true, if_false, in_test)
+        return conditionals.cond(predicate, if_true, if_false)
 
     def predicated(
         self, predicate: Any, if_true: Graph, if_false: Graph, spare: Sequence[tuple[Any, Any]]

@@ -7,12 +7,35 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
-from jax.extend import core
+from jax.extend import core, source_info_util
 from jax.interpreters import partial_eval
 
 
 def run(graph: core.ClosedJaxpr, inputs: Iterable[Any]) -> list[Any]:
     return list(jax.core.eval_jaxpr(graph.jaxpr, graph.consts, *inputs))
+
+
+def interpret(
+    graph: core.ClosedJaxpr, inputs: Iterable[Any], emit: Callable[[core.JaxprEqn, list[Any]], Sequence[Any]]
+) -> list[Any]:
+    """`run`, with `emit` in place of each equation."""
+    values = dict(zip((*graph.jaxpr.constvars, *graph.jaxpr.invars), (*graph.consts, *inputs), strict=True))
+
+    def read(atom: Any) -> Any:
+        return atom.val if isinstance(atom, core.Literal) else values[atom]
+
+    for equation in graph.eqns:
+        values.update(zip(equation.outvars, emit(equation, list(map(read, equation.invars))), strict=True))
+    return list(map(read, graph.jaxpr.outvars))
+
+
+def bind(equation: core.JaxprEqn, operands: Sequence[Any]) -> list[Any]:
+    """Emit an equation again, under the user's line and names."""
+    primitive, source = equation.primitive, equation.source_info
+    names = source_info_util.current_name_stack() + source.name_stack
+    with source_info_util.user_context(source.traceback, name_stack=names), equation.ctx.manager:
+        results = primitive.bind(*operands, **primitive.get_bind_params(equation.params))
+    return list(results) if primitive.multiple_results else [results]
 
 
 def partial_jvp(function: Callable[..., Any], primals: Sequence[Any], tangents: dict[int, Any]) -> Any:

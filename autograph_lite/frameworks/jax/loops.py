@@ -15,12 +15,16 @@ from autograph_lite.frameworks.jax.types import is_inexact
 from autograph_lite.frameworks.jax.zero_cotangents import maybe_unused
 
 
-def scan(body: Graph, state: list[Any], sequences: list[Any], length: int | None) -> tuple[list[Any], list[Any]]:
+def scan(
+    body: Graph, state: list[Any], sequences: list[Any], length: int | None, unroll: int = 1
+) -> tuple[list[Any], list[Any]]:
     def step(state: list[Any], rows: list[Any]) -> tuple[list[Any], list[Any]]:
         results = body(state + rows)
         return results[: len(state)], results[len(state) :]
 
-    traced = jax.make_jaxpr(lambda state, rows: lax.scan(step, state, rows, length=length))(state, sequences)
+    traced = jax.make_jaxpr(lambda state, rows: lax.scan(step, state, rows, length=length, unroll=unroll))(
+        state, sequences
+    )
     results = jax.core.eval_jaxpr(traced.jaxpr, traced.consts, *state, *sequences)
     if not all(dependence.needs_every_iteration(each) for each in traced.eqns if each.primitive is lax.scan_p):
         results = list(map(maybe_unused, results))

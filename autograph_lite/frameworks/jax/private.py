@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import weakref
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
-from jax._src import core
+from jax._src import checkify, core
 from jax._src.interpreters import ad
 from jax.interpreters import partial_eval
 
@@ -54,3 +54,13 @@ def is_repeatable(effect: Any) -> bool:
 def axis_names(effects: Any) -> set[Any]:
     """The axes that a graph's collectives name."""
     return {effect.name for effect in effects if isinstance(effect, core.NamedAxisEffect)}
+
+
+def is_checked(primitive: Any) -> bool:
+    """Whether `checkify` has a rule of its own for it."""
+    return primitive in checkify.error_checks
+
+
+def under_checkify(primitive: Any, run: Callable[..., Any]) -> None:
+    """Have `checkify` call `run` in place of a primitive, and check nothing of it."""
+    checkify.error_checks[primitive] = lambda error, enabled, *operands, **params: (error, run(*operands, **params))

@@ -42,7 +42,7 @@ class _Noting:
         visit = journal.running.visits.pop()
         error = error.__cause__ if isinstance(error, diagnosis.AlwaysFails) else error
         failure = None if error is None else type(error).__name__
-        facts = visit.iterations, visit.staged, visit.length, visit.stops, self._variables, failure
+        facts = visit.iterations, visit.staged, visit.length, visit.stops, self._variables, failure, visit.emitted
         journal.write(Note(self._site, active.tracing(), *facts))
 
 

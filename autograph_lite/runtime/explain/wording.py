@@ -29,7 +29,7 @@ def remarks(notes: dict[Note, int], is_users: Callable[[str], bool] | None) -> l
             note = note._replace(staged=_shown(note, is_users) if is_users else ())
         elif note.site.operator == "reduce":
             continue  # A call like any other, unless it has become a loop of the graph.
-        alike[_kind(note), note.staged, note.length, note.stops, note.error][note] += count
+        alike[_kind(note), note.staged, note.length, note.stops, note.error, note.emitted][note] += count
     return [_remark(group) for group in alike.values()]
 
 
@@ -79,7 +79,8 @@ def _staged(note: Note) -> str:
         text = "staged as a loop"
     else:
         text = f"staged as a loop of {'up to ' * note.stops}{_counted(note.length, note.length, 'iteration')}"
-    return text + (", carrying " + ", ".join(f"{label}: {of}" for label, of in note.staged) if note.staged else "")
+    text += ", carrying " + ", ".join(f"{label}: {of}" for label, of in note.staged) if note.staged else ""
+    return f"{text}; {note.emitted}" if note.emitted else text
 
 
 def _counted(fewest: int, most: int, noun: str) -> str:

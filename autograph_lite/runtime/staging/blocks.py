@@ -37,6 +37,10 @@ _FRAMES_OF_A_TRACE = 120
 SETTLE: list[Callable[[Scope, Any], Any]] = []  # `settling.py` puts its function here.
 
 
+def _nothing(inputs: list[Any]) -> list[Any]:
+    return []
+
+
 class Block:
     """What one trace of a branch or an iteration did."""
 
@@ -51,9 +55,14 @@ class Block:
         self.known: knowledge.Known = state.known  # What holds at its end.
         self.error: BaseException | None = None  # Set if it always raises.
         self.has_value = True
-        self.graph: Graph = lambda inputs: []
+        self.graph: Graph = _nothing
         self.successors: dict[int, Any] = {}  # For each older array, what stood in its place at the end.
         self.outputs: dict[int, tuple[int, Any]] = {}  # The traced values that the graph returns, and their positions.
+
+    @property
+    def is_traced(self) -> bool:
+        """False for the missing arm of an `if`."""
+        return self.graph is not _nothing
 
     @property
     def leaves_state(self) -> bool:

@@ -7,11 +7,13 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 from autograph_lite.frameworks.backend import ArrayType, Backend, Extended, Graph
+from autograph_lite.frameworks.target import Summary
 from autograph_lite.runtime.context import Condition, Failure, current_region, restarting, state
 from autograph_lite.runtime.heap import array_writes, holders, merged_containers
 from autograph_lite.runtime.heap.holders import Contents, Holder, Slot, spell
 from autograph_lite.runtime.heap.reachability import Heap, replaced
 from autograph_lite.runtime.heap.snapshot import Snapshot
+from autograph_lite.runtime.optimiser import policy
 from autograph_lite.runtime.staging import checks, journal, records
 from autograph_lite.runtime.staging.blocks import Block, changed_slots, trace_block
 from autograph_lite.runtime.staging.diagnosis import AlwaysFails
@@ -101,10 +103,9 @@ class Branch:
         value = self._merged([found.get(None) for found in trees], None)
         arrays = self._merged_writes()
         failure = self._merged_failure()
+        emitted = ""
         if merge.outputs or any(arm.has_effects for arm in arms):
-            graphs = self._predicate, self._graph(0), self._graph(1)
-            results = self._backend.predicated(*graphs, self._spare_rows()) if state.stand_ins and not in_test else None
-            results = self._backend.cond(*graphs, in_test=in_test) if results is None else results
+            results, emitted = self._choose(in_test)
             merge.finish(results, {side: arms[side].known for side in self._alive})
         going_on = [arm for arm in arms if arm.error is None]
         if len(going_on) == 1:
@@ -115,7 +116,7 @@ class Branch:
         for slot, make in values.items():
             slot.holder.put(slot.key, make())
         result = [value()]
-        journal.branch_staged(self._predicate, lambda: self._state(slots, result[0], arrays))
+        journal.branch_staged(self._predicate, lambda: self._state(slots, result[0], arrays), emitted)
         spared = set(map(id, merge.results()))
         for array, merged in arrays:
             array_writes.write(array, merge.value(merged), holding=result, spared=spared)
@@ -128,6 +129,22 @@ class Branch:
                 raise error
             raise AlwaysFails from error
         return result[0]
+
+    def _choose(self, in_test: bool) -> tuple[list[Any], str]:
+        """Emit the choice between the arms. Also says how, for a report."""
+        backend, target, reason = self._backend, self._backend.target, ""
+        graphs = self._predicate, self._graph(0), self._graph(1)
+        if state.stand_ins and not in_test and (results := backend.predicated(*graphs, self._spare_rows())) is not None:
+            return results, "both arms run, in place"
+        if target:
+            first, second = (target.summarise(arm.graph) if arm.is_traced else Summary() for arm in self._arms)
+            types = [of for position in self._merge.outputs.values() for of in position.form.types(backend)]
+            written = [new for arm in self._arms if state.loops for _, new in arm.written.values()]
+            written = [backend.type_of(array) for array in written if backend.is_array(array)]
+            reason = policy.against_select(target.device(), first.plus(second), types, written)
+            if not reason and (results := target.select(*graphs)) is not None:
+                return results, "a select"
+        return backend.cond(*graphs, in_test=in_test), reason and f"not a select, since {reason}"
 
     def _spare_rows(self) -> list[tuple[Any, Any]]:
         """Of the containers that an arm has changed. Two that share a column may differ in length."""

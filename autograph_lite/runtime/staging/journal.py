@@ -37,6 +37,7 @@ class Note(NamedTuple):
     stops: bool
     variables: tuple[str, ...]  # Those of the construct's closures, the passes' own included.
     error: str | None
+    emitted: str = ""  # How the optimiser had it emitted, and why.
     choice: str = ""  # Set in a note that only says what the runtime chose at a line.
 
 
@@ -72,6 +73,7 @@ class Visit:
         self.staged: tuple[tuple[str, str], ...] | None = None
         self.length: int | None = None
         self.stops = False
+        self.emitted = ""
 
     def stage(self, state: Iterable[tuple[str, ArrayType]]) -> None:
         self.staged = tuple(dict.fromkeys((label, describe_type(of)) for label, of in state))
@@ -104,13 +106,14 @@ def chose(text: str, location: Location | None = None, about: tuple[str, ...] = 
     """Note a choice, such as a capacity, at `location` or else at the running line. It may be `about` variables."""
     if (books := open_journals()) and (location := location or user_location()):
         site = Site(location.filename, books[0].text_of(location.filename), location.lineno, None, "choice")
-        write(Note(site, True, 0, None, None, False, about, None, text))
+        write(Note(site, True, 0, None, None, False, about, None, choice=text))
 
 
-def branch_staged(predicate: object, state: Callable[[], Iterable[tuple[str, ArrayType]]]) -> None:
+def branch_staged(predicate: object, state: Callable[[], Iterable[tuple[str, ArrayType]]], emitted: str) -> None:
     """A conditional has been emitted. Those that the runtime makes for itself have no visit, and go unnoted."""
     if running.visits and running.visits[-1].subject is predicate:
         running.visits[-1].stage(state())
+        running.visits[-1].emitted = emitted
 
 
 class Trial:
@@ -119,11 +122,11 @@ class Trial:
     def __init__(self, visit: Visit | None) -> None:
         self._visit, self.is_kept = visit, False
 
-    def keep(self, state: Iterable[tuple[str, ArrayType]], length: int | None, stops: bool) -> None:
+    def keep(self, state: Iterable[tuple[str, ArrayType]], length: int | None, stops: bool, emitted: str) -> None:
         self.is_kept = True
         if self._visit:
             self._visit.stage(state)
-            self._visit.length, self._visit.stops = length, stops
+            self._visit.length, self._visit.stops, self._visit.emitted = length, stops, emitted
 
 
 @contextlib.contextmanager

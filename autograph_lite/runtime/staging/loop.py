@@ -31,7 +31,7 @@ from autograph_lite.runtime.staging import checks, journal, ranges
 from autograph_lite.runtime.staging.appended_lists import AppendedLists
 from autograph_lite.runtime.staging.blocks import Block, changed_slots, trace_block
 from autograph_lite.runtime.staging.carries import Leaf
-from autograph_lite.runtime.staging.emit_loop import Carried, Emitted, Schedule, emit_loop
+from autograph_lite.runtime.staging.emit_loop import Carried, Emitted, Emitter, Schedule
 from autograph_lite.runtime.staging.loop_aliases import ArrayAliases, ContainerAliases
 from autograph_lite.runtime.staging.loop_state import LoopState
 from autograph_lite.runtime.staging.loop_type_cache import LoopTypes
@@ -71,7 +71,7 @@ def _settle(loop: _Loop, variables: Variables, schedule: Schedule) -> Condition:
             is_settled = loop.trace()
             if is_settled or loop.can_leave_to_outer():
                 go = loop.finish(is_settled)
-                trial.keep(loop.state(), schedule.length, go is not True)
+                trial.keep(loop.state(), schedule.length, go is not True, loop.how)
                 return go
     cause = "The types of this loop's state change on every iteration, or it keeps making new strings or functions"
     raise refusal(cause, "Give each value one dtype and shape, and a fixed set of alternatives.")
@@ -97,6 +97,7 @@ class _Loop:
         self._test: Block | None = None
         self._given_to_test: dict[Leaf, Any] = {}
         self._guesses_ranges = True
+        self.how = ""  # It was emitted, for a report.
         written = snapshot.variables_named(variables.written)
         self._carried = LoopState(backend, snapshot, carried, written, self._cache, schedule.widens)
 
@@ -273,7 +274,11 @@ class _Loop:
         made = Heap([(left, "")], self._snapshot.seen)
         inner = [array for array, _ in made.arrays if block.is_inner(array)]
         kept = [Carried(forms.array_form(backend, array, "it"), UNUSED, array) for array in inner]
-        carried = [Carried(leaf.form, leaf.first, leaf.last) for leaf in self._carried.leaves()]
+        carried = [
+            Carried(leaf.form, leaf.first, leaf.last, carry.place.label)
+            for carry in self._carried.carries()
+            for leaf in carry.leaves()
+        ]
         added = self._lists.added(block)
         stacked = [leaf for tree in added for leaf in tree.leaves()]
         if is_settled:
@@ -281,7 +286,8 @@ class _Loop:
             self._lists.refuse_fresh_objects(block)
             self._carried.refuse_written(block, stacked)
             stacked = list({id(leaf): leaf for leaf in stacked if block.is_inner(leaf)}.values())
-            emitted = emit_loop(backend, block, schedule, self._go_type, carried, kept, stacked, self._test)
+            emitted = Emitter(backend, block, schedule, self._go_type, carried, kept, stacked).emit(self._test)
+            self.how = emitted.how
         else:
             emitted = self._draft(carried, kept)
         self._report_to_outer()

@@ -182,6 +182,9 @@ class Sequence(NamedTuple):
     item: Callable[[Any, dict[Rows, Any]], Any]
     readers: tuple[Rows | PlainRows | TracedIterator, ...] = ()
     backend: Backend | None = None  # Set if it is over traced values.
+    origin: Any = (
+        None  # For a range whose bounds come from the indices of outer loops: its start if its step is 1, else 0.
+    )
 
 
 _RANGE_ITERATOR = type(iter(range(0)))
@@ -220,9 +223,7 @@ def describe(iterator: Any, backend: Backend) -> Sequence | None:
     if issubclass(kind, TracedIterator):
         return _of_known_length(iterator)
     if kind is TracedRange:
-        return _arithmetic(iterator.backend, iterator.start, iterator.stop, iterator.step, iterator.length())._replace(
-            backend=iterator.backend
-        )
+        return _traced_range(iterator)
     if kind is _RANGE_ITERATOR:
         _, (span,), taken = iterator.__reduce__()
         span = span[taken:]
@@ -292,6 +293,13 @@ def _arithmetic(backend: Backend, start: object, stop: object, step: object, len
         return range_item(backend, start, stop, step, index)
 
     return Sequence(length, item)
+
+
+def _traced_range(span: TracedRange) -> Sequence:
+    sequence = _arithmetic(span.backend, span.start, span.stop, span.step, span.length())._replace(backend=span.backend)
+    if span.most() is None or not facts.are_static(span.start, span.stop):
+        return sequence
+    return sequence._replace(origin=span.start if span.step == 1 else 0)
 
 
 def _rows(reader: Rows) -> Sequence:

@@ -427,7 +427,16 @@ class StagedFor(_StagedLoop):
 
         columns = tuple(self._remaining_rows(reader, start, length or 0) for reader in readers)
         schedule = Schedule(
-            go, length, start, columns, end=end, can_unroll=can_unroll, widens=self._widens, most=self._most
+            go,
+            length,
+            start,
+            columns,
+            end=end,
+            can_unroll=can_unroll,
+            widens=self._widens,
+            most=self._most,
+            vectorize=self._options.vectorize,
+            origin=sequence.origin,
         )
         return stage_loop(self._backend, iteration, self._variables, schedule, sequence.readers)
 

@@ -1,0 +1,58 @@
+"""JAX as the optimiser sees it."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import jax
+
+from autograph_lite.frameworks.backend import ArrayType, Graph
+from autograph_lite.frameworks.jax import conditionals, loops, types
+from autograph_lite.frameworks.jax.target import identities, speculation, summaries
+from autograph_lite.frameworks.jax.target.iterations import JaxIteration
+from autograph_lite.frameworks.jax.traces import Traced, trace
+from autograph_lite.frameworks.target import Bounds, Iteration, Summary, Target
+
+
+class JaxTarget(Target):
+    def device(self) -> str:
+        chosen = jax.config.jax_default_device
+        return str(getattr(chosen, "platform", chosen) or jax.default_backend())
+
+    def summarise(self, graph: Graph) -> Summary:
+        return summaries.summary_of(graph.closed.jaxpr) if isinstance(graph, Traced) else Summary()
+
+    def select(self, predicate: Any, if_true: Graph, if_false: Graph) -> list[Any] | None:
+        if conditionals.is_device_test(predicate):
+            return None
+        return speculation.select(predicate, [trace(arm, []).closed for arm in (if_true, if_false)], [], True)
+
+    def speculate(self, graph: Graph, taken: Any, inputs: list[Any]) -> list[Any]:
+        assert isinstance(graph, Traced)
+        return speculation.speculate(graph.closed, inputs, taken)
+
+    def iteration(
+        self, function: Graph, inputs: list[ArrayType], counter: Bounds, bounds_of: Callable[[Any], Bounds | None]
+    ) -> Iteration | None:
+        closed = trace(function, inputs).closed
+        if any(each.primitive.name in ("jit", "cond") for each in closed.eqns):
+            closed = trace(functools.partial(speculation.speculate, closed, taken=True), inputs).closed
+        # A batch has no place in the type of a value that is split over devices.
+        if any(any(of.extra) for of in (*inputs, *map(types.type_of, closed.consts))):
+            return None
+        return JaxIteration(closed, counter, bounds_of)
+
+    def unchecked(self, emit: Callable[[], list[Any]]) -> list[Any]:
+        return identities.unchecked(emit)
+
+    def with_derivative_of(self, fast: Callable[..., Any], exact: Callable[..., Any], operands: list[Any]) -> Any:
+        function = jax.custom_jvp(fast)
+        function.defjvp(lambda primals, tangents: (function(*primals), jax.jvp(exact, primals, tangents)[1]))
+        return function(*operands)
+
+    def unrolled(
+        self, body: Graph, state: list[Any], sequences: list[Any], length: int, factor: int
+    ) -> tuple[list[Any], list[Any]] | None:
+        return loops.scan(body, state, sequences, length, factor)

@@ -1,0 +1,75 @@
+"""Primitives that compile to nothing, and only steer a transformation."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jax import lax
+from jax.extend import core
+from jax.interpreters import ad, batching, mlir
+
+from autograph_lite.frameworks.jax import jaxprs, private
+from autograph_lite.frameworks.jax.types import is_inexact
+
+# `only_if(taken, x)` is `x`, but for `checkify` a harmless constant where its arm is not taken.
+# The shape of `taken` is the start of that of `x`.
+
+
+def only_if(taken: Any, value: Any, harmless: int) -> Any:
+    return ONLY_IF.bind(taken, value, harmless=harmless)
+
+
+def _only_if_checked(taken: Any, value: Any, *, harmless: int) -> Any:
+    mask = lax.broadcast_in_dim(taken, jnp.shape(value), range(jnp.ndim(taken)))
+    return lax.select_n(mask, lax.full_like(value, harmless), value)
+
+
+def _only_if_batch(operands: Sequence[Any], dims: Sequence[Any], *, harmless: int) -> Any:
+    (taken, value), (of_taken, of_value) = operands, dims
+    if of_value is None:  # What the lanes share is really used if any of them uses it.
+        return only_if(jnp.any(taken, of_taken), value, harmless), None
+    taken = lax.broadcast(taken, (value.shape[of_value],)) if of_taken is None else jnp.moveaxis(taken, of_taken, 0)
+    return only_if(taken, jnp.moveaxis(value, of_value, 0), harmless), 0
+
+
+ONLY_IF = core.Primitive("only_if")
+ONLY_IF.def_impl(lambda taken, value, **_: value)
+ONLY_IF.def_abstract_eval(lambda taken, value, **_: value)
+ad.primitive_jvps[ONLY_IF] = lambda primals, tangents, **params: (ONLY_IF.bind(*primals, **params), tangents[1])
+ad.primitive_transposes[ONLY_IF] = lambda cotangent, taken, value, **_: [None, cotangent]
+batching.primitive_batchers[ONLY_IF] = _only_if_batch
+mlir.register_lowering(ONLY_IF, lambda context, taken, value, **_: [value], cacheable=False)
+private.under_checkify(ONLY_IF, _only_if_checked)
+
+
+# A call that `checkify` does not look into. Its results have no derivative.
+
+
+def unchecked(emit: Callable[[], list[Any]]) -> list[Any]:
+    traced = jax.make_jaxpr(emit)()
+    operands = [lax.stop_gradient(each) if is_inexact(each) else each for each in traced.consts]
+    return _call_unchecked(lambda *values: jax.core.eval_jaxpr(traced.jaxpr, values), operands)
+
+
+def _call_unchecked(function: Callable[..., Any], operands: Sequence[Any]) -> list[Any]:
+    return list(_unchecked.bind(*operands, graph=jax.make_jaxpr(function)(*operands)))
+
+
+def _run_unchecked(*operands: Any, graph: core.ClosedJaxpr) -> list[Any]:
+    return jaxprs.run(graph, operands)
+
+
+def _unchecked_batch(operands: Sequence[Any], dims: Sequence[Any], *, graph: core.ClosedJaxpr) -> Any:
+    results = _call_unchecked(jax.vmap(core.jaxpr_as_fun(graph), tuple(dims)), operands)
+    return results, [0] * len(results)
+
+
+_unchecked = core.Primitive("unchecked")
+_unchecked.multiple_results = True
+_unchecked.def_impl(_run_unchecked)
+_unchecked.def_abstract_eval(lambda *operands, graph: graph.out_avals)
+batching.primitive_batchers[_unchecked] = _unchecked_batch
+mlir.register_lowering(_unchecked, mlir.lower_fun(_run_unchecked))

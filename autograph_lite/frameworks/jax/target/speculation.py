@@ -1,0 +1,64 @@
+"""Running an arm where Python would not. Neither a gradient nor `checkify` may see what it computes there."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from jax import lax
+from jax.extend import core
+
+from autograph_lite.frameworks.jax import jaxprs, private
+from autograph_lite.frameworks.jax.target.identities import ONLY_IF, only_if
+from autograph_lite.frameworks.jax.types import is_inexact
+from autograph_lite.frameworks.jax.zero_cotangents import maybe_unused
+
+_INDICES = {"dynamic_slice": slice(1, None), "dynamic_update_slice": slice(2, None), "gather": slice(1, 2)}
+
+
+def select(predicate: Any, arms: Sequence[core.ClosedJaxpr], operands: Sequence[Any], taken: Any) -> list[Any]:
+    """A conditional as a select. `taken` is True, or says whether Python would come to it at all."""
+    sides = [predicate, lax.bitwise_not(predicate)]
+    results = [
+        speculate(arm, operands, side if taken is True else lax.bitwise_and(taken, side))
+        for arm, side in zip(arms, sides, strict=True)
+    ]
+    pairs = zip(*results, strict=True)
+    return [a if a is b else lax.select_n(predicate, maybe_unused(b), maybe_unused(a)) for a, b in pairs]
+
+
+def speculate(graph: core.ClosedJaxpr, inputs: Sequence[Any], taken: Any) -> list[Any]:
+    """Emit a graph with its calls inlined, and each of its conditionals as a select."""
+    flags: dict[Any, Any] = {}  # `lax.cond` makes an integer of its predicate.
+    guarded: dict[tuple[Any, int], Any] = {}
+
+    def emit(equation: core.JaxprEqn, operands: list[Any]) -> Sequence[Any]:
+        name, params = equation.primitive.name, equation.params
+        if name == "jit":
+            return speculate(params["jaxpr"], operands, taken)
+        if name == "cond":
+            index = equation.invars[0]
+            predicate = flags[index] if isinstance(index, core.Var) and index in flags else lax.ne(operands[0], 0)
+            return select(predicate, params["branches"][::-1], operands[1:], taken)
+        if name == "convert_element_type" and equation.invars[0].aval.dtype == bool:
+            flags[equation.outvars[0]] = operands[0]
+        for position, harmless in _checked_operands(equation) if taken is not True else ():
+            if isinstance(atom := equation.invars[position], core.Var):
+                if (atom, harmless) not in guarded:
+                    guarded[atom, harmless] = only_if(taken, operands[position], harmless)
+                operands[position] = guarded[atom, harmless]
+        return jaxprs.bind(equation, operands)
+
+    return jaxprs.interpret(graph, inputs, emit)
+
+
+def _checked_operands(equation: core.JaxprEqn) -> list[tuple[int, int]]:
+    """Those for which `checkify` may object to the operation, each with a value for which it would not."""
+    name, positions = equation.primitive.name, range(len(equation.invars))
+    if name in _INDICES or name.startswith("scatter"):
+        indices = [(at, 0) for at in positions[_INDICES.get(name, slice(1, 2))]]
+        return indices + [(2, 0)] * name.startswith("scatter")
+    if equation.primitive is ONLY_IF or not private.is_checked(equation.primitive):
+        return []
+    is_division = name == "div" and not is_inexact(equation.outvars[0].aval)
+    return [(at, 1) for at in positions if is_division or is_inexact(equation.invars[at].aval)]

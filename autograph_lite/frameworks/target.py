@@ -1,0 +1,112 @@
+"""What the optimiser asks of a framework: facts about a traced graph, and other ways to emit it. It decides alone."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+if TYPE_CHECKING:
+    from autograph_lite.frameworks.backend import ArrayType, Graph
+
+Key = Hashable  # Names one value of a traced iteration.
+Bounds = tuple[int, int]  # The least and the greatest value of an integer.
+
+
+class Summary(NamedTuple):
+    """What it takes to run a graph."""
+
+    operations: int = 0
+    work: int = 0  # The elements that it computes.
+    skipped: int = 0  # The part of that work which is under conditionals.
+    # What keeps it from running where Python would not: it may fail, run long, have an effect or spoil a gradient.
+    obstacle: str = ""
+
+    def plus(self, other: Summary) -> Summary:
+        return Summary(
+            self.operations + other.operations,
+            self.work + other.work,
+            self.skipped + other.skipped,
+            self.obstacle or other.obstacle,
+        )
+
+
+class Step(NamedTuple):
+    """One operation of a traced iteration, as far as the search for dependences needs it.
+
+    `name` is NumPy's for add, subtract, multiply, maximum, minimum, logical_and, logical_or, logical_not, where and the
+    four orderings. It is "copy" for whatever keeps the elements, "broadcast" for a scalar that is spread, "true" and
+    "false" for those constants, and anything else for the rest.
+    """
+
+    name: str
+    operands: tuple[Key, ...]
+    results: tuple[Key, ...]
+    detail: Hashable = None  # Steps that agree in this, in name and in operands give the same results.
+
+
+class Iteration:
+    """One iteration with no conditional in it, traced so that many can run at once. Its first input counts them."""
+
+    inputs: Sequence[Key]
+    outputs: Sequence[Key]
+    steps: Sequence[Step]
+
+    def is_scalar(self, key: Key) -> bool:
+        raise NotImplementedError
+
+    def partition(self, before: Key, after: Key) -> frozenset[Key] | None:
+        """Prove that no iteration touches a part of this array that an earlier one writes. Returns its versions."""
+        return None
+
+    def peak_bytes(self, varying: Sequence[Key]) -> int:
+        """The memory that each iteration needs, given the inputs that differ among them."""
+        raise NotImplementedError
+
+    def run(
+        self, first: Any, count: int, shared: dict[Key, Any], rows: dict[Key, Any], wanted: Sequence[Key]
+    ) -> list[Any]:
+        """Emit `count` iterations at once, and return the stack of each wanted value.
+
+        For the last version of a partitioned array, it is the whole array with all their writes.
+        """
+        raise NotImplementedError
+
+
+class Target:
+    """One framework, as the optimiser sees it. Each default declines."""
+
+    def device(self) -> str:
+        """Where the graph will probably run: "cpu", "gpu" or "tpu"."""
+        return "cpu"
+
+    def summarise(self, graph: Graph) -> Summary:
+        """For a result of `Backend.trace`."""
+        raise NotImplementedError
+
+    def select(self, predicate: Any, if_true: Graph, if_false: Graph) -> list[Any] | None:
+        """`Backend.cond` by running both arms, of which neither has an obstacle. If None, it has emitted nothing."""
+        return None
+
+    def speculate(self, graph: Graph, taken: Any, inputs: list[Any]) -> list[Any]:
+        """Emit a result of `Backend.trace` with no conditional. Its results matter only where `taken` holds."""
+        raise NotImplementedError
+
+    def iteration(
+        self, function: Graph, inputs: list[ArrayType], counter: Bounds, bounds_of: Callable[[Any], Bounds | None]
+    ) -> Iteration | None:
+        """Trace `function`, which calls `speculate`. `bounds_of` tells what is known of an integer from outside."""
+        return None
+
+    def unchecked(self, emit: Callable[[], list[Any]]) -> list[Any]:
+        """The flags that ``emit()`` gives, out of sight of a framework's own checks for NaN and the like."""
+        return emit()
+
+    def with_derivative_of(self, fast: Callable[..., Any], exact: Callable[..., Any], operands: list[Any]) -> Any:
+        """Two functions of one value, of which only the second has the right derivative."""
+        return exact(*operands)
+
+    def unrolled(
+        self, body: Graph, state: list[Any], sequences: list[Any], length: int, factor: int
+    ) -> tuple[list[Any], list[Any]] | None:
+        """`Backend.loop` with no early stop, with `factor` copies of the body. If None, it has emitted nothing."""
+        return None

@@ -1,0 +1,1 @@
+"""Choosing how a traced branch or loop is emitted. One policy serves every backend that has a `Target`."""

@@ -1,0 +1,68 @@
+"""What pays on which device. Costs are in the terms of a `Summary`."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from autograph_lite.frameworks.backend import ArrayType
+from autograph_lite.frameworks.target import Summary
+
+
+class _Costs(NamedTuple):
+    conditional: int  # The work that takes as long as a conditional does.
+    iteration: int  # The same for one iteration of a loop that has a test.
+    copies: int  # Of a small body in one iteration of the emitted loop.
+
+
+# An accelerator waits for the host at each test, and launches each iteration's kernels one by one.
+_CPU, _ACCELERATOR = _Costs(1 << 12, 1 << 14, 1), _Costs(1 << 20, 1 << 22, 8)
+_MOST_OPERATIONS = 48  # In both arms of a select, or in a body that is copied.
+_MOST_COPIED = 16  # The elements of a written array that a select in a loop may copy.
+_CHUNK_BYTES = 64 << 20  # A quarter of what a vectorised loop may take, since the estimate is rough.
+_FEWEST_LANES = 8
+
+
+def _costs(device: str) -> _Costs:
+    return _CPU if device == "cpu" else _ACCELERATOR
+
+
+def _size(of: ArrayType) -> float:
+    return math.prod(of.shape) if all(type(size) is int for size in of.shape) else math.inf
+
+
+def against_select(device: str, arms: Summary, results: Sequence[ArrayType], written: Sequence[ArrayType]) -> str:
+    """Why a branch should be a conditional, or nothing. `written` are the arrays that must be changed in place."""
+    if arms.obstacle:
+        return f"an arm has {arms.obstacle}"
+    if any(_size(of) > _MOST_COPIED for of in written):
+        return "an arm writes in place"
+    is_dear = arms.operations > _MOST_OPERATIONS or arms.work + sum(map(_size, results)) > _costs(device).conditional
+    return "its arms are too much work to run both" if is_dear else ""
+
+
+def against_lanes(device: str, body: Summary) -> str:
+    """Why a loop's iterations should not run at once even if they are independent, or nothing."""
+    if body.obstacle:
+        return f"its body has {body.obstacle}"
+    return "its branches skip too much work" if body.skipped > _costs(device).conditional else ""
+
+
+def lanes(device: str, body: Summary, length: int, peak_bytes: int, may_stop: bool) -> int:
+    """How many iterations to run at once. Zero if too few can be."""
+    most = _CHUNK_BYTES // max(peak_bytes, 1)
+    if may_stop:  # What comes after the exit is wasted.
+        most = min(most, _costs(device).iteration // max(body.work, 1))
+    if most >= length or most < _FEWEST_LANES:
+        return length if most >= length else 0
+    chunks = -(-length // most)
+    # What is left over needs a second copy of the body.
+    return next((length // count for count in range(chunks, min(2 * chunks, 4096)) if not length % count), most)
+
+
+def copies(device: str, body: Summary, length: int) -> int:
+    """How many iterations of a loop that cannot stop early should be one of the emitted loop."""
+    costs = _costs(device)
+    is_small = not body.obstacle and body.operations <= _MOST_OPERATIONS and body.work <= costs.conditional
+    return costs.copies if is_small and length >= 4 * costs.copies else 1

@@ -23,8 +23,8 @@ from autograph_lite.frameworks.jax.zero_cotangents import MARK, maybe_unused
 _HARMLESS = frozenset(
     """
     abs add and broadcast_in_dim concatenate convert_element_type copy div dynamic_slice eq floor ge gt integer_pow
-    is_finite le lt max min mul ne neg not only_if or rem reshape select_n shift_left shift_right_arithmetic sign slice sqrt
-    squeeze sub xor
+    is_finite le lt max min mul ne neg not only_if or rem reshape select_n shift_left shift_right_arithmetic sign slice
+    sqrt squeeze sub xor
     """.split()
 )
 _WRITES = ("dynamic_update_slice", "scatter")

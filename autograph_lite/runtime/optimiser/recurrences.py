@@ -1,4 +1,4 @@
-"""How each carry of a loop depends on its own last value. If each does so in a known way, iterations can run at once."""
+"""How each carry depends on its own last value. If all do so in a known way, the iterations can run at once."""
 
 from __future__ import annotations
 

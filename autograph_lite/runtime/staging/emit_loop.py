@@ -76,7 +76,7 @@ class Emitted(NamedTuple):
 
 
 class Emitter:
-    """Emits one loop. The body reads what is `carried`, and only sets what is `kept`. Each of `stacked` gives a stack."""
+    """The body reads what is `carried`, and only sets what is `kept`. Each of `stacked` gives a stack."""
 
     def __init__(
         self,

@@ -293,7 +293,7 @@ class _Loop:
         self._report_to_outer()
 
         arrays, successors = iter(emitted.kept), {}
-        for form, _, array in kept:
+        for form, _, array, _ in kept:
             successors[id(array)] = form._replace(facts=ranges.outside(form.facts, carried_ranges)).unpack(arrays)
             if form.type.shape:
                 aliases.set_origins(successors[id(array)], aliases.origins(array))

@@ -34,7 +34,7 @@ class _Constant(tuple[Any, ...]):
     literal: core.Literal
 
 
-def _key(atom: Any) -> Key:
+def _key(atom: Any) -> Any:
     if isinstance(atom, core.Var):
         return atom
     key = _Constant((atom.aval.dtype, np.asarray(atom.val).tobytes()))

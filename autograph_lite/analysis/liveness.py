@@ -12,6 +12,7 @@ from typing import NamedTuple
 import gast
 
 from autograph_lite.analysis import scopes
+from autograph_lite.analysis.helpers import direct_helpers
 from autograph_lite.syntax.nodes import COMPREHENSIONS, FUNCTIONS, LOOPS, TRIES, WITHS, Node, blocks, children
 
 NEXT, BREAK, CONTINUE, RETURN = "next", "break", "continue", "return"
@@ -64,7 +65,7 @@ class Liveness:
         self._bits: dict[str, int] = {}
         self._exits: dict[Node, frozenset[str]] = {}
         self._effects: dict[Node, tuple[int, int]] = {}
-        self._captured = 0
+        self._captured, self._helpers = 0, set(direct_helpers(function).values())
         self._recording = True
         self._flags = self._mask(table.flags)
         last = function.body[-1]
@@ -198,7 +199,9 @@ class Liveness:
         parts = children(node)
         reads, writes = 0, self._mask(scopes.names_bound_by(node))
         if isinstance(node, (*FUNCTIONS, gast.ClassDef)):
-            self._captured |= self._mask(scopes.free_names(node))
+            # A helper reads its own name only while a call by that name is running.
+            own = {node.name} if node in self._helpers else set()
+            self._captured |= self._mask(scopes.free_names(node) - own)
             parts = scopes.evaluated_outside(node)
         elif isinstance(node, COMPREHENSIONS):
             return self._comprehension(node, at_once=not isinstance(node, gast.GeneratorExp)), 0

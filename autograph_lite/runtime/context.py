@@ -112,6 +112,7 @@ class _State(threading.local):
         self.loops: list[LoopTrace] = []
         self.scopes: list[Any] = []  # See `staging/scopes.py`.
         self.recursions: dict[Hashable, Any] = {}  # See `calls/recursion.py`.
+        self.recursions_staged = 0  # Each is a large loop, which an unrolled loop around it would copy.
         self.cleanups: list[Any] = []
         self.raised: dict[int, type] = {}  # For each code that a handler will catch, the class of the exception.
         self.checks: dict[object, Check] = {}

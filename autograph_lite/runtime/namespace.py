@@ -65,6 +65,7 @@ NAMES: dict[str, Any] = {
     "resumes": active.tracing,  # Unlike `tracing`, it stays false under `explain`: a step function needs a backend.
     "suspend": Generator.suspend,
     "calling": Activation.calling,
+    "pause": Activation.pause,
     "result_of": Activation.result_of,
     "cleanup": Cleanup,
     "scope": exceptions.Scope(),

@@ -1,10 +1,12 @@
 """Handlers of staged exceptions see the state as it was at the raise."""
 
+import contextlib
 import dataclasses
 import logging
 import math
 
 from case_oracle import agreement_test, case
+from staging_oracle import refused
 
 LONG = [float((7 * i) % 23 - 11) for i in range(40)]
 SIGNS = (1.5,), (-2.0,), (-20.0,), (0.0,)
@@ -401,6 +403,50 @@ def constructor_raises(xp, x):
     except ValueError:
         span = Interval(x, 0.0)
     return span.high - span.low
+
+
+class Overdrawn(Exception):
+    def __init__(self, missing):
+        Exception.__init__(self, f"{missing} short")
+        self.missing = missing
+
+
+@contextlib.contextmanager
+def nested(depth):
+    depth[0] += 1
+    try:
+        yield
+    finally:
+        depth[0] -= 1
+
+
+@case(*SIGNS)
+def raise_through_a_generator_that_cleans_up(xp, x):
+    depth = [0]
+    try:
+        with nested(depth):
+            if x < 0:
+                raise Overdrawn(-x)
+            depth[0] += 10
+    except Overdrawn as error:
+        return depth[0], error.missing
+    return depth[0], 0.0
+
+
+@contextlib.contextmanager
+def counted(count):
+    yield
+    count[0] += 1
+
+
+@refused(1.0, "where a graph cannot follow")
+def test_raise_skips_the_rest_of_a_generator(xp, x):
+    count = [0]
+    with contextlib.suppress(ValueError):
+        with counted(count):
+            if x < 0:
+                raise ValueError  # here
+    return count[0]
 
 
 test_agrees_with_python = agreement_test(globals())

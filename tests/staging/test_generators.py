@@ -135,4 +135,26 @@ def raises_into_a_handler(xp, values):
     return total
 
 
+def twice(n):
+    yield n
+    yield 2 * n
+
+
+def with_a_tail(n):
+    yield 1
+    if n > 2:
+        yield from twice(n)
+
+
+@case(*COUNTS)
+def generator_without_a_branch_under_a_traced_condition(xp, n):
+    return sum(with_a_tail(n)), sum(a * b for a, b in zip(range(1, n), twice(n)))
+
+
+@case(*COUNTS)
+def membership(xp, n):
+    rest = collatz(n)
+    return 16 in rest, sum(rest)
+
+
 test_agrees_with_python = agreement_test(globals())

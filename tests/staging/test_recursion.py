@@ -30,6 +30,53 @@ def mutual(xp, n):
     return is_even(n), is_odd(n + 2)
 
 
+def reverse(values, low, high):
+    if low < high:
+        values[low], values[high] = values[high], values[low]
+        reverse(values, low + 1, high - 1)
+
+
+@case((MIXED, 4), (MIXED, 0))
+def writes_and_a_closure_inside_a_traced_loop(xp, values, n):
+    values, total = values * 1, 0
+    for end in range(n):
+
+        def scaled(k):
+            return 0 if k == 0 else scaled(k - 1) + end
+
+        total += scaled(end)
+        reverse(values, 0, end)
+    return values, total
+
+
+@case(*COUNTS[:3])
+def jumps_in_a_loop_around_the_call(xp, n):
+    def count(k):
+        total = 1
+        for smaller in range(k):
+            if smaller == 1:
+                continue
+            total += count(smaller)
+            if total > 8:
+                break
+        return total
+
+    return count(n)
+
+
+def test_loop_around_a_recursion_is_not_unrolled():
+    def size(count):
+        def total(xp, n):
+            result = 0
+            for shift in range(count):
+                result += is_even(n + shift)
+            return result
+
+        return len(primitives(jax.make_jaxpr(staged(total))(3)))
+
+    assert size(40) == size(8)
+
+
 def ackermann(m, n):
     if m == 0:
         return n + 1

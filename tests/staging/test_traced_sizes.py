@@ -136,4 +136,10 @@ def statistics(xp, x):
     return xp.average(v, weights=v), xp.isin(x, v), xp.median(m, axis=0), xp.cov(m.T), xp.argmax(m), between, solved
 
 
+@case((X, 3), (X, 11), (X, 12))
+def window_that_is_known_to_reach_the_end(xp, x, i):
+    start = int(i) % 13
+    return x[start : start + 2].sum(), len(x[start : start + 2])
+
+
 test_agrees_with_python = agreement_test(globals())

@@ -27,13 +27,11 @@ def _is_yield(node: Node) -> bool:
 
 
 def can_step(function: Node) -> bool:
-    """Whether each `yield` is a statement outside any `try` and `with`, and some may be skipped or repeated."""
+    """Whether it yields, and each `yield` is a statement outside any `try` and `with`."""
     if type(function) is not gast.FunctionDef:
         return False
     points = can_hold(function.body, _is_yield)
-    if points <= set(function.body) and not any(isinstance(each.value, gast.YieldFrom) for each in points):
-        return False
-    return sum(isinstance(node, _YIELDS) for node in scopes.own_nodes(function.body)) == len(points)
+    return bool(points) and sum(isinstance(node, _YIELDS) for node in scopes.own_nodes(function.body)) == len(points)
 
 
 def rewrite(rewriter: Rewriter, function: Node) -> None:

@@ -221,9 +221,8 @@ def rewrite(rewriter: Rewriter, function: Node) -> None:
     hoisting, machine = _Hoisting(rewriter, function), rewriter.context.fresh("machine")
     helpers = _helpers(body)
     read_by_helpers = frozenset[str]().union(*map(scopes.free_names, helpers))
-    steps = Steps(
-        rewriter, hoisting.block([node for node in body if node not in helpers]), hoisting.points.__contains__
-    )
+    hoisted = hoisting.block([node for node in body if node not in helpers])
+    steps = Steps(rewriter, hoisted, hoisting.points.__contains__, pauses=True)
     steps.live = {point: live | read_by_helpers for point, live in steps.live.items()}
     scope, assigned = scopes.Scope(function), scopes.bound_names(steps.body)
     own = (assigned | set(scope.parameters)) - scope.globals - scope.nonlocals - {each.name for each in helpers}
@@ -235,6 +234,9 @@ def rewrite(rewriter: Rewriter, function: Node) -> None:
         return templates.constant(tuple(mangled(name, rewriter.class_name) for name in sorted(names)), anchor)
 
     def halves(node: Node, label: str, live: Names) -> tuple[list[Node], list[Node]]:
+        if type(node) is gast.Pass:
+            template = f"return ag.pause(machine, '{label}', live)"
+            return rewriter.statements(template, node, machine=machine, live=spelled(live & own, node)), []
         call, is_tail = node.value, isinstance(node, gast.Return)
         parts = {"machine": machine, "label": templates.constant(None if is_tail else label, node), "f": call.func}
         call.func = rewriter.expression(

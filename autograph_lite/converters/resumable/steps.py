@@ -21,7 +21,7 @@ from autograph_lite.analysis import scopes
 from autograph_lite.analysis.suspensions import Names, live_after
 from autograph_lite.converters.rewriter import Rewriter
 from autograph_lite.syntax import templates
-from autograph_lite.syntax.nodes import Node, called_name, margin, place
+from autograph_lite.syntax.nodes import FUNCTIONS, LOOPS, Node, blocks, called_name, margin, place
 
 _INDEXED_LOOP = """
 source = indexed
@@ -31,18 +31,41 @@ while ag.has_item(source, index):
     index += 1
     body
 """
+_PAUSED_LOOP = """
+while True:
+    pass
+    if not test:
+        break
+    body
+"""
 # From a point, its label and what is live after it: the statements that suspend there, and those that resume.
 Halves = Callable[[Node, str, Names], tuple[list[Node], list[Node]]]
 
 
 class Steps:
-    def __init__(self, rewriter: Rewriter, body: list[Node], is_point: Callable[[Node], bool]) -> None:
-        """The points are simple statements, with nothing but `if`, `while` and `for` around them."""
+    def __init__(
+        self, rewriter: Rewriter, body: list[Node], is_point: Callable[[Node], bool], *, pauses: bool = False
+    ) -> None:
+        """The points are simple statements, with nothing but `if`, `while` and `for` around them.
+
+        With `pauses`, a loop around a point gets another at its head, a `pass`, so that a step makes one iteration.
+        """
         self._rewriter, self._is_point = rewriter, is_point
         self.at = rewriter.context.fresh("at")
         self.body = self._without_for(body)
-        self._labels = {node: str(n) for n, node in enumerate(filter(is_point, scopes.own_statements(self.body)), 1)}
+        loops = [node for node in scopes.own_statements(self.body) if pauses and self._can_pause(node)]
+        self._heads = set(map(self._add_head, loops))
+        points = (node for node in scopes.own_statements(self.body) if is_point(node) or node in self._heads)
+        self._labels = {node: str(n) for n, node in enumerate(points, 1)}
         self.live = live_after(self.body, self._labels)
+
+    def _can_pause(self, node: Node) -> bool:
+        return type(node) is gast.While and not node.orelse and any(map(self._is_point, scopes.own_statements([node])))
+
+    def _add_head(self, loop: Node) -> Node:
+        (new,) = self._rewriter.statements(_PAUSED_LOOP, margin(loop), test=loop.test, body=loop.body)
+        loop.test, loop.body = new.test, new.body
+        return loop.body[0]
 
     def _without_for(self, block: list[Node]) -> list[Node]:
         """A `for` that is suspended keeps its place in variables."""
@@ -94,9 +117,25 @@ class Steps:
             suspend, resume = halves(node, self._labels[node], self.live[node])
             template = "if at is None:\n    suspend\nat = None\nresume"
             return self._rewriter.statements(template, margin(node), at=self.at, suspend=suspend, resume=resume)
+        if (head := node.body[0]) in self._heads:
+
+            def pause() -> list[Node]:
+                return halves(head, self._labels[head], self.live[head])[0]
+
+            body = _continuing_by(self.lowered(node.body, halves), pause) + pause()
+            once = self._rewriter.context.fresh("once")  # It is still a loop, for the sake of `break`.
+            return self._rewriter.statements("for once in (None,):\n    body", margin(node), once=once, body=body)
         node.test = self._test("test if at is None else at in labels", node.test, node.body, test=node.test)
         node.body, node.orelse = self.lowered(node.body, halves), self.lowered(node.orelse, halves)
         return [node]
+
+
+def _continuing_by(block: list[Node], pause: Callable[[], list[Node]]) -> list[Node]:
+    """The body of a loop, with these statements in place of each `continue`."""
+    for node in block:
+        for inner in [node.orelse] if isinstance(node, LOOPS) else [] if isinstance(node, FUNCTIONS) else blocks(node):
+            inner[:] = _continuing_by(inner, pause)
+    return [each for node in block for each in (pause() if type(node) is gast.Continue else [node])]
 
 
 def can_hold(block: list[Node], is_point: Callable[[Node], bool]) -> set[Node]:

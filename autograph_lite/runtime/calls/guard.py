@@ -7,7 +7,7 @@ import copy
 import functools
 import math
 from collections.abc import Callable
-from types import BuiltinFunctionType, FunctionType, MethodType, ModuleType
+from types import BuiltinFunctionType, FunctionType, MethodType, ModuleType, WrapperDescriptorType
 from typing import Any
 
 from autograph_lite.frameworks.active import PLAIN_TYPES, array_backend, tracing
@@ -106,6 +106,9 @@ def _exposed(function: Any, arguments: tuple[Any, ...], keywords: dict[str, Any]
         values = list(arguments[: 1 + (function is not next)])
     elif issubclass(type(function), type) and (hooks.is_record_class(function) or _is_plain_exception(function)):
         return []
+    elif type(function) is WrapperDescriptorType and _is_plain_exception(function.__objclass__):
+        if function.__name__ == "__init__":
+            return []
     if type(function) is BuiltinFunctionType and issubclass(type(owner), _CONTAINERS):
         values = list(arguments[: _STORED_FROM.get(function.__name__, len(arguments))])
         return list(filter(is_stand_in, values))

@@ -17,7 +17,7 @@ from autograph_lite.runtime.containers.buffers import Buffer
 from autograph_lite.runtime.containers.growing import Buffered, Items, for_each
 from autograph_lite.runtime.containers.layouts import is_plain
 from autograph_lite.runtime.heap import merged_containers
-from autograph_lite.runtime.operators import capacities
+from autograph_lite.runtime.operators import capacities, integers
 from autograph_lite.runtime.operators.arithmetic import as_integer, binary
 from autograph_lite.runtime.operators.branches import all_of, if_exp, if_stmt, not_, python_bool, truth
 from autograph_lite.runtime.operators.comparisons import compare
@@ -398,7 +398,7 @@ def _is_count(value: object) -> bool:
 def _integer(backend: Backend, index: Any, kind: type) -> Any:
     if not backend.is_traced(index):
         return operator.index(index)
-    of = backend.type_of(index)
+    of = backend.type_of(index := integers.as_index(backend, index))
     if of.shape or of.kind not in ("int", "bool"):
         raise TypeError(f"{kind.__name__} indices must be integers or slices, not {dtypes.describe_type(of)}")
     if of.kind == "bool":

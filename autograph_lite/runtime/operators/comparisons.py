@@ -7,6 +7,7 @@ import enum
 import functools
 import operator
 from collections.abc import Callable, Sequence
+from types import GeneratorType
 from typing import Any
 
 from autograph_lite.conversion.frames import refusal
@@ -17,8 +18,8 @@ from autograph_lite.runtime.heap import merged_containers
 from autograph_lite.runtime.operators import integers, sizes
 from autograph_lite.runtime.operators.arithmetic import elementwise
 from autograph_lite.runtime.operators.branches import Thunk, all_of, and_, backend_of, not_, python_bool, truth
-from autograph_lite.runtime.operators.iterators import TracedRange, is_traced_range
-from autograph_lite.runtime.operators.special_methods import class_attribute, is_builtin, special_method
+from autograph_lite.runtime.operators.iterators import TracedIterator, TracedRange, is_traced_range
+from autograph_lite.runtime.operators.special_methods import class_attribute, converted, is_builtin, special_method
 from autograph_lite.runtime.staging import diagnosis
 from autograph_lite.runtime.staging.branch import stage_if
 from autograph_lite.runtime.values import aliases, dtypes, facts
@@ -248,6 +249,8 @@ def _contains(container: Any, item: Any) -> Any:
         return python_bool(
             truth(backend.apply("any", backend.apply("equal", dtypes.graph_constant(backend, container), item)))
         )
+    if isinstance(container, (GeneratorType, TracedIterator)) and tracing():
+        return converted(any)(converted(map)(lambda member: _equal(Tree(member), Tree(item)), container))
     if method := special_method(container, "__contains__"):
         return python_bool(truth(method(item)))
     base = next((base for base in _COLLECTIONS if issubclass(type(container), base)), None)

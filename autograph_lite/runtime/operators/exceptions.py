@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 import contextlib
 import dis
 import inspect
@@ -22,6 +23,7 @@ from autograph_lite.runtime.staging import diagnosis, resizing
 from autograph_lite.runtime.staging.attempts import Suppression
 from autograph_lite.runtime.staging.cleanups import Cleanup
 from autograph_lite.runtime.staging.handlers import Catching, ExceptionTypes, in_frames, types_in
+from autograph_lite.syntax.source import NoSource, find_definition
 
 ON_ENTRY: list[Callable[[FrameType, int], None]] = []  # `calls/recursion.py` puts its function here.
 
@@ -145,13 +147,29 @@ def _sees_errors(manager: Any) -> bool:
     """Whether the user's code in it can tell that an exception ends its block."""
     if type(manager) is contextlib._GeneratorContextManager:
         frame = vars(manager)["gen"].gi_frame
-        return frame is not None and runtime_of(frame.f_code, frame.f_globals) is not None
+        if frame is None or runtime_of(frame.f_code, frame.f_globals) is None:
+            return False
+        try:
+            return not _only_cleans_up(find_definition(original_code(frame.f_code), frame.f_globals).node)
+        except NoSource:
+            return True
     if leave := special_method(manager, "__exit__"):
         code = original_code(leave.__code__)
         names = code.co_varnames[1 : code.co_argcount + bool(code.co_flags & inspect.CO_VARARGS)]
         used = [each.argval for each in dis.get_instructions(code) if "FAST" in each.opname or "CELL" in each.opname]
         return any(name in (each if type(each) is tuple else (each,)) for each in used for name in names)
     return type(manager) is contextlib.ExitStack
+
+
+def _only_cleans_up(node: Any) -> bool:
+    """Whether all that follows the `yield` in this function, or in this `try`, is `finally` blocks."""
+    *before, last = node.body
+    if any(isinstance(part, (ast.Yield, ast.YieldFrom)) for statement in before for part in ast.walk(statement)):
+        return False
+    if type(last) is ast.Try:
+        has_jump = any(type(part) is ast.Return for statement in last.finalbody for part in ast.walk(statement))
+        return not (last.handlers or has_jump) and _only_cleans_up(last)
+    return type(last) is ast.Expr and type(last.value) is ast.Yield
 
 
 def _suppressed_by(manager: object) -> ExceptionTypes:

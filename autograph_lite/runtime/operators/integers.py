@@ -6,6 +6,7 @@ import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from autograph_lite.conversion.frames import refusal
 from autograph_lite.frameworks.backend import Backend, Narrowing
 from autograph_lite.runtime.context import Condition, note_range_check, request_unrolling, state
 from autograph_lite.runtime.staging import checks
@@ -146,6 +147,19 @@ def _needs_check(number: object, low: int, high: int) -> bool:
 
 
 Narrowing.needs_check = staticmethod(_needs_check)
+
+
+def as_index(backend: Backend, value: Any) -> Any:
+    """`value` where only an integer will do. It may be Python's `int` on some paths and a float on others."""
+    kinds = facts_of(value).python_types
+    if not (backend.is_traced(value) and int in kinds and backend.type_of(value).kind == "float"):
+        return value
+    if part := integer_part(value):
+        error = TypeError("'float' object cannot be interpreted as an integer")
+        checks.fail_if(backend, backend.apply("logical_not", part.is_integer), error)
+        return part.value
+    cause = "This index is an `int` on some paths and a float on others, and the graph holds it as a float"
+    raise refusal(cause, "Write int() around it, or keep the integers in a list of their own.")
 
 
 def must_split(backend: Backend, value: object, other: object) -> bool:

@@ -1,4 +1,4 @@
-"""A recursion as one graph loop over a stack of frames. An iteration runs a function to its next call or return."""
+"""A recursion as one graph loop over a stack of frames. An iteration runs to the next call, loop or return."""
 
 from __future__ import annotations
 
@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 from autograph_lite.frameworks.backend import Backend
 from autograph_lite.runtime.containers.buffers import Buffer
+from autograph_lite.runtime.containers.layouts import Layout
 from autograph_lite.runtime.context import Restart, state
 from autograph_lite.runtime.heap import merged_containers
 from autograph_lite.runtime.heap.holders import cell_value
@@ -22,6 +23,7 @@ from autograph_lite.runtime.staging.emit_loop import Schedule
 from autograph_lite.runtime.staging.loop import stage_loop
 from autograph_lite.runtime.staging.loop_variables import Variables
 from autograph_lite.runtime.staging.merging import select
+from autograph_lite.runtime.values import stand_ins
 from autograph_lite.runtime.values.aliases import has_axes
 from autograph_lite.runtime.values.forms import UNUSED, Unset
 from autograph_lite.runtime.values.stand_ins import is_stand_in
@@ -81,6 +83,12 @@ class Activation(Reachable):
 
         return call
 
+    def pause(self, label: str, live: tuple[str, ...]) -> Any:
+        """End the step at the head of a loop. The same frame goes on next."""
+        machine, (point, cells) = self._machine, self._where()
+        rest = machine.frame(point._replace(label=label), {name: cells[name] for name in live})
+        return machine.order(None, machine.suspended(rest, None), None)
+
     def result_of(self) -> Any:
         return self._machine.result()
 
@@ -108,7 +116,10 @@ class _Machine(Reachable):
         for name in set(parameters) - set(passed_on):
             if is_numeric(value := cell_value(cells[name])) and not has_axes(value):
                 self._books.varying.add((key, name))
-        point = _Point(key, step, frozenset(bind.__code__.co_freevars), None, (), ())
+        outer = frozenset(bind.__code__.co_freevars)
+        # The point outlives this call, so it must not hold the arguments, which no write would reach there.
+        closure = tuple(cell if name in outer else CellType() for name, cell in cells.items())
+        point = _Point(key, FunctionType(step.__code__, step.__globals__, closure=closure), outer, None, (), ())
         return self.frame(point, {name: cells[name] for name in parameters})
 
     def frame(self, point: _Point, cells: dict[str, CellType]) -> Any:
@@ -167,7 +178,8 @@ def run(backend: Backend, binder: Binder, function: Any, arguments: tuple[Any, .
     owner = [function.__self__] if type(function) is MethodType else []
     machine = _Machine(backend, binder, [*owner, *arguments, *keywords.values()])
     machine.function = function  # Each branch must reach what the steps can change through cells and globals.
-    books, stack = machine._books, Buffer.of(backend, [])
+    state.recursions_staged += 1
+    books, stack = machine._books, Buffer(Layout(backend, Unset(), stand_ins.capacity()), 0, 0, ())
     task = machine.entry(function, arguments, keywords)
     result: Any  # What the last function to return has returned.
     waiting: Any  # The frame that goes on the stack.

@@ -10,9 +10,10 @@ from typing import Any
 from autograph_lite.conversion.frames import refusal
 from autograph_lite.frameworks.active import array_backend, tracer_backend
 from autograph_lite.frameworks.backend import Backend
-from autograph_lite.runtime.context import note_range_check, state
+from autograph_lite.runtime.context import note_range_check, staged_region, state
 from autograph_lite.runtime.heap import array_writes, hooks
 from autograph_lite.runtime.heap.reachability import Reachable
+from autograph_lite.runtime.operators import integers
 from autograph_lite.runtime.operators.arithmetic import distance, refuse_lost_mask
 from autograph_lite.runtime.operators.branches import Thunk
 from autograph_lite.runtime.operators.indexing import masks
@@ -96,8 +97,19 @@ class ArrayItems(Reachable):
         return (
             any(map(is_stand_in, parts))
             or masks.has_mask(backend, parts)
-            or any(self._width(parts[at], at) is None for at in slices)
+            or any(self._width(parts[at], at) is None or self._is_cut_short(parts, at) for at in slices)
         )
+
+    def _is_cut_short(self, parts: tuple[Any, ...], position: int) -> bool:
+        """Whether a window's start is known to come too near the end, as that of a last batch does.
+
+        A window that a branch may guard, or whose start could be anything, stays plain and is checked.
+        """
+        known, region, shape = facts_of(parts[position].start), staged_region(), self.array.shape
+        if not known.range or known.is_static or (region and region.choice):
+            return False
+        size, width = shape[axes_of(parts, len(shape))[position]], self._width(parts[position], position)
+        return type(size) is int and bool(width) and size - (width or 0) < known.range.high <= 2 * size
 
     def _width(self, part: slice, position: int) -> int | None:
         """The size of a slice whose start is traced, if that is constant."""
@@ -109,7 +121,8 @@ class ArrayItems(Reachable):
 
     def _checked(self, backend: Backend, index: object) -> Any:
         """`index` for the backend. NumPy raises where it is out of range, and a graph would clamp it."""
-        parts, is_numpys = _parts(index), facts_of(self.array).is_numpy
+        parts = tuple(integers.as_index(backend, part) for part in _parts(index))
+        is_numpys = facts_of(self.array).is_numpy
         for part, axis in zip(parts, axes_of(parts, len(self.array.shape)) if is_numpys else parts, strict=True):
             if not backend.is_traced(part):
                 if is_numpys and type(part) is int and not -self.array.shape[axis] <= part < self.array.shape[axis]:

@@ -11,7 +11,7 @@ from autograph_lite.frameworks.active import tracer_backend
 from autograph_lite.frameworks.backend import Backend
 from autograph_lite.runtime.context import state
 from autograph_lite.runtime.heap import hooks, merged_containers
-from autograph_lite.runtime.operators import updates
+from autograph_lite.runtime.operators import integers, updates
 from autograph_lite.runtime.operators.arithmetic import as_integer
 from autograph_lite.runtime.operators.branches import truth
 from autograph_lite.runtime.operators.comparisons import compare, is_hashed_by_parts
@@ -179,7 +179,7 @@ def _tracing(index: object) -> Backend | None:
 
 
 def _position(backend: Backend, container: Any, index: Any) -> Any:
-    name, size = type(container).__name__, len(container)
+    name, size, index = type(container).__name__, len(container), integers.as_index(backend, index)
     of = backend.type_of(index) if backend.is_traced(index) else None
     if of is None or of.shape or of.kind not in ("int", "bool"):
         raise TypeError(f"{name} indices must be integers or slices, not {dtypes.describe_type(of) if of else 'tuple'}")

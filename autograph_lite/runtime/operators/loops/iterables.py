@@ -16,7 +16,7 @@ from autograph_lite.frameworks.backend import Backend
 from autograph_lite.runtime.context import Restart, staged_region, state
 from autograph_lite.runtime.heap import views
 from autograph_lite.runtime.heap.code_facts import facts_about
-from autograph_lite.runtime.operators import capacities
+from autograph_lite.runtime.operators import capacities, integers
 from autograph_lite.runtime.operators.iterators import (
     PlainRows,
     Rows,
@@ -56,7 +56,7 @@ def count(*arguments: Any, **keywords: Any) -> Any:
 def _integer(backend: Backend, value: Any) -> Any:
     if not backend.is_traced(value):
         return operator.index(value)
-    of = backend.type_of(value)
+    of = backend.type_of(value := integers.as_index(backend, value))
     if of.kind not in ("int", "bool") or of.shape:
         raise TypeError(f"a traced {describe_type(of)} cannot be interpreted as an integer")
     integer = backend.cast(value, backend.type_of(0)._replace(extra=of.extra))

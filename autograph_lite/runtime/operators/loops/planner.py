@@ -302,7 +302,8 @@ class StagedFor(_StagedLoop):
         if self._options.unroll is not None:
             return not self._options.unroll and length > 0
         is_long = length > SHORT or (length > 3 and length * state.unrolled > SHORT_NEST)
-        is_long |= length > 3 and bool(state.widened)  # A use of a growing container may be a loop of its own.
+        # A use of a growing container may be a loop of its own, and a recursion is one.
+        is_long |= length > 3 and bool(state.widened or state.recursions_staged)
         return is_long and (length > MOST_UNROLLED or call_site() not in state.unrolled_sites)
 
     def _unroll_iterator(self, iterator: Any, go: Any, sequence: Sequence | None, bound: int | None) -> bool:

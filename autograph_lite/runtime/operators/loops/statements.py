@@ -127,6 +127,7 @@ def for_stmt(
         if backend is None and (stop or chosen.unroll is False):
             backend = known_backend((body,), chosen)
         go, iterations, branch, is_optional = True, 0, state.last_branch, False
+        recursions = state.recursions_staged
         while backend is None:
             item = next(iterator, _END)
             if item is _END:
@@ -146,6 +147,9 @@ def for_stmt(
             elif backend is None and state.scopes and min(iterations, len(raises := state.scopes[-1].checkpoints)) > 1:
                 if iterables.can_step(iterator):  # A handled exception may end it, like a traced `break`.
                     backend = raises[-1].region.backend
+            elif backend is None and state.recursions_staged > recursions and not is_shared:
+                if is_optional := chosen.unroll is None and _length(iterator) > 3:
+                    backend = tracing_backend()
             elif backend is None and iterations == 1 and state.last_branch is not branch and not is_shared:
                 if is_optional := chosen.unroll is None and _length(iterator) > MOST_UNROLLED:
                     (backend,) = state.last_branch or (None,)

@@ -220,6 +220,18 @@ class Backend:
         """
         raise _lacking(self, "check", "stage a failure")
 
+    def waiting_check(self, code: Any) -> Any:
+        """A check with this code will be emitted later. Returns `code`, or a cheaper one, as `check` does.
+
+        Define it where a check costs much, and nothing else fails in a graph that runs on after a failure. The
+        checks of a function are then gathered into one.
+        """
+        return code
+
+    def may_have_effects(self, function: Any) -> bool:
+        """Whether this function of the framework's may print or call back, so that no check may wait past it."""
+        return self.is_transformation(function)
+
     def print(self, enabled: Any, values: list[Any], show: Callable[[Sequence[Any] | None], str], file: Any) -> None:
         """Make the graph write ``show(values)`` if `enabled` is true. A `file` of None is the standard output."""
         raise _lacking(self, "print", "stage a print")
@@ -306,6 +318,10 @@ def require_loops(backend: Backend) -> None:
 
 def has_checks(backend: Backend) -> bool:
     return type(backend).check is not Backend.check
+
+
+def gathers_checks(backend: Backend) -> bool:
+    return type(backend).waiting_check is not Backend.waiting_check
 
 
 def has_while_loop(backend: Backend) -> bool:

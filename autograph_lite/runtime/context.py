@@ -47,6 +47,11 @@ class Region:
         self.is_guard = False  # Whether anything inside is guarded by the condition.
         self.failure = Failure()
         self.outer_failures: list[Failure] = []  # For each scope that is open in it, what was pending before it.
+        self.has_passed: Condition = True  # For a root: whether the checks that it has emitted have all passed.
+        self.cheaper_code: tuple[Any, Any] = (
+            0,
+            0,
+        )  # For a root: the code of a check that waits, and one to guard with.
         self.is_old: Callable[[object], bool] = lambda value: False  # Whether an object was made before the region.
         # For each array that a write has superseded: its successor, itself, and the array that was written.
         self.superseded: list[tuple[Any, Any, Any]] = []
@@ -62,8 +67,9 @@ class Region:
             if region._condition is not True:
                 region.is_guard = True
                 terms.append(region._condition if region._holds else apply("logical_not", region._condition))
-            pending = (*region.outer_failures, region.failure)
-            terms += [apply("equal", failure.code, 0) for failure in pending if failure.is_possible]
+            waiting, cheaper = region.cheaper_code
+            codes = [failure.code for failure in (*region.outer_failures, region.failure) if failure.is_possible]
+            terms += [region.has_passed, *(apply("equal", cheaper if code is waiting else code, 0) for code in codes)]
             region = region.parent
         return conjunction(self.backend, *terms)
 
@@ -96,6 +102,7 @@ class _State(threading.local):
     def __init__(self) -> None:
         self.depth = 0  # How many converted functions are running their staged bodies.
         self.contexts: list[contextlib.ExitStack | None] = []  # For each of them, what the backends put around it.
+        self.traces: list[dict[Backend, Hashable]] = []  # For each of them, the traces in which its checks may wait.
         self.entries: list[Any] = []  # For each of them that unconverted code has called, what that passed in.
         self.activations: list[tuple[FrameType, int]] = []  # Those under a trace, each with its `staged_depth`.
         self.is_priming = False  # Whether a generator is being started only to reach its step function.
@@ -116,6 +123,7 @@ class _State(threading.local):
         self.cleanups: list[Any] = []
         self.raised: dict[int, type] = {}  # For each code that a handler will catch, the class of the exception.
         self.checks: dict[object, Check] = {}
+        self.has_waiting_check = False  # Whether a root may hold a failure that is yet to be tested.
         self.deferred: dict[int, Any] = {}
         self.merged: dict[int, Any] = {}
         self.stand_ins: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()  # The live ones.

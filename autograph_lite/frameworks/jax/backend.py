@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import os
 import re
@@ -107,6 +108,9 @@ class JaxBackend(Backend):
     def current_trace(self) -> Any:
         return core.get_opaque_trace_state()
 
+    def staging(self) -> contextlib.AbstractContextManager[Any]:
+        return callbacks.noting_prints()
+
     def is_tracing_error(self, error: BaseException) -> bool:
         if isinstance(error, jax.errors.UnexpectedTracerError) or _is_flaxs_trace_error(error):
             return True
@@ -175,6 +179,12 @@ class JaxBackend(Backend):
 
     def check(self, code: Any, checks: list[Check]) -> Any:
         return callbacks.check(code, checks)
+
+    def waiting_check(self, code: Any) -> Any:
+        return callbacks.in_any_lane(code)
+
+    def may_have_effects(self, function: Any) -> bool:
+        return self.is_transformation(function) or callbacks.calls_back(function)
 
     def print(self, enabled: Any, values: list[Any], show: Callable[[Sequence[Any] | None], str], file: Any) -> None:
         callbacks.print_(enabled, values, show, file)

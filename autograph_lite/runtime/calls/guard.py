@@ -16,6 +16,7 @@ from autograph_lite.runtime.heap import hooks
 from autograph_lite.runtime.heap.escapes import Exposed, knows_stand_ins
 from autograph_lite.runtime.library import attributes, registry
 from autograph_lite.runtime.operators.special_methods import converted
+from autograph_lite.runtime.staging import checks
 from autograph_lite.runtime.values.stand_ins import StandIn, answer, is_stand_in, narrowed
 
 # These read their caller's frame, so nothing may come between.
@@ -43,6 +44,8 @@ def guarded(function: Any, form: Callable[..., Any]) -> Callable[..., Any]:
     """Arguments are evaluated after the callee is chosen, so it cannot be known yet whether one is a stand-in."""
 
     def call(*arguments: Any, **keywords: Any) -> Any:
+        if state.has_waiting_check:
+            checks.before_call(function)
         if not state.stand_ins:
             return form(*arguments, **keywords)
         arguments = tuple(map(narrowed, arguments))

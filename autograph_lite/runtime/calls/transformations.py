@@ -72,8 +72,10 @@ def _stable(original: FunctionType, new: FunctionType) -> FunctionType:
 
 
 def _on_this_path(backend: Backend, function: Any) -> Any:
-    """Inside a staged branch, the function's own checks and loops must know the condition that leads to it."""
-    if type(function) not in (FunctionType, MethodType, functools.partial) or not staged_region():
+    """In a staged branch or after a check, the function's own checks and loops must know the path that leads to it."""
+    if type(function) not in (FunctionType, MethodType, functools.partial):
+        return function
+    if not (staged_region() or (state.has_waiting_check and current_region(backend).path() is not True)):
         return function
     parent = current_region(backend)
 

@@ -78,6 +78,14 @@ def before_call(function: Any) -> None:
         before_unconverted_code()
 
 
+def may_do_anything(function: Any) -> bool:
+    """Whether this function, which is not converted, is more than a builtin or an operation on arrays."""
+    owner = function.__self__ if type(function) is BuiltinFunctionType or type(function) is MethodType else None
+    is_builtin_method = type(function) is BuiltinFunctionType and owner is not None and type(owner) is not ModuleType
+    is_exception = issubclass(type(function), type) and issubclass(function, BaseException)
+    return not (is_builtin_method or is_exception or array_backend(owner) or is_numpy(owner) or _only_reads(function))
+
+
 def before_unconverted_code() -> None:
     """Code is about to run that reports no stores, and that may write past an array's read-only flag."""
     barrier.suspend()

@@ -19,7 +19,7 @@ from autograph_lite.frameworks.active import active_backends, tracing
 from autograph_lite.runtime.context import Restart, Retry, staged_depth, state
 from autograph_lite.runtime.heap import escapes, hooks, merged_containers
 from autograph_lite.runtime.operators.special_methods import special_method
-from autograph_lite.runtime.staging import diagnosis, resizing
+from autograph_lite.runtime.staging import checks, diagnosis, resizing
 from autograph_lite.runtime.staging.attempts import Suppression
 from autograph_lite.runtime.staging.cleanups import Cleanup
 from autograph_lite.runtime.staging.handlers import Catching, ExceptionTypes, in_frames, types_in
@@ -205,10 +205,10 @@ class Scope:
         if state.activations and (depth := staged_depth()):
             ON_ENTRY[0](frame, depth)
         contexts = None
-        for backend in active_backends():
-            if backend.tracing():
-                contexts = contexts or contextlib.ExitStack()
-                contexts.enter_context(backend.staging())
+        backends = [backend for backend in active_backends() if backend.tracing()]
+        for backend in backends:
+            contexts = contexts or contextlib.ExitStack()
+            contexts.enter_context(backend.staging())
         state.entries.append(escapes.entry() if contexts else None)
         if contexts and not state.depth:
             own = next(converted_frames(), None)
@@ -216,24 +216,17 @@ class Scope:
             state.checks_are_on = not runtime or runtime.options.checks
         if contexts:
             state.activations.append((frame, staged_depth()))
+        checks.on_entry(backends)
         state.contexts.append(contexts)
         state.depth += 1
 
     def __exit__(self, kind: Any, error: BaseException | None, traceback: TracebackType | None) -> None:
         entry = state.entries.pop()
         try:
-            hooks.on_exit(error is not None)
-            if error is None:
-                if entry:
-                    entry.leave()
-                if state.widened:
-                    resizing.refuse_stale_changes()
-                if state.merged:
-                    merged_containers.verify()
-            elif explanation := diagnosis.explained(error):
-                raise explanation from error
-            elif state.depth == 1 or kind is not RecursionError:  # At each of its many levels, this is quadratic.
-                diagnosis.hide_runtime(error)
+            try:
+                _leave(entry, error)
+            finally:
+                checks.on_exit(entry is not None)
         finally:
             state.depth -= 1
             if entry:  # A framework may have called it on some paths only.
@@ -243,6 +236,21 @@ class Scope:
             if contexts := state.contexts.pop():
                 state.activations.pop()
                 contexts.__exit__(kind, error, traceback)
+
+
+def _leave(entry: escapes.Entry | None, error: BaseException | None) -> None:
+    hooks.on_exit(error is not None)
+    if error is None:
+        if entry:
+            entry.leave()
+        if state.widened:
+            resizing.refuse_stale_changes()
+        if state.merged:
+            merged_containers.verify()
+    elif explanation := diagnosis.explained(error):
+        raise explanation from error
+    elif state.depth == 1 or type(error) is not RecursionError:  # At each of its many levels, this is quadratic.
+        diagnosis.hide_runtime(error)
 
 
 def scoped(body: Callable[[], Any]) -> Any:

@@ -2,6 +2,9 @@
 
 A `Failure` is carried out of each branch and loop like any other value, and tested once, outside them all.
 That works where both arms run, as under `vmap`, and where a framework deletes a branch whose results are unused.
+
+Where a backend asks for it, the failures of the top level wait too, and become one check. They are tested before
+anything that the path condition cannot guard: unconverted code, whether it is called or returned to.
 """
 
 from __future__ import annotations
@@ -13,8 +16,9 @@ from typing import Any
 from autograph_lite.conversion.frames import converted_frames, user_location
 from autograph_lite.conversion.marks import runtime_of
 from autograph_lite.errors import Location
-from autograph_lite.frameworks.backend import Backend, Check, Guard, has_checks
-from autograph_lite.runtime.context import Condition, Failure, Region, current_region, entered, state
+from autograph_lite.frameworks.backend import Backend, Check, Guard, gathers_checks, has_checks
+from autograph_lite.runtime.context import Condition, Failure, Region, conjunction, current_region, entered, state
+from autograph_lite.runtime.heap import hooks
 from autograph_lite.runtime.staging import scopes
 from autograph_lite.runtime.staging.deferred_text import Message, formatted, shown
 from autograph_lite.runtime.staging.diagnosis import last_converted_entry
@@ -90,8 +94,13 @@ def earliest(backend: Backend, earlier: Failure, later: Failure) -> Failure:
         return earlier if earlier.code else later
     if not later.is_possible:
         return earlier
+    has_failed = backend.apply("not_equal", earlier.code, 0)
+    in_both = earlier.shown.keys() & later.shown.keys()
+    if not (earlier.errors or later.errors or any(earlier.shown[code] for code in in_both)):
+        # There are no values to choose between. `select` would take time for every check so far.
+        return Failure(backend.apply("where", has_failed, earlier.code, later.code), {**earlier.shown, **later.shown})
     first, second = aligned(earlier, later)
-    failure: Failure = select(backend, backend.apply("not_equal", earlier.code, 0), first, second, "")
+    failure: Failure = select(backend, has_failed, first, second, "")
     return failure
 
 
@@ -105,18 +114,65 @@ def record(region: Region, failure: Failure) -> None:
         region.failure = earliest(backend, region.failure, failure)
         scopes.checkpoint(region, around)
         return
-    if (region.is_root and not region.outer_failures) or backend.stops_at_checks:
-        code, known = (
-            _only_if(backend, region.path(), failure).code,
-            {each.code: each for each in state.checks.values()},
-        )
-        cheaper = backend.check(
-            code, [known[key]._replace(values=list(values)) for key, values in failure.shown.items()]
-        )
-        if backend.stops_at_checks:
-            return
-        failure = Failure(code if cheaper is None else cheaper)
-    region.failure = earliest(backend, region.failure, failure)
+    if backend.stops_at_checks:
+        _emit(backend, _only_if(backend, region.path(), failure))
+    elif not region.is_root or region.outer_failures:
+        region.failure = earliest(backend, region.failure, failure)
+    else:
+        on_path = _only_if(backend, region.parent.path() if region.parent else True, failure)
+        region.failure = earliest(backend, region.failure, on_path)
+        if state.traces and state.traces[-1].get(backend, UNUSED) == region.trace:
+            region.cheaper_code = region.failure.code, backend.waiting_check(region.failure.code)
+            state.has_waiting_check = True
+        else:
+            emit_waiting(region)
+
+
+def emit_waiting(region: Region) -> None:
+    """Emit the check of all that has failed at the top level, outside any `try`, since the last one."""
+    backend, outer = region.backend, region.outer_failures
+    failure = outer[0] if outer else region.failure
+    if not failure.is_possible:
+        return
+    if outer:
+        outer[0] = Failure()
+    else:
+        region.failure = Failure()
+    code = _emit(backend, _only_if(backend, region.has_passed, failure))
+    region.has_passed = conjunction(backend, region.has_passed, backend.apply("equal", code, 0))
+
+
+def _emit(backend: Backend, failure: Failure) -> Any:
+    """Returns the code to guard later work with."""
+    known = {each.code: each for each in state.checks.values()}
+    cases = [known[code]._replace(values=list(values)) for code, values in failure.shown.items()]
+    cheaper = backend.check(failure.code, cases)
+    return failure.code if cheaper is None else cheaper
+
+
+def _waiting_roots() -> list[Region]:
+    """Those into which a check can be emitted from here."""
+    roots = (region for region in state.regions if region.is_root and gathers_checks(region.backend))
+    return [region for region in roots if region.trace == region.backend.current_trace()]
+
+
+def before_call(function: Any) -> None:
+    """This function, which is not converted, is being called."""
+    for region in _waiting_roots():
+        if hooks.may_do_anything(function) or region.backend.may_have_effects(function):
+            emit_waiting(region)
+
+
+def on_entry(backends: Sequence[Backend]) -> None:
+    """A converted function has started while these backends are tracing."""
+    state.traces.append({backend: backend.current_trace() for backend in backends if gathers_checks(backend)})
+
+
+def on_exit(has_unconverted_caller: bool) -> None:
+    traces = state.traces.pop()
+    if state.has_waiting_check and (has_unconverted_caller or state.traces[-1:] != [traces]):
+        for region in _waiting_roots():
+            emit_waiting(region)
 
 
 def _only_if(backend: Backend, condition: Condition, failure: Failure) -> Failure:

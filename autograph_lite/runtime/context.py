@@ -56,6 +56,10 @@ class Region:
         # For each array that a write has superseded: its successor, itself, and the array that was written.
         self.superseded: list[tuple[Any, Any, Any]] = []
 
+    def guards(self) -> list[tuple[Condition, bool]]:
+        """Its own condition, if that is traced, with the truth that it has in here."""
+        return [] if self._condition is True else [(self._condition, self._holds)]
+
     def path(self) -> Condition:
         """Whether the Python program would be here, and not yet have raised. True, or a traced boolean.
 
@@ -141,6 +145,8 @@ class _State(threading.local):
         self.loop_types: Any = None
         self.handed_over: dict[Hashable, Backend] = {}  # The loops that began in Python and went on in a graph.
         self.unrolled_sites: set[Hashable] = set()  # The loops that could not be graph loops.
+        self.axes: list[Any] = []  # The graph loops around here that Python could have made. See `values/recipes.py`.
+        self.copies = 1  # The product of the lengths of those that it does make.
         self.unrolled = 1  # The product of the lengths of the unrolled loops around here.
 
 
@@ -214,6 +220,10 @@ class Retry(Exception):
     """Asks the planner to unroll a loop. It is raised only inside one that can be, so no user ever sees it."""
 
 
+class KeptInPython(Retry):
+    """Gives up the innermost graph loop that Python could make by itself, and says why."""
+
+
 class Restart(BaseException):
     """Has a staged branch or loop rolled back, and traced again after `prepare`, as when a list must become a buffer.
 
@@ -251,6 +261,10 @@ def request_unrolling() -> None:
     """Give up a graph loop that need not be one, because concrete values would act differently here."""
     if any(loop.can_unroll for loop in state.loops):
         raise Retry
+
+
+def keep_in_python(reason: str) -> Exception:
+    return advising(Cure.NONE, KeptInPython(reason))  # No other loop on its way out should try again.
 
 
 def note_range_check(is_static: bool) -> None:

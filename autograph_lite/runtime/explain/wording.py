@@ -63,6 +63,7 @@ def _remark(group: collections.Counter[Note]) -> Remark:
         text = f"unrolled {_counted(*iterations, 'time')}"
     else:
         text = f"ran in Python, {_counted(*iterations, 'iteration')}" if operator in _LOOPS else "ran in Python"
+    text += f"; {note.emitted}" if note.emitted else ""
     if note.error:
         so_far = f"{text}, until " if iterations[1] else ""
         kind, text = "failed", f"{so_far}{note.error} was raised"
@@ -79,8 +80,7 @@ def _staged(note: Note) -> str:
         text = "staged as a loop"
     else:
         text = f"staged as a loop of {'up to ' * note.stops}{_counted(note.length, note.length, 'iteration')}"
-    text += ", carrying " + ", ".join(f"{label}: {of}" for label, of in note.staged) if note.staged else ""
-    return f"{text}; {note.emitted}" if note.emitted else text
+    return text + (", carrying " + ", ".join(f"{label}: {of}" for label, of in note.staged) if note.staged else "")
 
 
 def _counted(fewest: int, most: int, noun: str) -> str:

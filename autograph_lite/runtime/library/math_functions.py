@@ -3,18 +3,19 @@
 from __future__ import annotations
 
 import functools
+import itertools
 import math
 from collections.abc import Callable
 from typing import Any
 
 from autograph_lite.frameworks.backend import Backend
-from autograph_lite.runtime.context import request_unrolling
+from autograph_lite.runtime.context import request_unrolling, state
 from autograph_lite.runtime.library.numbers import Traced, as_number, traced_form
 from autograph_lite.runtime.operators import integers
 from autograph_lite.runtime.operators.arithmetic import binary, unary
 from autograph_lite.runtime.operators.loops.iterables import iterable
-from autograph_lite.runtime.staging import checks
-from autograph_lite.runtime.values import dtypes, intervals
+from autograph_lite.runtime.staging import checks, tables
+from autograph_lite.runtime.values import dtypes, intervals, recipes
 from autograph_lite.runtime.values.facts import are_static, facts_of
 from autograph_lite.runtime.values.intervals import Interval
 from autograph_lite.runtime.values.trees import backend_within
@@ -196,6 +197,9 @@ def _over_iterables(builtin: Callable[..., Any], traced: Traced) -> None:
     def call(*arguments: Any, **keywords: Any) -> Any:
         listed = [list(iterable(argument)) for argument in arguments]
         backend = backend_within(listed)
+        if state.axes and all(recipes.is_plain(item) for items in listed for item in items):
+            for item in itertools.chain(*listed):
+                tables.needs_python(item, f"it gives plain values to {builtin.__name__}()")
         return traced(backend, *listed, **keywords) if backend else builtin(*listed, **keywords)
 
     FORMS[builtin] = call

@@ -12,6 +12,7 @@ from typing import Any
 from autograph_lite.conversion.frames import refusal
 from autograph_lite.frameworks.active import array_backend, tracer_backend
 from autograph_lite.frameworks.backend import Backend
+from autograph_lite.runtime.context import state
 from autograph_lite.runtime.library.framework_calls import refuse_counting
 from autograph_lite.runtime.operators import integers
 from autograph_lite.runtime.operators.arithmetic import binary, unary
@@ -20,7 +21,7 @@ from autograph_lite.runtime.operators.iterators import is_traced_range
 from autograph_lite.runtime.operators.operations import OPERATIONS
 from autograph_lite.runtime.operators.sizes import SIZES
 from autograph_lite.runtime.operators.special_methods import length_method
-from autograph_lite.runtime.staging import checks
+from autograph_lite.runtime.staging import checks, tables
 from autograph_lite.runtime.staging.handlers import is_caught, refuse_if_caught
 from autograph_lite.runtime.values.dtypes import describe_type, may_be_one_element
 from autograph_lite.runtime.values.facts import Facts, facts_of, python_kind
@@ -44,6 +45,16 @@ def traced_form(
 
     def register(traced: Traced) -> Traced:
         def call(*arguments: Any, **keywords: Any) -> Any:
+            def plainly(*values: Any) -> Any:
+                return builtin(*values[: len(arguments)], **dict(zip(keywords, values[len(arguments) :], strict=True)))
+
+            if not state.axes or builtin is divmod:  # That gives two values, each by an operator.
+                return stage(*arguments, **keywords)
+            return tables.computed(
+                plainly, (*arguments, *keywords.values()), lambda: stage(*arguments, **keywords), builtin in (int, abs)
+            )
+
+        def stage(*arguments: Any, **keywords: Any) -> Any:
             if mixed := next(([each] for each in arguments if integer_part(each)), None):
                 (value,) = mixed
 

@@ -25,7 +25,7 @@ from typing import Any
 from autograph_lite.conversion.frames import refusal, user_location
 from autograph_lite.frameworks.active import active_backends, array_backend, tracer_backend, tracing
 from autograph_lite.frameworks.backend import Backend
-from autograph_lite.runtime.context import staged_region, state
+from autograph_lite.runtime.context import keep_in_python, staged_region, state
 from autograph_lite.runtime.heap import caches, hooks, merged_containers, untrackable, views
 from autograph_lite.runtime.heap.reachability import CACHED_FUNCTION
 from autograph_lite.runtime.library import (
@@ -37,6 +37,7 @@ from autograph_lite.runtime.library import (
     logs,
     math_functions,
     numbers,
+    purity,
     reductions,
     searches,
     stdlib_wrappers,
@@ -51,7 +52,7 @@ from autograph_lite.runtime.operators.indexing.stand_in_indices import by_stand_
 from autograph_lite.runtime.operators.iterators import PlainRows, Rows, TracedIterator, TracedRange
 from autograph_lite.runtime.operators.loops import cursors, iterables
 from autograph_lite.runtime.operators.special_methods import converted
-from autograph_lite.runtime.staging import checks
+from autograph_lite.runtime.staging import checks, tables
 from autograph_lite.runtime.staging.resizing import STAND_INS
 from autograph_lite.runtime.values import facts
 from autograph_lite.runtime.values.trees import backend_within, traced_leaves
@@ -161,6 +162,10 @@ def staged_form(function: Any) -> Any:
     """What to call in place of a function that is not converted."""
     if not tracing():
         return plain_form(function)
+    if state.axes:
+        if not purity.is_pure(function):
+            raise keep_in_python(f"it calls `{name_of(function) or type(function).__name__}`, which may have effects")
+        tables.needs_python(receiver_of(function), "it calls a method of a plain value")
     hooks.before_call(function)
     kind = type(function)
     is_builtin_method = kind is MethodWrapperType or (

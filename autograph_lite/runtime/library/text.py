@@ -8,9 +8,12 @@ from typing import Any
 
 from autograph_lite.conversion.frames import refusal
 from autograph_lite.frameworks.active import tracing
-from autograph_lite.runtime.context import current_region, note_effect, staged_region
+from autograph_lite.runtime.context import current_region, keep_in_python, note_effect, staged_region, state
+from autograph_lite.runtime.staging import tables
 from autograph_lite.runtime.staging.cleanups import refuse_misleading_print
 from autograph_lite.runtime.staging.deferred_text import Message, formatted, shown
+from autograph_lite.runtime.values import recipes
+from autograph_lite.runtime.values.facts import facts_of
 from autograph_lite.runtime.values.stand_ins import is_stand_in, takes_stand_ins
 from autograph_lite.runtime.values.trees import backend_within
 
@@ -39,6 +42,16 @@ def as_text(builtin: Callable[..., Any]) -> Callable[..., Any]:
     return call
 
 
+def _keep_plain_print(values: list[Any]) -> None:
+    """Python prints plain values while tracing, and its floats with more digits."""
+    if state.axes and not values:
+        raise keep_in_python("it prints plain values")
+    is_plain = all((recipe := recipes.recipe_of(value)) and tables.is_known(recipe) for value in values)
+    for value in values:
+        if is_plain or not facts_of(value).is_python or float in facts_of(value).python_types:
+            tables.needs_python(value, "it prints plain values")
+
+
 @takes_stand_ins
 def print_(*values: Any, **keywords: Any) -> None:
     note_effect()
@@ -51,6 +64,7 @@ def print_(*values: Any, **keywords: Any) -> None:
     print(**silent)  # Python's own complaint about a wrong keyword.
     sep, end, file = map(keywords.get, ("sep", "end", "file"))
     message = Message((" " if sep is None else sep).join(map(str, values)) + ("\n" if end is None else end))
+    _keep_plain_print(message.values)
     backend = backend_within(message.values) or (region and region.backend)
     assert backend
     refuse_misleading_print()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import enum
+import functools
 from typing import Any
 
 from autograph_lite.conversion.frames import refusal
@@ -14,7 +15,7 @@ from autograph_lite.runtime.operators import integers
 from autograph_lite.runtime.operators.integers import Overflows
 from autograph_lite.runtime.operators.operations import BITWISE, FUNCTIONS, IN_PLACE, OPERATIONS, UNARY
 from autograph_lite.runtime.operators.special_methods import converted_operator, special_method
-from autograph_lite.runtime.staging import checks, resizing
+from autograph_lite.runtime.staging import checks, resizing, tables
 from autograph_lite.runtime.staging.handlers import is_caught, refuse_if_caught
 from autograph_lite.runtime.values import aliases, dtypes, intervals, mismatches
 from autograph_lite.runtime.values.facts import NO_FACTS, PYTHON_NUMBERS, Facts, described, facts_of, python_kind
@@ -52,7 +53,9 @@ def binary(
     `is_negated` says that the source has a minus before `right`. `overflows` takes the check of the result's width,
     for a caller that may not need it.
     """
-    result = _binary(left, symbol, right, in_place, is_negated, overflows)
+    stage = functools.partial(_binary, left, symbol, right, in_place, is_negated, overflows)
+    is_whole = symbol != "/" and (symbol != "**" or (type(right) is int and right >= 0))
+    result = tables.computed(FUNCTIONS[symbol], (left, right), stage, is_whole) if state.axes else stage()
     base, step = (right, left) if symbol == "+" and type(left) is int else (left, right)
     if type(step) is int and symbol in ("+", "-") and result is not base and (backend := tracer_backend(base)):
         if backend.immutable_arrays and not aliases.has_axes(base):
@@ -243,6 +246,10 @@ def _refuse_caught_power(backend: Backend, base: Any, exponent: Any) -> None:
 
 def unary(symbol: str, value: Any) -> Any:
     """``-value``, ``+value``, ``~value`` or ``abs(value)``"""
+    return tables.computed(UNARY[symbol], (value,), functools.partial(_unary, symbol, value), True)
+
+
+def _unary(symbol: str, value: Any) -> Any:
     function, backend, facts = UNARY[symbol], array_backend(value), facts_of(value)
     if is_stand_in(value):
         return value.staged_unary(symbol)

@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Callable, Sequence
 from typing import Any
 
 from autograph_lite.conversion.frames import refusal
 from autograph_lite.frameworks.active import tracer_backend
 from autograph_lite.frameworks.backend import Backend
+from autograph_lite.runtime.context import state
 from autograph_lite.runtime.operators.iterators import TracedRange
 from autograph_lite.runtime.operators.special_methods import class_attribute, length_method, special_method
+from autograph_lite.runtime.staging import tables
 from autograph_lite.runtime.staging.branch import Arm, stage_if
-from autograph_lite.runtime.values import facts, knowledge
+from autograph_lite.runtime.values import facts, knowledge, recipes
 from autograph_lite.runtime.values.dtypes import describe_type, may_be_one_element
 from autograph_lite.runtime.values.stand_ins import is_stand_in
 
@@ -37,7 +40,9 @@ def truth(value: object) -> Any:
         if (length := length_method(value)) and class_attribute(type(value), "__bool__") is None:
             return truth(length())
         return bool(value)
-    of = backend.type_of(value)
+    if state.axes and (known := tables.constant_truth(value)) is not None:
+        return known
+    of, given = backend.type_of(value), value
     if not may_be_one_element(of):
         raise refusal(
             f"The condition is {describe_type(of)}, which has no one truth value",
@@ -47,7 +52,7 @@ def truth(value: object) -> Any:
         value = backend.apply("reshape", value, ())
     if of.kind != "bool":
         value = facts.described(backend.apply("not_equal", value, 0), facts.Facts(is_static=facts.are_static(value)))
-    return value if backend.is_traced(value) else bool(value)
+    return recipes.noted(value, bool, given) if backend.is_traced(value) else bool(value)
 
 
 def backend_of(condition: object) -> Backend:
@@ -82,7 +87,8 @@ def not_(value: object) -> Any:
     value = truth(value)
     if type(value) is bool:
         return not value
-    return knowledge.testing(facts.as_bool(backend_of(value).apply("logical_not", value), value), value, [False])
+    negation = facts.as_bool(backend_of(value).apply("logical_not", value), value)
+    return knowledge.testing(recipes.noted(negation, operator.not_, value), value, [False])
 
 
 def python_bool(condition: object) -> Any:
@@ -90,7 +96,7 @@ def python_bool(condition: object) -> Any:
     if type(condition) is bool:
         return condition
     copy = facts.as_bool(backend_of(condition).apply("copy", condition), condition)
-    return knowledge.testing(copy, condition, [True])
+    return knowledge.testing(recipes.noted(copy, bool, condition), condition, [True])
 
 
 def bool_(*arguments: Any, **keywords: Any) -> Any:

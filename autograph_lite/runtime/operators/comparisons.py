@@ -20,7 +20,7 @@ from autograph_lite.runtime.operators.arithmetic import elementwise
 from autograph_lite.runtime.operators.branches import Thunk, all_of, and_, backend_of, not_, python_bool, truth
 from autograph_lite.runtime.operators.iterators import TracedIterator, TracedRange, is_traced_range
 from autograph_lite.runtime.operators.special_methods import class_attribute, converted, is_builtin, special_method
-from autograph_lite.runtime.staging import diagnosis
+from autograph_lite.runtime.staging import diagnosis, tables
 from autograph_lite.runtime.staging.branch import stage_if
 from autograph_lite.runtime.values import aliases, dtypes, facts
 from autograph_lite.runtime.values.aliases import is_numpy
@@ -70,6 +70,11 @@ def compare(left: object, symbol: str, right: object) -> Any:
 
 
 def _of_leaves(left: Any, symbol: str, right: Any) -> Any:
+    stage = functools.partial(_in_the_graph, left, symbol, right)
+    return tables.computed(COMPARISONS[symbol], (left, right), stage, True) if state.axes else stage()
+
+
+def _in_the_graph(left: Any, symbol: str, right: Any) -> Any:
     function, backend = COMPARISONS[symbol], tracer_backend(left) or tracer_backend(right)
     if backend is None:
         if state.merged and symbol in ("==", "!=") and class_attribute(type(left), "__eq__") is object.__eq__:

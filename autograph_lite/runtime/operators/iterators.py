@@ -11,7 +11,7 @@ from autograph_lite.runtime.context import state
 from autograph_lite.runtime.heap import views
 from autograph_lite.runtime.heap.reachability import Reachable
 from autograph_lite.runtime.staging import checks
-from autograph_lite.runtime.values import aliases, dtypes, facts, intervals
+from autograph_lite.runtime.values import aliases, dtypes, facts, intervals, recipes
 from autograph_lite.runtime.values.facts import Facts, facts_of
 from autograph_lite.runtime.values.intervals import Interval
 
@@ -30,7 +30,10 @@ def item_of(backend: Backend, array: object, index: object) -> Any:
     known = facts_of(array)
     if not known.is_numpy:
         return views.item_of(backend, array, index)
-    item = views.item_of(backend, dtypes.graph_constant(backend, array), index)
+    constant, parts = dtypes.graph_constant(backend, array), index if type(index) is tuple else (index,)
+    item = views.item_of(backend, constant, index)
+    if state.axes:
+        _note_recipe(item, constant, parts)
     span = known.bounds or dtypes.numpy_range(array)
     if not aliases.has_axes(item):
         static = facts.are_static(*(index if isinstance(index, tuple) else (index,)))
@@ -38,6 +41,16 @@ def item_of(backend: Backend, array: object, index: object) -> Any:
     if view := aliases.view_of(item):
         aliases.set_view(item, view._replace(base=array))
     return item if item is array else facts.described(item, Facts(bounds=span, is_numpy=True))
+
+
+def _note_recipe(item: object, array: object, parts: tuple[Any, ...]) -> None:
+    numbers = {at: part for at, part in enumerate(parts) if not (part is None or part is ... or type(part) is slice)}
+
+    def read(array: Any, *values: Any) -> Any:
+        given = dict(zip(numbers, values, strict=True))
+        return array[tuple(given.get(at, part) for at, part in enumerate(parts))]
+
+    recipes.noted(item, read, array, *numbers.values())
 
 
 class Rows(Reachable):
@@ -161,7 +174,7 @@ def range_item(backend: Backend, start: Any, stop: object, step: Any, position: 
         sides = {1: (ends.low, first.high), -1: (first.low, ends.high), 0: first.hull(last)}
         span = span.clipped(intervals.spanning(sides[before]))
     known = Facts(frozenset([int]), span.clipped(limits), is_static=facts.are_static(start, step, position))
-    return facts.described(item, known)
+    return recipes.noted(facts.described(item, known), lambda a, b, c: a + b * c, start, step, position)
 
 
 def is_traced_range(value: object) -> bool:

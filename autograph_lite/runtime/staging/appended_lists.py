@@ -131,13 +131,15 @@ class AppendedLists:
             yield from ((f"{spell(holder.route)}[...]", item) for item in (*front, *back))
 
     def extend(self, block: Block, columns: dict[int, Any], length: int, outside: Callable[[Facts], Facts]) -> None:
-        """Add the items of all iterations. `columns` has the stack of each leaf that varies."""
+        """Add the items of all iterations. `columns` has the stack of each leaf that varies, or its plain values."""
         rows: dict[int, list[Any]] = {}
         items: dict[tuple[int, int], Any] = {}  # An object that an iteration appends twice stays one object.
         for (holder, stand_in), (front, back) in zip(self._lists.items(), block.value[1], strict=False):
             for added, at_front in (front, True), (back, False):
                 trees = list(map(Tree, added))
                 leaves = {id(leaf): leaf for tree in trees for leaf in tree.leaves() if id(leaf) in columns}
+                rows |= {key: columns[key] for key in leaves if type(columns[key]) is list}
+                leaves = {key: leaf for key, leaf in leaves.items() if type(columns[key]) is not list}
                 stacks = {k: StackedRows(self._backend, columns[k], outside(facts_of(v))) for k, v in leaves.items()}
                 if stand_in.stays_stacked and len(added) == 1 and (stack := stacks.get(id(added[0]))):
                     stack.array = self._backend.apply("flip", stack.array, 0) if at_front else stack.array

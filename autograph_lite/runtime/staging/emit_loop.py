@@ -22,6 +22,7 @@ from autograph_lite.runtime.values.forms import UNUSED, Array
 from autograph_lite.runtime.values.intervals import Interval
 from autograph_lite.runtime.values.join import join
 from autograph_lite.runtime.values.mismatches import ITERATIONS, Place
+from autograph_lite.runtime.values.recipes import Axis
 from autograph_lite.runtime.values.trees import Tree
 
 
@@ -41,6 +42,7 @@ class Schedule(NamedTuple):
     vectorize: bool = True
     # Set if `end` comes from the indices of outer loops alone. The index plus this is then the loop's own variable.
     origin: Any = None
+    axis: Axis | None = None  # Set if Python could have made its iterations.
 
     @property
     def bound(self) -> int | None:
@@ -54,7 +56,9 @@ class Schedule(NamedTuple):
         if self.first_index is None:
             return None, inputs
         span = Interval(self.first_index, COUNTER.high if self.bound is None else self.first_index + self.bound - 1)
-        return described(inputs[0], Facts(frozenset([int]), span, is_static=self.can_unroll)), inputs[1:]
+        return described(
+            inputs[0], Facts(frozenset([int]), span, is_static=self.can_unroll or bool(self.axis))
+        ), inputs[1:]
 
 
 class Carried(NamedTuple):

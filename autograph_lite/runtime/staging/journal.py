@@ -116,6 +116,11 @@ def branch_staged(predicate: object, state: Callable[[], Iterable[tuple[str, Arr
         running.visits[-1].emitted = emitted
 
 
+def loop_kept(reason: str) -> None:
+    if running.visits:
+        running.visits[-1].emitted = reason
+
+
 class Trial:
     """One trace of a loop's body. What happens in it counts only if this trace is the one that is emitted."""
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import math
 from collections.abc import Callable, Hashable, Iterator
 from typing import Any
@@ -20,14 +21,16 @@ from autograph_lite.runtime.context import (
     advising,
     cure_for,
     current_region,
+    keep_in_python,
     restarting,
     state,
 )
 from autograph_lite.runtime.heap import merged_containers
+from autograph_lite.runtime.heap.escapes import Exposed
 from autograph_lite.runtime.heap.holders import Slot
 from autograph_lite.runtime.heap.reachability import Heap, replaced
 from autograph_lite.runtime.heap.snapshot import Snapshot
-from autograph_lite.runtime.staging import checks, journal, ranges
+from autograph_lite.runtime.staging import checks, journal, plain_state, ranges
 from autograph_lite.runtime.staging.appended_lists import AppendedLists
 from autograph_lite.runtime.staging.blocks import Block, changed_slots, trace_block
 from autograph_lite.runtime.staging.carries import Leaf
@@ -37,13 +40,15 @@ from autograph_lite.runtime.staging.loop_state import LoopState
 from autograph_lite.runtime.staging.loop_type_cache import LoopTypes
 from autograph_lite.runtime.staging.loop_variables import Variables
 from autograph_lite.runtime.staging.merging import flag_or_none, select
+from autograph_lite.runtime.staging.plain_state import PlainState
 from autograph_lite.runtime.staging.resizing import resized
 from autograph_lite.runtime.values import aliases, forms, knowledge
 from autograph_lite.runtime.values.facts import are_static
 from autograph_lite.runtime.values.forms import UNUSED
 from autograph_lite.runtime.values.mismatches import ITERATIONS
+from autograph_lite.runtime.values.recipes import MOST_VALUES
 from autograph_lite.runtime.values.trees import Tree
-from autograph_lite.runtime.values.unusable import UNBOUND
+from autograph_lite.runtime.values.unusable import UNBOUND, Invalidated
 
 _MOST_TRACES = 48  # Each may show one more state of a state machine.
 _MOST_UNROLLED_NEST = 4096  # The most copies of a body that unrolling may make to spare a check.
@@ -62,6 +67,8 @@ def stage_loop(
     def stage() -> Condition:
         return _settle(_Loop(backend, iteration, variables, schedule, reads), variables, schedule)
 
+    if schedule.axis and schedule.can_unroll:  # Its planner prefers Python to a stand-in.
+        return merged_containers.attempting(stage)
     return restarting(lambda: merged_containers.attempting(stage), roots)
 
 
@@ -97,6 +104,7 @@ class _Loop:
         self._test: Block | None = None
         self._given_to_test: dict[Leaf, Any] = {}
         self._guesses_ranges = True
+        self._plain = schedule.axis and PlainState(schedule.axis)
         self.how = ""  # It was emitted, for a report.
         written = snapshot.variables_named(variables.written)
         self._carried = LoopState(backend, snapshot, carried, written, self._cache, schedule.widens)
@@ -104,6 +112,7 @@ class _Loop:
     @contextlib.contextmanager
     def _tracing(self) -> Iterator[None]:
         state.loops.append(self._trace)
+        axes, state.axes = state.axes, [*state.axes, *filter(None, [self._schedule.axis])]
         try:
             with self._cache.tracing():
                 yield
@@ -113,6 +122,7 @@ class _Loop:
             raise
         finally:
             state.loops.pop()
+            state.axes = axes
 
     def trace(self) -> bool:
         """Trace one iteration. Returns whether the state has settled, so that this need not be done again."""
@@ -130,6 +140,8 @@ class _Loop:
                 self._unread,
                 implies_path=schedule.length is None,
             )
+        if self._plain and (block.error is not None or block.value[0] is not True or block.failure.errors):
+            raise keep_in_python("it may end early")
         if block.error is not None and block.leaves_state:
             block.value = False, []
         elif block.error is not None:
@@ -145,7 +157,11 @@ class _Loop:
             self._join_go(block.value[0], block.failure.code),
         ]
         new_aliases = self._container_aliases.learn(self._containers())
+        if self._plain:
+            self._refuse_doubts()
         if any(changed) or self._trace.is_draft or new_aliases:
+            if self._plain:
+                self._plain.forget()
             return False
         if self._array_aliases.learn(self._carried.leaves()) and block.overwritten:
             return False
@@ -156,7 +172,14 @@ class _Loop:
             self._cache.body_makes_test = self._test is None
             if self._test is None or self._join_go(self._test.value):
                 return False
-        return not self._revise_ranges() and self._accept_range_checks()
+        return not self._revise_ranges() and (not self._plain or self._plain.settle()) and self._accept_range_checks()
+
+    def _refuse_doubts(self) -> None:
+        """Python would know which array is which, and would leave NumPy's to NumPy."""
+        block, leaves = self._block, self._carried.leaves()
+        plain_state.refuse_numpy_work([*(leaf.last for leaf in leaves), *(new for _, new in block.written.values())])
+        if any(type(each) is Invalidated for each in block.successors.values()):
+            raise keep_in_python("it writes into an array that has other names in some iterations")
 
     def _revise_ranges(self) -> bool:
         return ranges.revise(self._carried.ranges(), self._trace)
@@ -173,7 +196,8 @@ class _Loop:
             self._guesses_ranges = False
             return False
         copies = state.unrolled * math.prod(loop.length or 1 for loop in (*state.loops, trace))
-        if trace.can_unroll and copies <= _MOST_UNROLLED_NEST and not any(loop.guesses_ranges for loop in state.loops):
+        most = MOST_VALUES if self._plain else _MOST_UNROLLED_NEST
+        if trace.can_unroll and copies <= most and not any(loop.guesses_ranges for loop in state.loops):
             raise Retry
         return True
 
@@ -194,7 +218,10 @@ class _Loop:
             self._carried.install(placeholders, self._array_aliases.mark_inputs, choice)
             if self._stop:
                 self._stop.holder.put(None, False)
-            go = self._iteration(*self._schedule.index_and_rows(inputs))
+            index, rows = self._schedule.index_and_rows(inputs)
+            if self._plain:
+                self._plain.describe(index, self._carried.leaves())
+            go = self._iteration(index, rows)
             if self._schedule.test and self._cache.body_makes_test:
                 go = self._schedule.test()
         return go, added
@@ -281,6 +308,7 @@ class _Loop:
         ]
         added = self._lists.added(block)
         stacked = [leaf for tree in added for leaf in tree.leaves()]
+        plain = self._plain_results(left, inner, stacked) if self._plain and is_settled else {}
         if is_settled:
             self._carried.refuse_lost_updates()
             self._lists.refuse_fresh_objects(block)
@@ -297,6 +325,7 @@ class _Loop:
             successors[id(array)] = form._replace(facts=ranges.outside(form.facts, carried_ranges)).unpack(arrays)
             if form.type.shape:
                 aliases.set_origins(successors[id(array)], aliases.origins(array))
+            successors[id(array)] = plain_state.in_place_of(successors[id(array)], plain.get(id(array)))
         made.replace(successors)
         befores, left = [slot.holder.get(slot.key) for slot in self._results], [replaced(v, successors) for v in left]
         try:
@@ -308,16 +337,39 @@ class _Loop:
         for slot, value in zip(self._results, results, strict=True):
             slot.holder.put(slot.key, value)
         columns = dict(zip(map(id, stacked), emitted.stacked, strict=True))
+        columns |= {key: rows for key in columns if (rows := plain.get((key, "rows")))}
         self._lists.extend(block, columns, schedule.length or 0, lambda facts: ranges.outside(facts, carried_ranges))
-        finals = self._finals(emitted)
+        pairs = zip(self._finals(emitted), self._carried.leaves(), strict=True)
+        finals = [
+            final if final is leaf.first else plain_state.in_place_of(final, plain.get(leaf)) for final, leaf in pairs
+        ]
         if state.stand_ins and is_settled:
             self._relate(finals, [(array, successors[id(array)]) for array in inner])
-        self._carried.install(finals, self._array_aliases.mark_results, object())
+        self._carried.install(
+            finals, functools.partial(self._array_aliases.mark_results, self._makes_all_iterations()), object()
+        )
         for slot, before, value in zip(self._results, befores, left, strict=True):
             if schedule.go is not True and before is not UNBOUND and self._holds_changed(Tree(value)):
                 slot.holder.put(slot.key, self._result(slot, before, value))  # Only now does it have its last contents.
         checks.record(current_region(backend), emitted.failure)
         return emitted.go
+
+    def _plain_results(self, left: list[Any], kept: list[Any], stacked: list[Any]) -> dict[Hashable, Any]:
+        """For each carry, kept value and list item: what Python would have made of it, or None if it is traced."""
+        plain, block, leaves = self._plain, self._block, self._carried.leaves()
+        assert plain
+        changing = [leaf for leaf in leaves if not self._carried.is_unchanged(leaf)]
+        inner = list(filter(block.is_inner, stacked))
+        is_traced = not all(map(plain.has, (*(leaf.last for leaf in changing), *kept, *inner)))
+        if self._schedule.can_unroll and not (is_traced or block.has_effects or block.failure.is_possible):
+            raise keep_in_python("it touches no traced value")
+        if state.stand_ins and not all(map(self._snapshot.is_old, Exposed([left, block.value]).stand_ins)):
+            raise keep_in_python("it leaves a value whose kind or size would be traced")
+        return {
+            **{leaf: plain.after(leaf.last, leaf) for leaf in changing},
+            **{id(value): plain.after(value) for value in kept},
+            **{(id(value), "rows"): plain.each(value) for value in inner},
+        }
 
     def _relate(self, finals: list[Any], kept: list[tuple[Any, Any]]) -> None:
         """The results are those of the last iteration, or if there was none, the first values."""

@@ -10,6 +10,7 @@ from autograph_lite.runtime.heap import merged_containers
 from autograph_lite.runtime.staging.carries import Leaf
 from autograph_lite.runtime.values import aliases
 from autograph_lite.runtime.values.aliases import Origin
+from autograph_lite.runtime.values.forms import UNUSED
 
 
 class ArrayAliases:
@@ -27,15 +28,22 @@ class ArrayAliases:
         arrays = _arrays(leaves)
         return self._widen(arrays, [_origins(leaf.last) for leaf in arrays])
 
-    def mark_results(self, leaves: list[Leaf]) -> None:
+    def mark_results(self, surely_runs: bool, leaves: list[Leaf]) -> None:
         arrays = _arrays(leaves)
-        own = {leaf.identity: {*self._possible(leaf, at), *_origins(leaf.last)} for at, leaf in enumerate(arrays)}
+        inputs = {leaf.identity: self._possible(leaf, at) for at, leaf in enumerate(arrays)}
+        lasts = {leaf.identity: _origins(leaf.last) for leaf in arrays}
+        outside = {identity for array in self._older for identity, _ in _origins(array)}
+        known = outside.union(*({identity for identity, _ in origins} for origins in inputs.values()))
         for leaf in arrays:
             # Over several iterations a value can pass from leaf to leaf.
-            passed_through, possible = [leaf.identity], set()
+            possible = set(lasts[leaf.identity])
+            passed_through = [other for other, _ in possible if other in inputs]
+            passed_through += [leaf.identity] * (not surely_runs or leaf.last is UNUSED)
             for identity in passed_through:
-                possible |= own[identity]
-                passed_through += {other for other, _ in own[identity] if other in own} - set(passed_through)
+                # An array that an earlier iteration has made is none that the last one has.
+                possible |= {(each if each in known else (self._loop, each), on) for each, on in lasts[identity]}
+                possible |= inputs[identity]
+                passed_through += {other for other, _ in lasts[identity] if other in inputs} - set(passed_through)
             aliases.set_origins(leaf.given, possible)
 
     def _possible(self, leaf: Leaf, position: int) -> set[Origin]:

@@ -10,7 +10,7 @@ from autograph_lite.conversion.frames import user_location
 from autograph_lite.frameworks.backend import Backend
 from autograph_lite.runtime.context import state
 from autograph_lite.runtime.heap import identities, merged_containers
-from autograph_lite.runtime.values import aliases, facts, forms, knowledge
+from autograph_lite.runtime.values import aliases, facts, forms, knowledge, recipes
 from autograph_lite.runtime.values.forms import UNUSED, Form, Position
 from autograph_lite.runtime.values.join import join
 from autograph_lite.runtime.values.mismatches import BRANCHES, Place, Sides
@@ -101,7 +101,8 @@ class Merge:
             return UNUSED
         if a is not x or b is not y or facts.python_types(predicate) == {bool}:
             return predicate
-        return knowledge.testing(facts.as_bool(self._backend.apply("copy", predicate), predicate), predicate, [True])
+        copy = recipes.noted(facts.as_bool(self._backend.apply("copy", predicate), predicate), bool, predicate)
+        return knowledge.testing(copy, predicate, [True])
 
     def _on_side(self, value: object, side: int) -> Any:
         """Inside its own arm, a predicate is a known constant."""
@@ -121,6 +122,8 @@ class Merge:
             if not is_static:
                 form = form._replace(facts=form.facts._replace(is_static=False))
             result = self._arrays[key] = form.unpack(arrays)
+            if state.axes and self._sides is BRANCHES:
+                self._note_recipe(result, values)
             if form.type.shape:
                 sides = {side: aliases.origins(value) for side, value in enumerate(values) if aliases.has_axes(value)}
                 aliases.set_origins(result, aliases.either(sides, self._choice))
@@ -128,6 +131,11 @@ class Merge:
             columns = [position.values for position in self.outputs.values()]
             given = [(holds, [flag_or_none(values[side]) for values in columns]) for side, holds in known.items()]
             knowledge.relate(self.results(), given)
+
+    def _note_recipe(self, result: object, values: list[Any]) -> None:
+        sides = [0 if value is UNUSED else value for value in values]
+        if (chooser := recipes.recipe_of(self._chooser)) and all(map(recipes.is_plain, sides)):
+            recipes.attach(result, recipes.chosen(chooser, sides))
 
     def results(self) -> list[Any]:
         return [self._arrays[key] for key in self.outputs]

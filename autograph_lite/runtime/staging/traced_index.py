@@ -10,7 +10,7 @@ from autograph_lite.frameworks.backend import Backend
 from autograph_lite.runtime.context import state
 from autograph_lite.runtime.staging import checks
 from autograph_lite.runtime.staging.merging import Merge
-from autograph_lite.runtime.values import facts, forms
+from autograph_lite.runtime.values import facts, forms, recipes
 from autograph_lite.runtime.values.join import join_arrays
 from autograph_lite.runtime.values.mismatches import INDICES, Place
 from autograph_lite.runtime.values.trees import Tree
@@ -35,7 +35,8 @@ def element(backend: Backend, items: list[Any], position: object) -> Any:
     if {*map(type, items)} <= {bool, int, float} and not (form := _table_form(backend, items)).integer:
         value = backend.get_item(backend.apply("asarray", items), position)
         value = backend.cast(value, form.type._replace(extra=backend.type_of(value).extra))
-        return facts.described(value, form.facts._replace(is_static=facts.are_static(position)))
+        facts.described(value, form.facts._replace(is_static=facts.are_static(position)))
+        return recipes.noted(value, items.__getitem__, position)
     merge = Merge(backend, position, INDICES)
     merged = merge.add(list(map(Tree, items[: limited(len(items))])), _LABEL)
     results = []

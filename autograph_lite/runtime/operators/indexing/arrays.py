@@ -19,13 +19,13 @@ from autograph_lite.runtime.operators.branches import Thunk
 from autograph_lite.runtime.operators.indexing import masks
 from autograph_lite.runtime.operators.indexing.stand_in_indices import by_stand_in
 from autograph_lite.runtime.operators.iterators import item_of
-from autograph_lite.runtime.staging import checks
-from autograph_lite.runtime.values import aliases, dtypes
+from autograph_lite.runtime.staging import checks, tables
+from autograph_lite.runtime.values import aliases, dtypes, recipes
 from autograph_lite.runtime.values.aliases import View
 from autograph_lite.runtime.values.facts import Facts, described, facts_of
 from autograph_lite.runtime.values.intervals import Interval
 from autograph_lite.runtime.values.stand_ins import is_stand_in
-from autograph_lite.runtime.values.trees import backend_within, staging_backend
+from autograph_lite.runtime.values.trees import Tree, backend_within, staging_backend
 
 SIZED: dict[str, Any] = {}  # The package `sized` puts its "read" and "write" here.
 
@@ -70,6 +70,9 @@ class ArrayItems(Reachable):
             hooks.before_store(self.array)
             self.array[index] = value
             return
+        if state.axes and recipes.is_plain(self.array) and all(map(recipes.is_plain, Tree(value).leaves())):
+            for part in Tree((value, *map(_bounds, _parts(index)))).leaves():
+                tables.needs_python(part, "it fills a NumPy array with plain values")
         if is_stand_in(value) or self._has_traced_size(backend, _parts(index)):
             SIZED["write"](backend, self.array, index, value)
             return

@@ -17,16 +17,17 @@ from autograph_lite.runtime.operators.branches import truth
 from autograph_lite.runtime.operators.comparisons import compare, is_hashed_by_parts
 from autograph_lite.runtime.operators.indexing.stand_in_indices import by_stand_in
 from autograph_lite.runtime.operators.special_methods import converted
-from autograph_lite.runtime.staging import checks, resizing
+from autograph_lite.runtime.staging import checks, resizing, tables
 from autograph_lite.runtime.staging.merging import select
 from autograph_lite.runtime.staging.traced_index import element, limited
-from autograph_lite.runtime.values import dtypes, facts
+from autograph_lite.runtime.values import dtypes, facts, recipes
 from autograph_lite.runtime.values.aliases import has_axes
 from autograph_lite.runtime.values.intervals import Interval
 from autograph_lite.runtime.values.stand_ins import is_stand_in
 from autograph_lite.runtime.values.trees import Tree, backend_within, is_numeric
 
 _MOST_SELECTED = 64  # A longer list of numbers becomes a buffer when it is written at a traced position.
+_NUMBERS = frozenset([bool, int, float])
 _HELD = "in a container that code which is not converted holds"
 
 
@@ -49,7 +50,10 @@ class ContainerItems:
             if type(container) is collections.defaultdict and index not in container:
                 hooks.before_store(container, index)
             return container[index]
+        if state.axes and not (type(container) in (list, tuple, range) and set(map(type, container)) <= _NUMBERS):
+            _needs_python(index)
         if type(index) is slice:
+            _needs_python(index)
             return _sliced(backend, container, index)
         if type(container) is collections.Counter:
             return look_up(backend, container, index, 0)
@@ -59,11 +63,13 @@ class ContainerItems:
                 return stand_in[index]
             state.found_key = container, index
             return look_up(backend, container, index)
-        return element(backend, list(container), _position(backend, container, index))
+        items = list(container)
+        return recipes.noted(element(backend, items, _position(backend, container, index)), items.__getitem__, index)
 
     def __setitem__(self, index: object, value: object) -> None:
         container = resizing.current(self._container)
         if not is_stand_in(container):
+            _needs_python(index)
             if by_stand_in(_set, container, index, value) is not NotImplemented:
                 return
             container = _for_storing(container, index, value)
@@ -103,6 +109,11 @@ class ContainerItems:
         _note_change(self._container)
         del self._container[index]
         _note_changed(self._container)
+
+
+def _needs_python(index: object) -> None:
+    for part in Tree((index.start, index.stop) if type(index) is slice else index).leaves() if state.axes else ():
+        tables.needs_python(part, "its index goes into a Python container")
 
 
 def _sliced(backend: Backend, container: Any, index: slice) -> Any:

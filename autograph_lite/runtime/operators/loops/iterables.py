@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 from autograph_lite.conversion.frames import refusal
 from autograph_lite.frameworks.active import active_backends, array_backend, tracer_backend, tracing, tracing_backend
 from autograph_lite.frameworks.backend import Backend
-from autograph_lite.runtime.context import Restart, staged_region, state
+from autograph_lite.runtime.context import Restart, keep_in_python, staged_region, state
 from autograph_lite.runtime.heap import views
 from autograph_lite.runtime.heap.code_facts import facts_about
 from autograph_lite.runtime.operators import capacities, integers
@@ -26,9 +26,9 @@ from autograph_lite.runtime.operators.iterators import (
     range_item,
 )
 from autograph_lite.runtime.operators.special_methods import class_attribute, converted, is_builtin, special_method
-from autograph_lite.runtime.staging import checks
+from autograph_lite.runtime.staging import checks, tables
 from autograph_lite.runtime.staging.traced_index import element
-from autograph_lite.runtime.values import dtypes, facts
+from autograph_lite.runtime.values import dtypes, facts, recipes
 from autograph_lite.runtime.values.aliases import is_numpy
 from autograph_lite.runtime.values.dtypes import describe_type
 from autograph_lite.runtime.values.stand_ins import is_stand_in
@@ -60,7 +60,7 @@ def _integer(backend: Backend, value: Any) -> Any:
     if of.kind not in ("int", "bool") or of.shape:
         raise TypeError(f"a traced {describe_type(of)} cannot be interpreted as an integer")
     integer = backend.cast(value, backend.type_of(0)._replace(extra=of.extra))
-    return integer if integer is value else facts.described(integer, facts.facts_of(value))
+    return integer if integer is value else recipes.noted(facts.described(integer, facts.facts_of(value)), int, value)
 
 
 def iterable(value: Any) -> Any:
@@ -185,6 +185,7 @@ class Sequence(NamedTuple):
     origin: Any = (
         None  # For a range whose bounds come from the indices of outer loops: its start if its step is 1, else 0.
     )
+    count: recipes.Recipe | None = None  # Its length, if Python could have found that.
 
 
 _RANGE_ITERATOR = type(iter(range(0)))
@@ -192,6 +193,7 @@ _BACKWARDS: tuple[type, ...] = (reversed, type(reversed([])))
 _INDEXING: tuple[type, ...] = (type(iter([])), type(iter(())), *_BACKWARDS)
 _WRAPPERS = (enumerate, zip)
 SHORT = 16  # A loop of up to this many iterations is unrolled.
+SHORT_NEST = 64  # Unless, with the unrolled loops around it, that makes more copies than this.
 MOST_UNROLLED = 1024  # A loop that cannot be a graph loop is unrolled up to here.
 
 
@@ -295,11 +297,18 @@ def _arithmetic(backend: Backend, start: object, stop: object, step: object, len
     return Sequence(length, item)
 
 
+def _count(*bounds: int) -> int:
+    return len(range(*bounds))
+
+
 def _traced_range(span: TracedRange) -> Sequence:
     sequence = _arithmetic(span.backend, span.start, span.stop, span.step, span.length())._replace(backend=span.backend)
+    sequence = sequence._replace(
+        count=recipes.derived(_count, span.start, span.stop, span.step) if span.stop is not None else None
+    )
     if span.most() is None or not facts.are_static(span.start, span.stop):
         return sequence
-    return sequence._replace(origin=span.start if span.step == 1 else 0)
+    return sequence._replace(origin=span.start if type(span.step) is int and span.step == 1 else 0)
 
 
 def _rows(reader: Rows) -> Sequence:
@@ -348,6 +357,8 @@ def _combined(iterator: Any, backend: Backend) -> Sequence | None:
     else:
         return None
     parts = list(filter(None, found))
+    if any(part.count and tables.is_known(part.count) for part in parts):
+        raise keep_in_python("its index bounds a `zip` or an `enumerate`")
     lengths = [part.length for part in parts if part.length is not None]
     traced = [length for length in lengths if type(length) is not int]
     if not parts or len(parts) < len(found) or (strict and (traced or len(set(lengths)) > 1)):

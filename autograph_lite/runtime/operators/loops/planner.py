@@ -13,7 +13,7 @@ from autograph_lite.conversion.frames import converted_frames, refusal, user_loc
 from autograph_lite.errors import StagingError
 from autograph_lite.frameworks.active import tracer_backend
 from autograph_lite.frameworks.backend import Backend, has_while_loop
-from autograph_lite.runtime.context import Condition, Cure, advising, cure_for, staged_region, state
+from autograph_lite.runtime.context import Condition, Cure, advising, cure_for, keep_in_python, staged_region, state
 from autograph_lite.runtime.heap import holders
 from autograph_lite.runtime.heap.reachability import Heap, live_heap
 from autograph_lite.runtime.heap.snapshot import Snapshot
@@ -22,18 +22,19 @@ from autograph_lite.runtime.operators.arithmetic import binary
 from autograph_lite.runtime.operators.branches import Thunk, backend_of, not_, truth
 from autograph_lite.runtime.operators.iterators import Rows, TracedIterator
 from autograph_lite.runtime.operators.loops import iterables, stepping
-from autograph_lite.runtime.operators.loops.iterables import MOST_UNROLLED, SHORT, Sequence
-from autograph_lite.runtime.staging import checks, resizing
+from autograph_lite.runtime.operators.loops.iterables import MOST_UNROLLED, SHORT, SHORT_NEST, Sequence
+from autograph_lite.runtime.staging import checks, resizing, tables
 from autograph_lite.runtime.staging.branch import stage_if
 from autograph_lite.runtime.staging.emit_loop import Schedule
 from autograph_lite.runtime.staging.loop import stage_loop
 from autograph_lite.runtime.staging.loop_type_cache import call_site
 from autograph_lite.runtime.staging.loop_variables import Variables
+from autograph_lite.runtime.values import recipes
+from autograph_lite.runtime.values.recipes import Axis
 from autograph_lite.runtime.values.unusable import Invalidated
 
-SHORT_NEST = 64  # A short loop is not unrolled if, with the unrolled loops around it, that makes more copies than this.
 _MOST_UNROLLED_WHILE = 128
-_MOST_PEELED = 3  # As for `previous = None`, a few iterations may be peeled before the state must keep its structure.
+MOST_PEELED = 3  # As for `previous = None`, a few iterations may be peeled before the state must keep its structure.
 _END = object()
 _Way = Callable[[Condition, int], Condition]
 
@@ -120,7 +121,7 @@ def _plan(
             return as_graph(go, peeled)
         except errors as error:
             cure, problem = cure_for(error), error
-        if cure is Cure.PEEL and peeled < _MOST_PEELED:
+        if cure is Cure.PEEL and peeled < MOST_PEELED:
             try:
                 go, peeled = peel(go, peeled), peeled + 1
             except StagingError as error:
@@ -248,6 +249,7 @@ class StagedFor(_StagedLoop):
         """A loop `is_optional` if Python could make all its iterations, however many."""
         super().__init__(backend, variables, options, stop)
         self._body, self._is_optional = body, is_optional
+        self._axis: Axis | None = None
 
     def _iteration(self, item: object) -> Any:
         self._set_stop(False)
@@ -271,6 +273,24 @@ class StagedFor(_StagedLoop):
             cause = f"This iterator was left at a traced position by the loop at {user_location()}"
             used_up = Invalidated(cause, "Make a new iterator, or index an array.")
             live_heap().replace({id(part): used_up for part in iterables.parts_of(iterator)})
+
+    def run_optional(self, sequence: Sequence) -> None:
+        """Stage all of a loop that Python could make by itself. Its caller sees to any exception."""
+        self._axis = Axis(sequence.length, state.axes, None)
+        self._graph_loop(sequence, True, 0, sequence.length, True)
+        self._set_stop(False)
+
+    def _over_triangle(self, sequence: Sequence, go: Any) -> None:
+        """A range whose bounds Python would have known, but for a graph loop around this one."""
+        assert sequence.count
+        self._axis = Axis(self._most or 0, state.axes, sequence.count)
+        recipes.attach(go, recipes.of_parts(lambda position: sequence.count.at(position) > 0, [sequence.count]))
+        try:
+            self._graph_loop(sequence, go, 0, None, False)
+        except Exception as error:
+            if cure_for(error) is Cure.NONE:
+                raise
+            raise keep_in_python("an inner loop needs its index") from None
 
     def _over_stream(self, iterator: object, go: object) -> None:
         """A `while` loop whose test draws the next item."""
@@ -354,6 +374,12 @@ class StagedFor(_StagedLoop):
         is_known = type(sequence.length) is int
         go = self._and_has_item(sequence, go, 0)
         bound = self._bound(iterations)
+        if sequence.count and not self._stop and not sequence.count.unknown():
+            if bound is not None or self._options.unroll or self._most is None or not has_while_loop(self._backend):
+                raise keep_in_python("an inner loop needs its index")
+            return self._over_triangle(sequence, go)
+        if sequence.count:
+            tables.is_known(sequence.count)
         if self._options.unroll and not is_known and bound is None:
             raise refusal("This loop has no end that is known now", "Give maximum_iterations too.")
         is_cut_short = bound is not None and not (is_known and sequence.length <= bound)
@@ -438,6 +464,7 @@ class StagedFor(_StagedLoop):
             most=self._most,
             vectorize=self._options.vectorize,
             origin=sequence.origin,
+            axis=self._axis,
         )
         return stage_loop(self._backend, iteration, self._variables, schedule, sequence.readers)
 

@@ -38,6 +38,7 @@ class PipelineContext(Context):
         self.reads_frame: dict[Node, bool] = {}
         self.recursive_calls: frozenset[str] = frozenset()  # See `resumable/recursion.py`.
         self.direct_calls: set[Node] = set()  # Calls of the runtime's own closures, which need no `callee`.
+        self.stacked_comprehensions: set[Node] = set()  # See `stacked_lists.py`.
         self._reused: dict[tuple[str, int], str] = {}
 
     def fresh(self, root: str) -> str:

@@ -52,6 +52,8 @@ class Comprehensions(Rewriter):
             loop = gast.comprehension(self.visit(clause.target), templates.name(items, source), [], 0)
             names = {"add": add, "items": items, "run": place(gast.ListComp(rest, [loop]), node)}
             if clause is node.generators[0]:
+                if node in self.context.stacked_comprehensions:
+                    keywords["stacked"] = templates.constant(True, node)
                 kind, fill = templates.constant(_KINDS[type(node)], node), "lambda add, items: run"
                 rest = self.operator("collect", node, kind, self.expression(fill, node, **names), source, **keywords)
             else:

@@ -44,6 +44,13 @@ class Step(NamedTuple):
     detail: Hashable = None  # Steps that agree in this, in name and in operands give the same results.
 
 
+class Part(NamedTuple):
+    """How to read and to write one part of an array."""
+
+    take: Callable[[Any], Any]
+    put: Callable[[Any, Any], Any]
+
+
 class Iteration:
     """One iteration with no conditional in it, traced so that many can run at once. Its first input counts them."""
 
@@ -53,6 +60,10 @@ class Iteration:
 
     def is_scalar(self, key: Key) -> bool:
         raise NotImplementedError
+
+    def narrowed(self, carries: Sequence[tuple[Key, Key]]) -> tuple[Iteration, dict[int, Part]]:
+        """The same iteration, with a part in place of each of these arrays of which all touch only that part."""
+        return self, {}
 
     def partition(self, before: Key, after: Key) -> frozenset[Key] | None:
         """Prove that no iteration touches a part of this array that an earlier one writes. Returns its versions."""

@@ -36,7 +36,7 @@ _OPERATORS = {
     sizes: "declared_size",
     active: "tracing",
     operands: "operand result update updating",
-    stacked_lists: "appended_to stacking unstacked",
+    stacked_lists: "appended_to counted stacking unstacked",
     comparisons: "chain chain_holds compare",
     text: "text",
     deferred_text: "formatted shown",

@@ -18,7 +18,7 @@ from autograph_lite.runtime.heap.reachability import Heap
 from autograph_lite.runtime.library.reductions import Terms, each_term, unordered
 from autograph_lite.runtime.operators.branches import if_stmt
 from autograph_lite.runtime.operators.indexing.dispatch import items
-from autograph_lite.runtime.operators.loops import iterables
+from autograph_lite.runtime.operators.loops import iterables, optional, stacked_lists
 from autograph_lite.runtime.operators.loops.statements import for_stmt
 from autograph_lite.runtime.operators.special_methods import converted, special_method
 from autograph_lite.runtime.staging import resizing
@@ -274,8 +274,13 @@ def _sort(owner: list[Any], keywords: dict[str, Any]) -> None:
         merged_containers.verify(owner)
 
 
-def collect(name: str, fill: Callable[[Any, Any], object], source: object, filters: bool = False) -> Any:
-    """A comprehension. ``fill(add, items)`` runs it on some of the items of `source`."""
+def collect(
+    name: str, fill: Callable[[Any, Any], object], source: object, filters: bool = False, stacked: bool = False
+) -> Any:
+    """A comprehension. ``fill(add, items)`` runs it on some of the items of `source`.
+
+    If it is `stacked`, it goes only where `stacked_lists.py` says.
+    """
     made: Any = {"list": list, "set": set, "dict": dict}[name]()
     method = {"list": "append", "set": "add", "dict": "__setitem__"}[name]
     if not tracing():
@@ -292,7 +297,7 @@ def collect(name: str, fill: Callable[[Any, Any], object], source: object, filte
                 if isinstance(source, sequences.Sequence) and type(part) is tuple and given[0] is part[0]:
                     merged_containers.note_passed_on(given[0])
                 hooks.before_store(made)
-                made.append(given[0])
+                made.append(stacked_lists.item_for(made, given[0]) if stacked else given[0])
 
         fill(add, part)
 
@@ -301,11 +306,11 @@ def collect(name: str, fill: Callable[[Any, Any], object], source: object, filte
 
 
 def each(source: object, run: Callable[[Any], object], filters: bool = False) -> None:
-    """One `for` clause. A loop is staged only where it must be, or where it `filters` a traced array."""
+    """One `for` clause. A loop is staged where it must be, where it `filters` a traced array, or where it is long."""
     source = iterables.iterable(source)
     if tracing() and (iterables.has_traced_length(source) or (filters and iterables.may_be_traced(source))):
         for_stmt(source, lambda item: run((item,)))
-    else:
+    elif not (tracing() and optional.run_as_graph(source, lambda item: run((item,)))):
         run(source)
 
 

@@ -11,7 +11,7 @@ from autograph_lite.frameworks.backend import Backend
 from autograph_lite.runtime.context import note_effect
 from autograph_lite.runtime.operators.arithmetic import elementwise
 from autograph_lite.runtime.sized import making
-from autograph_lite.runtime.values import aliases, dtypes, intervals, mismatches
+from autograph_lite.runtime.values import aliases, dtypes, intervals, mismatches, progressions
 from autograph_lite.runtime.values.facts import Facts, described, facts_of
 from autograph_lite.runtime.values.intervals import Interval
 
@@ -48,6 +48,9 @@ def framework_call(backend: Backend, function: Callable[..., Any], name: str, re
         if "print" in name or "callback" in name:
             note_effect()
         result = function(*_frozen(backend, arguments), **_frozen(backend, keywords))
+        if name in ("arange", "range") and backend.is_array(result) and backend.is_immutable(result):
+            if {*map(type, arguments)} == {int} and len(arguments) <= 3 and not keywords:
+                progressions.note(result, range(*arguments))
         if name in _COPY_IN_NUMPY and not backend.immutable_arrays and arrays and result is arrays[0]:
             return described(backend.get_item(result, ...), Facts(aliased_by=name))
         if facts_of(receiver).is_numpy and backend.is_traced(result) and aliases.has_axes(result):

@@ -20,7 +20,8 @@ from autograph_lite.runtime.library.framework_calls import refuse_counting
 from autograph_lite.runtime.operators.arithmetic import binary
 from autograph_lite.runtime.operators.branches import Thunk, any_of, backend_of, bool_, if_exp, if_stmt, not_, truth
 from autograph_lite.runtime.operators.comparisons import compare
-from autograph_lite.runtime.operators.loops import cursors, iterables
+from autograph_lite.runtime.operators.iterators import Rows
+from autograph_lite.runtime.operators.loops import cursors, iterables, optional
 from autograph_lite.runtime.operators.loops.statements import for_stmt
 from autograph_lite.runtime.operators.special_methods import converted
 from autograph_lite.runtime.staging import checks
@@ -57,11 +58,16 @@ class Terms(Reachable):
 
 
 def inner_terms(generate: Callable[[Any], Iterator[Any]], read: Thunk, keep: object = True) -> Iterable[Any]:
-    """The terms of a generator expression's later clauses. If their number is traced, one term stands for all."""
+    """The terms of a generator expression's later clauses. If they may be a graph loop, one term stands for all."""
     if keep is not True:
         return (Maybe(keep, lambda: Terms(generate, read())),)
     source = iterables.iterable(read())
-    return (Terms(generate, source),) if tracing() and iterables.has_traced_length(source) else generate(source)
+    is_long = state.loops and (type(source) is Rows or (type(source) is range and source[3:]))
+    return (
+        (Terms(generate, source),)
+        if is_long or (tracing() and iterables.has_traced_length(source))
+        else generate(source)
+    )
 
 
 def reduce(
@@ -159,6 +165,14 @@ def sum_(*arguments: Any, **keywords: Any) -> Any:
     source = iterables.iterable(terms.source) if is_generated else terms
     if iterables.may_be_traced(source):
         return _fold(Terms(terms.generate, source) if is_generated else source, start, _add)
+    total = start
+
+    def add_terms(item: object) -> None:
+        nonlocal total
+        total = _fold(terms.generate((item,)), total, _add)
+
+    if is_generated and optional.run_as_graph(source, add_terms):
+        return total
     # The builtin rounds in its own way, so it does the sum for as long as nothing is traced.
     remaining = iter(terms.generate(source) if is_generated else source)
     first_traced: list[Any] = []
@@ -304,7 +318,7 @@ def _best(terms: object, builtin: Callable[..., Any], symbol: str, key: Any, key
             best = new if wins is True else select(backend_of(wins), wins, new, best, label)
         return True
 
-    found = _fold(terms, False, step)
+    found = _fold(_first_apart(terms), False, step)
     if found is False:
         return builtin((), **keywords)
     if found is not True:
@@ -312,6 +326,18 @@ def _best(terms: object, builtin: Callable[..., Any], symbol: str, key: Any, key
             return select(backend_of(found), found, best[0], keywords["default"], label)
         checks.fail_if(backend_of(found), not_(found), ValueError(f"{builtin.__name__}() arg is an empty sequence"))
     return best[0]
+
+
+def _first_apart(terms: Any) -> Any:
+    """With the first term taken before the loop, the loop only compares, and so can be vectorised."""
+    if type(terms) is not Terms or terms.filters:
+        return terms
+    source = iterables.iterable(terms.source)
+    is_plain = type(source) in (range, Rows, enumerate, zip) and not iterables.has_traced_length(source)
+    if not is_plain:
+        return Terms(terms.generate, source)
+    items = iter(source)
+    return Terms(terms.generate, list(itertools.islice(items, 1))), Terms(terms.generate, items)
 
 
 def _extreme_of_vector(backend: Backend, values: object, name: str) -> Any:

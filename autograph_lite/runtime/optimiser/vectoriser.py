@@ -48,13 +48,12 @@ class Vectorised:
             raise NotVectorised(reason)
         self._backend, self._target, self._loop = backend, target, loop
         self._is_masked = loop.may_stop or loop.start.go is not True or bool(loop.includes)
-        self._iteration = iteration = self._traced()
-        _, self._enabled, *inputs = iteration.inputs
-        self._rows, self._befores = inputs[: len(loop.sequences)], inputs[len(loop.sequences) :]
-        self._keys = self._split(list(iteration.outputs))
+        # In `out[i] += x[k]` over `k`, the carry is in effect one element.
+        iteration, self._parts = self._adopt(self._traced()).narrowed(self._carries())
+        self._adopt(iteration)
         others = [self._keys.go, *self._keys.failure, *self._keys.stacked]
         try:
-            self._recurrences = recurrences(iteration, list(zip(self._befores, self._keys.state, strict=True)), others)
+            self._recurrences = recurrences(iteration, self._carries(), others)
         except Dependence as found:
             raise NotVectorised(f"an iteration needs `{loop.labels[found.carry]}` from the one before") from None
         for each, value, label in zip(self._recurrences, loop.start.state, loop.labels, strict=True):
@@ -64,6 +63,16 @@ class Vectorised:
         self.lanes = policy.lanes(target.device(), body, loop.length, peak, loop.may_stop)
         if not self.lanes:
             raise NotVectorised("one iteration is enough work already")
+
+    def _adopt(self, iteration: Iteration) -> Iteration:
+        self._iteration, rows = iteration, len(self._loop.sequences)
+        _, self._enabled, *inputs = iteration.inputs
+        self._rows, self._befores = inputs[:rows], inputs[rows:]
+        self._keys = self._split(list(iteration.outputs))
+        return iteration
+
+    def _carries(self) -> list[tuple[Key, Key]]:
+        return list(zip(self._befores, self._keys.state, strict=True))
 
     def _traced(self) -> Iteration:
         backend, loop = self._backend, self._loop
@@ -92,10 +101,17 @@ class Vectorised:
         return Outcome(values[0], values[1:middle], values[middle:end], values[end:])
 
     def emit(self) -> Outcome:
+        start, parts = self._loop.start, self._parts
+        state = [parts[at].take(value) if at in parts else value for at, value in enumerate(start.state)]
+        last = self._chunks(start._replace(state=state))
+        pairs = enumerate(zip(start.state, last.state, strict=True))
+        return last._replace(state=[parts[at].put(old, new) if at in parts else new for at, (old, new) in pairs])
+
+    def _chunks(self, first: Outcome) -> Outcome:
         backend, loop, lanes = self._backend, self._loop, self.lanes
         chunks, left_over = divmod(loop.length, lanes)
         if chunks == 1:
-            done = self._chunk(0, lanes, loop.start)
+            done = self._chunk(0, lanes, first)
         else:
             flag = backend.type_of(True)
 
@@ -104,12 +120,12 @@ class Vectorised:
                 after = self._chunk(values[-1], lanes, before if self._is_masked else before._replace(go=True))
                 return [backend.cast(after.go, flag), *after.state, *after.failure, values[-1] + lanes, *after.stacked]
 
-            start = [backend.cast(loop.start.go, flag), *loop.start.state, *loop.start.failure]
+            start = [backend.cast(first.go, flag), *first.state, *first.failure]
             offset = backend.cast(0, backend.type_of(0))
             last, stacks = backend.loop(body, [*start, offset], [], chunks, stops=loop.may_stop)
             rows = [backend.apply("reshape", each, (chunks * lanes, *each.shape[2:])) for each in stacks]
             done = self._split(last[:-1])._replace(stacked=rows)
-            done = done if loop.may_stop else done._replace(go=loop.start.go)
+            done = done if loop.may_stop else done._replace(go=first.go)
         if not left_over:
             return done
         rest = self._chunk(chunks * lanes, left_over, done)
@@ -152,8 +168,10 @@ class Vectorised:
         each = self._recurrences[number]
         if each.order and each.leader == number:
             each = Recurrence("maximum" if each.order.is_greater else "minimum")
-        is_reduced = each.kind in folding.REDUCTIONS
-        return folding.neutral(self._backend, each.kind, self._backend.type_of(before)) if is_reduced else before
+        backend, of = self._backend, self._backend.type_of(before)
+        if each.kind in ("last", "best"):  # With the old value, a loop around this one would see a dependence.
+            return backend.filler(of)
+        return folding.neutral(backend, each.kind, of) if each.kind in folding.REDUCTIONS else before
 
     def _folded(self, lanes: Lanes, count: int, befores: list[Any], stacks: dict[Key, Any]) -> list[Any]:
         backend, afters = self._backend, [stacks.get(key) for key in self._keys.state]

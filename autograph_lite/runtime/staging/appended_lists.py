@@ -33,6 +33,7 @@ class AppendOnly(Unusable, Reachable):
         self.appended: list[Any] = []
         self.prepended: list[Any] = []
         self.stays_stacked = False  # Whether all that the program does with the list afterwards is to stack it.
+        self.depth = 0  # How many levels of lists each appended array stands for.
 
     def _refuse(self, *arguments: Any, **keywords: Any) -> NoReturn:
         raise advising(Cure.WIDEN, refusal(*self._reason))
@@ -57,11 +58,14 @@ class AppendOnly(Unusable, Reachable):
 class StackedRows(Reachable):
     """One item of a list that stands for all the rows of `array`, each of which has `facts`."""
 
-    def __init__(self, backend: Backend, array: Any, facts: Facts) -> None:
-        self.backend, self.array, self.facts = backend, array, facts
+    def __init__(self, backend: Backend, array: Any, facts: Facts, depth: int = 0) -> None:
+        self.backend, self.array, self.facts, self.depth = backend, array, facts, depth
 
     def rows(self) -> list[Any]:
-        return [described(row, self.facts) for row in self.backend.apply("unstack", self.array)]
+        rows = self.backend.apply("unstack", self.array)
+        if self.depth:
+            return [StackedRows(self.backend, row, self.facts, self.depth - 1).rows() for row in rows]
+        return [described(row, self.facts) for row in rows]
 
 
 class AppendedLists:
@@ -140,7 +144,10 @@ class AppendedLists:
                 leaves = {id(leaf): leaf for tree in trees for leaf in tree.leaves() if id(leaf) in columns}
                 rows |= {key: columns[key] for key in leaves if type(columns[key]) is list}
                 leaves = {key: leaf for key, leaf in leaves.items() if type(columns[key]) is not list}
-                stacks = {k: StackedRows(self._backend, columns[k], outside(facts_of(v))) for k, v in leaves.items()}
+                stacks = {
+                    k: StackedRows(self._backend, columns[k], outside(facts_of(v)), stand_in.depth)
+                    for k, v in leaves.items()
+                }
                 if stand_in.stays_stacked and len(added) == 1 and (stack := stacks.get(id(added[0]))):
                     stack.array = self._backend.apply("flip", stack.array, 0) if at_front else stack.array
                     new = [stack]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
@@ -11,8 +12,13 @@ from jax import lax
 from jax.extend import core
 
 from autograph_lite.frameworks.jax.target.affine import Affine, Integers
+from autograph_lite.frameworks.target import Part
 
 WRITES = frozenset("dynamic_update_slice scatter scatter-add scatter-max scatter-min scatter-mul scatter-sub".split())
+_WHOLE_WRITES = {
+    **dict.fromkeys(("dynamic_update_slice", "scatter"), lambda old, new: new),
+    **{"scatter-add": lax.add, "scatter-sub": lax.sub},
+}
 
 
 class Extent(NamedTuple):
@@ -79,8 +85,18 @@ class Footprint(NamedTuple):
         return moving and Footprint(*moving, tuple(extents))
 
     @property
+    def shape(self) -> tuple[int, ...]:
+        return tuple(extent.size for extent in self.extents)
+
+    @property
     def size(self) -> int:
-        return math.prod(extent.size for extent in self.extents)
+        return math.prod(self.shape)
+
+    def part(self, values: Mapping[core.Var, Any]) -> Part:
+        """For one that does not move."""
+        starts, sizes = self._block(values, 1)
+        put = functools.partial(lax.dynamic_update_slice, start_indices=starts, allow_negative_indices=False)
+        return Part(lambda array: _window(array, starts, sizes), put)
 
     def _block(self, values: Mapping[core.Var, Any], count: int) -> tuple[list[Any], list[int]]:
         """The starts and the sizes of the slice that holds `count` of them. `values` has the first one's counter."""
@@ -95,7 +111,7 @@ class Footprint(NamedTuple):
 
     def cut(self, array: Any, values: Mapping[core.Var, Any], count: int) -> Any:
         """The block of each iteration, stacked."""
-        block, sizes = _window(array, *self._block(values, count)), [extent.size for extent in self.extents]
+        block, sizes = _window(array, *self._block(values, count)), self.shape
         block = block if self._stride()[-1].step == 1 else block[self._stride()]
         return jnp.moveaxis(lax.reshape(block, (*sizes[: self.axis], count, *sizes[self.axis :])), self.axis, 0)
 
@@ -115,8 +131,8 @@ class Footprint(NamedTuple):
         if name == "dynamic_slice" and equation.params["slice_sizes"] == block.shape:
             return block
         update = rest[name != "dynamic_update_slice"] if name in WRITES else None
-        if name in ("dynamic_update_slice", "scatter") and jnp.size(update) == block.size and self.is_exact(equation):
-            return lax.reshape(update, block.shape)
+        if name in _WHOLE_WRITES and jnp.size(update) == block.size and self.is_exact(equation):
+            return _WHOLE_WRITES[name](block, lax.reshape(update, block.shape))
         if name.startswith("scatter"):
             axes = equation.params["dimension_numbers"].scatter_dims_to_operand_dims
             rest[0] = rest[0] * jnp.array([self.extents[axis].start is None for axis in axes], rest[0].dtype)

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import collections
 import functools
+import itertools
 import math
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -17,7 +18,7 @@ from jax.extend import core
 from autograph_lite.frameworks.jax import jaxprs, types
 from autograph_lite.frameworks.jax.target.affine import Integers
 from autograph_lite.frameworks.jax.target.footprints import WRITES, Footprint, Window, never_sees, window_of
-from autograph_lite.frameworks.target import Bounds, Iteration, Key, Step
+from autograph_lite.frameworks.target import Bounds, Iteration, Key, Part, Step
 
 _NAMES = {
     **{"add": "add", "sub": "subtract", "mul": "multiply", "max": "maximum", "min": "minimum"},
@@ -46,23 +47,37 @@ def _atom(key: Key) -> Any:
     return key.literal if isinstance(key, _Constant) else key
 
 
+def _without_leading_ones(atom: Any) -> list[int]:
+    return list(itertools.dropwhile(lambda size: size == 1, atom.aval.shape))
+
+
 def _step(equation: core.JaxprEqn) -> Step:
     name, operands, result = equation.primitive.name, equation.invars, equation.outvars[0]
     detail = tuple(map(str, equation.params.items())) if not any(core.jaxprs_in_params(equation.params)) else object()
     if name == "select_n" and operands[0].aval.dtype == bool:
         name, operands = "where", [operands[0], operands[2], operands[1]]
-    elif name == "convert_element_type" and operands[0].aval.dtype == result.aval.dtype:
+    elif (name == "convert_element_type" and operands[0].aval.dtype == result.aval.dtype) or (
+        name in ("reshape", "squeeze") and _without_leading_ones(operands[0]) == _without_leading_ones(result)
+    ):
         name = "copy"
     elif name == "broadcast_in_dim" and not operands[0].aval.shape:
         name = "broadcast"
     else:
         name = (_OF_FLAGS.get(name) if result.aval.dtype == bool else None) or _NAMES.get(name, f"jax.{name}")
-    return Step(name, tuple(map(_key, operands[-1:] if name == "copy" else operands)), tuple(equation.outvars), detail)
+    keys = tuple(map(_key, operands[-1:] if name == "copy" else operands))
+    return Step(name, keys, tuple(equation.outvars), (detail, result.aval))
+
+
+class _Accesses(NamedTuple):
+    versions: set[Key]  # Of one array.
+    reads: list[tuple[core.Var, Window]]
+    writes: list[Window]
 
 
 class JaxIteration(Iteration):
     def __init__(self, graph: core.ClosedJaxpr, counter: Bounds, bounds_of: Callable[[Any], Bounds | None]) -> None:
         self._graph, self._counter = jaxprs.pruned(graph, graph.jaxpr.outvars), graph.jaxpr.invars[0]
+        self._knowledge = counter, bounds_of
         self._find_integers = functools.cache(lambda: Integers(self._graph, counter, bounds_of))
         self.inputs, self.outputs = graph.jaxpr.invars, list(map(_key, graph.jaxpr.outvars))
         flags = [Step(str(flag).lower(), (), (_Constant((np.dtype(bool), bytes([flag]))),)) for flag in (False, True)]
@@ -77,24 +92,59 @@ class JaxIteration(Iteration):
     def _window(self, equation: core.JaxprEqn) -> Window | None:
         return window_of(equation, self._find_integers())
 
-    def partition(self, before: Key, after: Key) -> frozenset[Key] | None:
-        versions, reads, writes = {before}, list[Any](), list[Any]()
+    def _accesses(self, before: Key, after: Key) -> _Accesses | None:
+        """All that is done with an array, if that is only to read and to write blocks of it."""
+        versions, reads, writes = found = _Accesses({before}, [], [])
         for equation, step in zip(self._graph.eqns, self.steps[2:], strict=True):
             if versions.isdisjoint(step.operands):
                 continue
-            if step.name == "copy" or (step.name == "where" and versions.issuperset(step.operands[1:])):
-                if step.name == "where" and (step.operands[0] in versions or not self._is_uniform(step.operands[0])):
+            if step.name == "where" and versions.issuperset(step.operands[1:]):
+                if step.operands[0] in versions or not self._is_uniform(step.operands[0]):
                     return None
-            elif not versions.isdisjoint(step.operands[1:]) or (window := self._window(equation)) is None:
-                return None
-            elif equation.primitive.name in WRITES:
+            elif step.name != "copy" or equation.outvars[0].aval.shape != _atom(before).aval.shape:
+                if not versions.isdisjoint(step.operands[1:]) or (window := self._window(equation)) is None:
+                    return None
+                if equation.primitive.name not in WRITES:
+                    reads.append((equation.outvars[0], window))
+                    continue
                 writes.append(window)
-            else:
-                reads.append((equation.outvars[0], window))
-                continue
             versions.add(step.results[0])
-        if after not in versions or not writes:
+        return found if after in versions and writes else None
+
+    def narrowed(self, carries: Sequence[tuple[Key, Key]]) -> tuple[Iteration, dict[int, Part]]:
+        fixed: dict[int, Footprint] = {}
+        owners: dict[Any, Footprint] = {}
+        for number, (before, after) in enumerate(carries):
+            if not self.is_scalar(before) and (found := self._accesses(before, after)):
+                window, *others = {*found.writes, *(window for _, window in found.reads)}
+                is_fixed = all(each.start and not each.start.factor_of(self._counter) for each in window)
+                if is_fixed and not others and sum(key in found.versions for key in self.outputs) == 1:
+                    fixed[number] = Footprint(0, 0, window)
+                    owners |= dict.fromkeys(found.versions, fixed[number])
+        if not fixed:
+            return self, {}
+
+        def emit(equation: core.JaxprEqn, operands: list[Any]) -> Sequence[Any]:
+            name, first = equation.primitive.name, _key(equation.invars[0]) if operands else None
+            if first in owners and (name in WRITES or name == "dynamic_slice"):
+                return [owners[first].access(equation, operands)]
+            if name == "select_n" and equation.outvars[0] in owners and operands[0].shape:
+                operands[0] = scalars[first]
+            results = jaxprs.bind(equation, operands)
+            if equation.outvars[0] in self._spread:
+                scalars[equation.outvars[0]] = operands[0]
+            return results
+
+        scalars: dict[Any, Any] = {}
+        inputs = [v.aval.update(shape=owners[v].shape) if v in owners else v.aval for v in self._graph.jaxpr.invars]
+        graph = jax.make_jaxpr(lambda *values: jaxprs.interpret(self._graph, values, emit))(*inputs)
+        outside = dict(zip(self._graph.jaxpr.constvars, self._graph.consts, strict=True))
+        return JaxIteration(graph, *self._knowledge), {number: each.part(outside) for number, each in fixed.items()}
+
+    def partition(self, before: Key, after: Key) -> frozenset[Key] | None:
+        if not (found := self._accesses(before, after)):
             return None
+        versions, reads, writes = found
         early = {read for read, window in reads if all(never_sees(window, each, self._counter) for each in writes)}
         windows = writes + [window for read, window in reads if read not in early]
         footprint = Footprint.around(windows, _atom(before).aval.shape, self._counter)
@@ -138,7 +188,8 @@ class JaxIteration(Iteration):
         """What each copy is one of."""
         sources: dict[Any, Any] = {}
         for step in self.steps:
-            if step.name == "copy" and _is_variable(step.operands[0]):
+            is_copy = step.name == "copy" and _is_variable(step.operands[0])
+            if is_copy and _atom(step.operands[0]).aval.shape == _atom(step.results[0]).aval.shape:
                 sources[step.results[0]] = sources.get(step.operands[0], step.operands[0])
         return sources
 

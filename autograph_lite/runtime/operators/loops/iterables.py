@@ -28,9 +28,11 @@ from autograph_lite.runtime.operators.iterators import (
 from autograph_lite.runtime.operators.special_methods import class_attribute, converted, is_builtin, special_method
 from autograph_lite.runtime.staging import checks, tables
 from autograph_lite.runtime.staging.traced_index import element
-from autograph_lite.runtime.values import dtypes, facts, recipes
+from autograph_lite.runtime.values import dtypes, facts, intervals, recipes
 from autograph_lite.runtime.values.aliases import is_numpy
 from autograph_lite.runtime.values.dtypes import describe_type
+from autograph_lite.runtime.values.facts import Facts
+from autograph_lite.runtime.values.progressions import progression_of
 from autograph_lite.runtime.values.stand_ins import is_stand_in
 from autograph_lite.runtime.values.trees import backend_within
 
@@ -316,12 +318,23 @@ def _rows(reader: Rows) -> Sequence:
 
     def item(index: Any, fetched: dict[Rows, Any]) -> Any:
         position = reader.position(index + skipped if skipped else index)
+        if (steps := progression_of(reader.array)) and reader.backend.is_traced(position):
+            return facts.described(_step(reader.backend, reader.array, steps, position), Facts(bounds=_span(steps)))
         if reader not in fetched:
             return views.item_of(reader.backend, reader.array, position)
         views.mark_item(reader.backend, fetched[reader], reader.array, position)
         return fetched[reader]
 
     return Sequence(reader.length - skipped, item, (reader,), reader.backend)
+
+
+def _step(backend: Backend, array: Any, steps: range, position: Any) -> Any:
+    """``array[position]``, where the array holds these integers."""
+    return backend.cast(position * steps.step + steps.start, backend.row_type(backend.type_of(array)))
+
+
+def _span(steps: range) -> intervals.Interval:
+    return intervals.spanning((steps[0], steps[-1]))
 
 
 def _numbers(reader: PlainRows, backend: Backend) -> Sequence | None:
@@ -343,7 +356,12 @@ def _numbers(reader: PlainRows, backend: Backend) -> Sequence | None:
             return reader.at(positions[index])
         if type(source) in (list, tuple):
             return element(backend, [reader.source[position] for position in positions], index)
-        return reader.at(range_item(backend, positions.start, positions.stop, positions.step, index), backend)
+        position = range_item(backend, positions.start, positions.stop, positions.step, index)
+        if (steps := progression_of(reader.source)) and not _is_too_wide(steps, backend):
+            known = Facts(range=dtypes.numpy_range(reader.source), is_static=facts.are_static(position))
+            number = facts.described(_step(backend, reader.source, steps, position), known)
+            return recipes.noted(number, reader.source.copy().__getitem__, position)
+        return reader.at(position, backend)
 
     return Sequence(len(positions), item, (reader,))
 

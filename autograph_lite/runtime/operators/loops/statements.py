@@ -15,13 +15,15 @@ from autograph_lite.runtime.loop_options import LoopOptions
 from autograph_lite.runtime.operators.branches import Thunk, backend_of, not_
 from autograph_lite.runtime.operators.loops import iterables
 from autograph_lite.runtime.operators.loops.iterables import MOST_UNROLLED
+from autograph_lite.runtime.operators.loops.optional import OptionalLoop
 from autograph_lite.runtime.operators.loops.planner import StagedFor, StagedWhile, known_backend
-from autograph_lite.runtime.staging import resizing
+from autograph_lite.runtime.staging import resizing, tables
 from autograph_lite.runtime.staging.loop_variables import Variables
 
 Names = tuple[str, ...]
 _NO_OPTIONS = LoopOptions()
 _END = object()
+_ENDS_INNER_LOOP = "its plain values end an inner loop"
 _RESCANNED = (list, tuple, zip, enumerate, itertools.pairwise, itertools.combinations, itertools.product)
 
 
@@ -92,6 +94,7 @@ def while_stmt(
         if stopped is True:
             return
         if stopped is not False:
+            tables.needs_python(stopped, _ENDS_INNER_LOOP)
             backend, go, test_is_plain = backend_of(stopped), None, True
             break
         if state.scopes and len(raises := state.scopes[-1].checkpoints) > iterables.SHORT <= iterations:
@@ -99,6 +102,7 @@ def while_stmt(
             break
         go = test()
     if go is not False:
+        tables.needs_python(go, _ENDS_INNER_LOOP)
         variables = _variables((test, body), stop, carried, results, scratch, written)
         StagedWhile(backend or backend_of(go), variables, chosen, test, body, stop).run(go, iterations, test_is_plain)
 
@@ -127,13 +131,21 @@ def for_stmt(
         if backend is None and (stop or chosen.unroll is False):
             backend = known_backend((body,), chosen)
         go, iterations, branch, is_optional = True, 0, state.last_branch, False
+        optional = OptionalLoop.over(iterator, body, chosen, stop, is_shared) if backend is None and tracing() else None
         recursions = state.recursions_staged
         while backend is None:
+            # One that may stop makes an iteration first, which shows whether its exit is traced.
+            if optional and optional.is_open and (iterations or not stop):
+                if optional.stage(_variables((body,), stop, carried, results, scratch, written), iterations):
+                    return
             item = next(iterator, _END)
             if item is _END:
                 return
             resizing.refuse_stale(item)
-            body(item)
+            if optional:
+                optional.in_python(item)
+            else:
+                body(item)
             del item
             iterations += 1
             if reader and state.stand_ins:  # The body may have given the list that it runs over a traced length.
@@ -143,6 +155,7 @@ def for_stmt(
             if stopped is True:
                 return
             if stopped is not False:
+                tables.needs_python(stopped, _ENDS_INNER_LOOP)
                 backend, go = backend_of(stopped), not_(stopped)
             elif backend is None and state.scopes and min(iterations, len(raises := state.scopes[-1].checkpoints)) > 1:
                 if iterables.can_step(iterator):  # A handled exception may end it, like a traced `break`.

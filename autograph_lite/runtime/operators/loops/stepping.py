@@ -11,7 +11,7 @@ from autograph_lite.conversion.frames import refusal
 from autograph_lite.frameworks.backend import Backend
 from autograph_lite.runtime.operators.arithmetic import binary
 from autograph_lite.runtime.operators.branches import all_of
-from autograph_lite.runtime.operators.iterators import TracedIterator
+from autograph_lite.runtime.operators.iterators import Rows, TracedIterator
 from autograph_lite.runtime.operators.loops.iterables import Sequence, describe, has_traced_length, parts_of
 
 
@@ -67,5 +67,7 @@ def _sequence(iterator: object, backend: Backend) -> Sequence:
 def catch_up(iterator: object, count: int) -> None:
     """Advance the plain iterators in it, which the program may go on to use."""
     for part in parts_of(iterator):
-        if not isinstance(part, (TracedIterator, enumerate, zip)) and not has_traced_length(part):
+        if type(part) is Rows and not has_traced_length(part):
+            part.taken += count
+        elif not isinstance(part, (TracedIterator, enumerate, zip)) and not has_traced_length(part):
             collections.deque(itertools.islice(part, count), 0)

@@ -1,0 +1,329 @@
+"""A long loop over plain items becomes a graph loop, and gives what it gives unrolled."""
+
+import io
+import logging
+import math
+import random
+from types import SimpleNamespace
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from staging_oracle import assert_close, primitives, staged
+
+import autograph_lite as ag
+
+X = np.linspace(-1, 2, 6, dtype=np.float32)
+
+
+def stencil(xp, x, n):
+    for _ in range(n):
+        x = x + 0.2 * (xp.roll(x, 1) - x)
+    return x
+
+
+def time_in_a_float(xp, x, n):
+    t = 0.0
+    for _ in range(n):
+        t += 0.1
+        if t < 1.0:  # The tenth sum is just below 1 in 64 bits, and above it in 32.
+            x = x * 1.1
+        x = x + math.cos(1e4 * t)
+    return x, xp.zeros(int(t) // n + 1)
+
+
+def counters_stay_plain(xp, x, n):
+    steps, odd, state = 0, 0, SimpleNamespace(calls=0)
+    for i in range(n):
+        steps += 2
+        state.calls += 1
+        if i % 2:
+            odd += 1
+            x = xp.sin(x)
+    assert [steps, odd, state.calls, i] == [2 * n, n // 2, n, n - 1] and type(odd) is int
+    return x
+
+
+def bias_correction(xp, x, n):
+    mean = xp.zeros_like(x)
+    for step in range(1, n + 1):
+        mean = 0.999 * mean + 0.001 * x
+        x = x - 0.01 / math.sqrt(step) * mean / (1 - 0.999**step)
+    return x
+
+
+def guarded_division(xp, x, n):
+    for i in range(n):
+        assert i < n
+        if i > 0:
+            x = x * (1 - 1 / (3 * i))
+    return x
+
+
+def triangle(xp, x, n):
+    total, pairs = 0.0, 0
+    for i in range(n):
+        for j in range(i + 1, n):
+            total += x[i % 6] * x[j % 6] / (j - i)
+            pairs += 1
+    assert type(pairs) is int
+    return total, pairs
+
+
+def recurrence_in_a_triangle(xp, x, n):
+    for i in range(n):
+        for j in range(i):
+            x = xp.sin(x) + 0.01 * j
+    return x
+
+
+def bound_after_the_first(xp, x, n):
+    for i in range(n):
+        if i:
+            x = x + 0.1 * previous  # noqa: F821
+        previous = xp.cos(x)  # noqa: F841
+    return x
+
+
+def none_at_first(xp, x, n):
+    previous = None
+    for _ in range(n):
+        x, previous = xp.sin(x) if previous is None else xp.sin(x + previous), x
+    return x
+
+
+def over_numpy_items(xp, x, n):
+    for t, i in zip(np.linspace(0, 1, n), np.arange(n)):
+        x = x * (1 - t / n) + (i % 2)
+    return x
+
+
+def reads_tables(xp, x, n):
+    weights, rates = np.cos(np.arange(6 * n)).reshape(n, 6), [1 / (k + 1) for k in range(n)]
+    for i in range(n):
+        x = xp.tanh(x + weights[i]) * (1 - rates[i] * weights[i, 0])
+    return x
+
+
+def written_afterwards(xp, x, n):
+    before = now = x
+    for _ in range(n):
+        before, now = now, xp.sin(now) + 0.1 * before
+    now[0] = 7
+    return x, before, now
+
+
+def never_breaks(xp, x, n, limit=None):
+    for _ in range(n):
+        x = xp.sin(x)
+        if limit is not None:
+            break
+    else:
+        x = x + 1
+    return x
+
+
+def stacked_comprehension(xp, x, n):
+    return xp.stack([xp.sin(x * i) for i in range(n)])
+
+
+def nested_comprehension(xp, x, n):
+    return xp.array([[x[i % 6] * j for j in range(n)] for i in range(n)])
+
+
+def named_comprehension(xp, x, n):
+    terms = [x[i % 6] ** 2 + i for i in range(n)]
+    return sum(terms) / len(terms), max(terms)
+
+
+def generators(xp, x, n):
+    pairs = sum(x[i % 6] * x[j % 6] for i in range(n) for j in range(n))
+    return pairs, min(x[i % 6] * (i % 7) for i in range(n)), any(x[i % 6] > i for i in range(n))
+
+
+STAGED = [
+    *(stencil, time_in_a_float, counters_stay_plain, bias_correction, guarded_division, triangle),
+    *(recurrence_in_a_triangle, bound_after_the_first, none_at_first, over_numpy_items, reads_tables),
+    *(written_afterwards, never_breaks, stacked_comprehension, nested_comprehension, named_comprehension, generators),
+]
+
+
+def graph(function, n):
+    return lambda x: staged(function)(x, n)
+
+
+@pytest.mark.parametrize("function", STAGED)
+def test_the_graph_is_right_and_does_not_grow(function):
+    short, long = (primitives(jax.make_jaxpr(graph(function, n))(X)) for n in (30, 60))
+    assert short == long and not {"debug_callback", "guard"} & set(short)
+    assert_close(jax.jit(graph(function, 30))(X), function(np, X.astype(float), 30))
+
+
+@pytest.mark.parametrize("function", [time_in_a_float, triangle, recurrence_in_a_triangle, named_comprehension])
+def test_the_gradient_is_that_of_the_plain_loop(function):
+    def loss(run):
+        return lambda x: jnp.sum(jax.tree.leaves(run(x))[0])
+
+    assert_close(jax.grad(loss(graph(function, 20)))(X), jax.grad(loss(lambda x: function(jnp, x, 20)))(X))
+
+
+def plain_work(xp, x, n):
+    total, table = 0.0, np.zeros(n)
+    for i in range(n):
+        total += 0.1
+        table[i] = i / 3
+    return x, [total, table]
+
+
+def numpy_state(xp, x, n):
+    phase = np.ones(6)
+    for _ in range(n):
+        phase = np.cos(phase) / 3
+        x = x + phase
+    return x, [phase]
+
+
+def plain_records(xp, x, n):
+    times, names, by_index, slots = [], [], {}, [0] * n
+    for i in range(n):
+        x = xp.sin(x)
+        times.append(i / 3)
+    for i in range(n):
+        x = xp.sin(x)
+        names.append(f"step {i}")
+    for i in range(n):
+        x = xp.sin(x)
+        by_index[i] = i
+    for i in range(n):
+        x = xp.sin(x)
+        slots[i] = i * i
+    return x, [times, names, by_index, slots]
+
+
+def wide_integers(xp, x, n):
+    code = 1
+    for i in range(n):
+        code = code * 31 + i
+        x = x + code % 7
+    return x, [code]
+
+
+def inner_while(xp, x, n):
+    halvings = 0
+    for i in range(n):
+        while i > 1:
+            i, halvings, x = i // 2, halvings + 1, xp.sin(x)
+    return x, [halvings]
+
+
+def plain_exit(xp, x, n):
+    for i in range(n):
+        x = xp.sin(x)
+        if i > 20:
+            break
+    return x, [i]
+
+
+def draws_numbers(xp, x, n):
+    rng, numbers = random.Random(1), iter(range(100))
+    for _ in range(n):
+        x = xp.sin(x + rng.random())
+    for _ in range(n):
+        x = xp.sin(x + next(numbers))
+    return x, [rng.random(), next(numbers)]
+
+
+def writes_text(xp, x, n):
+    file, other = io.StringIO(), io.StringIO()
+    for i in range(n):
+        x = xp.sin(x)
+        file.write(".")
+    for i in range(n):
+        x = xp.sin(x)
+        print(i / 7, file=other)
+    return x, [file.getvalue(), other.getvalue()]
+
+
+def swaps_buffers(xp, x, n):
+    first, second = old, new = x * 1, x * 0
+    for _ in range(n):
+        new[1:] = old[:-1] + 1
+        old, new = new, old
+    return first + 2 * second, []
+
+
+def last_slice(xp, x, n):
+    for i in range(n):
+        head = x[: i % 5 + 1]
+    return head, []
+
+
+def uses_up_its_iterator(xp, x, n):
+    numbers = iter(range(n))
+    for i in numbers:
+        x = xp.sin(x + i)
+    return x, [list(numbers)]
+
+
+def writes_into_a_listed_row(xp, x, n):
+    rows = [x * i for i in range(n)]
+    rows[3][0] = 5
+    return xp.stack(rows), []
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        *(plain_work, numpy_state, plain_records, wide_integers, inner_while, plain_exit, draws_numbers, writes_text),
+        *(swaps_buffers, last_slice, uses_up_its_iterator, writes_into_a_listed_row),
+    ],
+)
+def test_plain_values_and_effects_are_exactly_pythons(function):
+    seen = []
+
+    def run(x):
+        result, plain = staged(function)(x, 24)
+        seen.append(plain)
+        return result
+
+    expected, plain = function(np, X.copy(), 24)
+    assert_close(jax.jit(run)(X), expected)
+    assert repr(seen) == repr([plain])
+
+
+def test_each_iteration_logs(caplog):
+    @ag.convert
+    def noisy(x):
+        for _ in range(20):
+            logging.getLogger("loop").warning("step")
+            x = x * 2
+        return x
+
+    jax.make_jaxpr(noisy)(1.0)
+    assert len(caplog.records) == 20
+
+
+def test_a_failed_attempt_costs_a_few_iterations_at_each_level():
+    calls = []
+
+    @ag.do_not_convert
+    def note(value):
+        calls.append(value)
+
+    @ag.convert
+    def nest(x):
+        for i in range(17):
+            for j in range(18):
+                note((i, j))
+            x = x + 1
+        return x
+
+    jax.make_jaxpr(nest)(1.0)
+    assert calls == [(i, j) for i in range(17) for j in range(18)]
+
+
+def test_a_report_says_why_a_loop_stayed_in_python():
+    with ag.explain() as report:
+        jax.make_jaxpr(graph(inner_while, 20))(X)
+    assert "unrolled 20 times; not a graph loop, since its plain values end an inner loop" in str(report)

@@ -7,6 +7,7 @@ import sys
 from types import BuiltinFunctionType, FunctionType, MethodType, MethodWrapperType, ModuleType
 from typing import Any
 
+from autograph_lite.conversion.marks import IMMUTABLE_TYPE
 from autograph_lite.frameworks.active import active_backends, array_backend
 from autograph_lite.runtime.heap import hooks
 from autograph_lite.runtime.values.aliases import is_numpy
@@ -34,7 +35,7 @@ def is_pure(function: Any) -> bool:
             return _is_pure_method(owner, function)
     if issubclass(kind, type):
         makers = [function.__new__, function.__init__]
-        is_inert = not function.__flags__ & hooks.IMMUTABLE_TYPE and FunctionType not in map(type, makers)
+        is_inert = not function.__flags__ & IMMUTABLE_TYPE and FunctionType not in map(type, makers)
         return is_inert or hooks.is_record_class(function) or _is_of_pure(function.__module__, function.__name__)
     if kind is FunctionType:  # A wrapper, such as `grad` makes, takes the name and the module of the user's function.
         code = function.__code__

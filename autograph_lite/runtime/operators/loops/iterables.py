@@ -187,7 +187,7 @@ class Sequence(NamedTuple):
     origin: Any = (
         None  # For a range whose bounds come from the indices of outer loops: its start if its step is 1, else 0.
     )
-    count: recipes.Recipe | None = None  # Its length, if Python could have found that.
+    plain_length: recipes.Recipe | None = None  # Its length, if Python could have found that.
 
 
 _RANGE_ITERATOR = type(iter(range(0)))
@@ -306,7 +306,7 @@ def _count(*bounds: int) -> int:
 def _traced_range(span: TracedRange) -> Sequence:
     sequence = _arithmetic(span.backend, span.start, span.stop, span.step, span.length())._replace(backend=span.backend)
     sequence = sequence._replace(
-        count=recipes.derived(_count, span.start, span.stop, span.step) if span.stop is not None else None
+        plain_length=recipes.derived(_count, span.start, span.stop, span.step) if span.stop is not None else None
     )
     if span.most() is None or not facts.are_static(span.start, span.stop):
         return sequence
@@ -375,7 +375,7 @@ def _combined(iterator: Any, backend: Backend) -> Sequence | None:
     else:
         return None
     parts = list(filter(None, found))
-    if any(part.count and tables.is_known(part.count) for part in parts):
+    if any(part.plain_length and tables.is_known(part.plain_length) for part in parts):
         raise keep_in_python("its index bounds a `zip` or an `enumerate`")
     lengths = [part.length for part in parts if part.length is not None]
     traced = [length for length in lengths if type(length) is not int]

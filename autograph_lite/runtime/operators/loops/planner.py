@@ -30,7 +30,7 @@ from autograph_lite.runtime.staging.loop import stage_loop
 from autograph_lite.runtime.staging.loop_type_cache import call_site
 from autograph_lite.runtime.staging.loop_variables import Variables
 from autograph_lite.runtime.values import recipes
-from autograph_lite.runtime.values.recipes import Axis
+from autograph_lite.runtime.values.recipes import Axis, Recipe
 from autograph_lite.runtime.values.unusable import Invalidated
 
 _MOST_UNROLLED_WHILE = 128
@@ -280,11 +280,10 @@ class StagedFor(_StagedLoop):
         self._graph_loop(sequence, True, 0, sequence.length, True)
         self._set_stop(False)
 
-    def _over_triangle(self, sequence: Sequence, go: Any) -> None:
+    def _over_triangle(self, sequence: Sequence, length: Recipe, go: Any) -> None:
         """A range whose bounds Python would have known, but for a graph loop around this one."""
-        assert sequence.count
-        self._axis = Axis(self._most or 0, state.axes, sequence.count)
-        recipes.attach(go, recipes.of_parts(lambda position: sequence.count.at(position) > 0, [sequence.count]))
+        self._axis = Axis(self._most or 0, state.axes, length)
+        recipes.attach(go, recipes.of_parts(lambda position: length.at(position) > 0, [length]))
         try:
             self._graph_loop(sequence, go, 0, None, False)
         except Exception as error:
@@ -374,12 +373,10 @@ class StagedFor(_StagedLoop):
         is_known = type(sequence.length) is int
         go = self._and_has_item(sequence, go, 0)
         bound = self._bound(iterations)
-        if sequence.count and not self._stop and not sequence.count.unknown():
+        if (length := sequence.plain_length) and not self._stop and tables.is_known(length):
             if bound is not None or self._options.unroll or self._most is None or not has_while_loop(self._backend):
                 raise keep_in_python("an inner loop needs its index")
-            return self._over_triangle(sequence, go)
-        if sequence.count:
-            tables.is_known(sequence.count)
+            return self._over_triangle(sequence, length, go)
         if self._options.unroll and not is_known and bound is None:
             raise refusal("This loop has no end that is known now", "Give maximum_iterations too.")
         is_cut_short = bound is not None and not (is_known and sequence.length <= bound)

@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import collections
+from typing import NamedTuple
 
 import gast
 
 from autograph_lite.analysis import scopes
-from autograph_lite.syntax.nodes import Node, walk
+from autograph_lite.syntax.nodes import FUNCTIONS, Node, walk
+
+_CLOSURES = (*FUNCTIONS, gast.ClassDef, gast.GeneratorExp, gast.TypeAlias)
 
 
 def direct_helpers(function: Node) -> dict[str, Node]:
@@ -32,6 +35,27 @@ def direct_helpers(function: Node) -> dict[str, Node]:
             counts.subtract(escaped)
             suspects += escaped
     return helpers
+
+
+class Reads(NamedTuple):
+    """Which variables of the function around it a direct helper reads."""
+
+    at_once: set[str]  # While it is being called, also through the helpers that it calls.
+    later: set[str]  # At any time, through the closures that it makes.
+
+
+def helper_reads(function: Node) -> dict[str, Reads]:
+    helpers = direct_helpers(function)
+    free = {name: set(scopes.free_names(node)) for name, node in helpers.items()}
+    found = {}
+    for name, node in helpers.items():
+        called = [name]
+        for each in called:  # The list grows.
+            called += free[each] & free.keys() - set(called)
+        closures = (part for part in scopes.own_nodes(node.body) if isinstance(part, _CLOSURES))
+        later = {part.id for closure in closures for part in walk(closure) if type(part) is gast.Name}
+        found[name] = Reads(set().union(*map(free.__getitem__, called)), later & free[name])
+    return found
 
 
 def _is_ordinary(definition: Node) -> bool:

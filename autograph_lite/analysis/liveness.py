@@ -6,13 +6,13 @@ Read literally, such a tree lets every path reach every later statement; the `Ju
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 import gast
 
 from autograph_lite.analysis import scopes
-from autograph_lite.analysis.helpers import direct_helpers
+from autograph_lite.analysis.helpers import Reads
 from autograph_lite.syntax.nodes import COMPREHENSIONS, FUNCTIONS, LOOPS, TRIES, WITHS, Node, blocks, children
 
 NEXT, BREAK, CONTINUE, RETURN = "next", "break", "continue", "return"
@@ -58,14 +58,17 @@ class _Targets(NamedTuple):
 class Liveness:
     """A backward analysis of one function. Sets of variables are integers, one bit a name."""
 
-    def __init__(self, function: Node, table: JumpTable, runtime_name: str) -> None:
+    def __init__(
+        self, function: Node, table: JumpTable, runtime_name: str, helpers: Mapping[str, Reads] | None = None
+    ) -> None:
+        """`helpers` are the nested defs that run only while they are being called by name."""
         self.after_arms: dict[Node, tuple[int, int]] = {}
         self.around_loop: dict[Node, LoopNeeds] = {}
         self._table, self._runtime_name = table, runtime_name
         self._bits: dict[str, int] = {}
         self._exits: dict[Node, frozenset[str]] = {}
         self._effects: dict[Node, tuple[int, int]] = {}
-        self._captured, self._helpers = 0, set(direct_helpers(function).values())
+        self._captured, self._helpers = 0, helpers or {}
         self._recording = True
         self._flags = self._mask(table.flags)
         last = function.body[-1]
@@ -192,16 +195,15 @@ class Liveness:
     def _reads_and_writes(self, node: Node) -> tuple[int, int]:
         """The variables that `node` may read, and those that it is sure to assign."""
         if type(node) is gast.Name:
-            bit = self._mask([node.id])
+            bit = self._mask([node.id, *(self._helpers[node.id].at_once if node.id in self._helpers else ())])
             return (0, bit) if isinstance(node.ctx, gast.Store) else (bit, 0)
         if isinstance(node, gast.AnnAssign) and node.value is None and isinstance(node.target, gast.Name):
             return 0, 0
         parts = children(node)
         reads, writes = 0, self._mask(scopes.names_bound_by(node))
         if isinstance(node, (*FUNCTIONS, gast.ClassDef)):
-            # A helper reads its own name only while a call by that name is running.
-            own = {node.name} if node in self._helpers else set()
-            self._captured |= self._mask(scopes.free_names(node) - own)
+            helper = self._helpers.get(getattr(node, "name", ""))
+            self._captured |= self._mask(helper.later if helper else scopes.free_names(node))
             parts = scopes.evaluated_outside(node)
         elif isinstance(node, COMPREHENSIONS):
             return self._comprehension(node, at_once=not isinstance(node, gast.GeneratorExp)), 0

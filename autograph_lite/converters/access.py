@@ -45,6 +45,9 @@ class Access(Rewriter):
     def visit_Call(self, node: Node) -> Node:
         # The call itself converts a method. Only the name tells `flatten`, a copy, from `ravel`, a view.
         is_method = isinstance(node.func, gast.Attribute) and node.func.attr != "flatten"
+        if getattr(node.func, "id", None) == "zip" and [*map(type, node.args), *node.keywords] == [gast.Starred]:
+            node.func, node.args = self.operator("transposing", node, node.func), [node.args[0].value]
+            self.context.direct_calls.add(node)
         node.func = self.descend(node.func) if is_method else self.visit(node.func)
         node.args, node.keywords = self.rewrite_block(node.args), self.rewrite_block(node.keywords)
         return node
@@ -60,6 +63,10 @@ class Access(Rewriter):
         targets = _targets(node.targets[0]) if len(node.targets) == 1 else None
         if isinstance(targets, tuple) and (unpacks(node) or any(isinstance(target, tuple) for target in targets)):
             node.value = self.operator("unpacking", node.value, node.value, templates.constant(targets, node))
+            if ... in targets:
+                parts, at = node.targets[0].elts, targets.index(...)
+                counts = (templates.constant(count, node) for count in (at, len(parts) - at - 1))
+                parts[at], node.value = parts[at].value, self.operator("gathering", node.value, node.value, *counts)
         return node
 
     def visit_comprehension(self, node: Node) -> Node:

@@ -13,6 +13,7 @@ from __future__ import annotations
 import gast
 
 from autograph_lite.analysis import scopes
+from autograph_lite.analysis.helpers import Reads, helper_reads
 from autograph_lite.analysis.liveness import Liveness
 from autograph_lite.converters.declarations import declare_locals, hoist_declarations
 from autograph_lite.converters.rewriter import Rewriter
@@ -31,10 +32,11 @@ class ControlFlow(Rewriter):
     statements_only = True
 
     def rewrite_function(self, function: Node) -> None:
+        helpers = helper_reads(function)  # Before their own branches become closures.
         self.rewrite_body(function)
         header, body = split_header(hoist_declarations(function))
         suspends = scopes.suspends(body) or isinstance(function, gast.AsyncFunctionDef)
-        closures = _Closures(self, function, suspends)
+        closures = _Closures(self, function, suspends, helpers)
         body = closures.block(body)
         if closures.moved:
             header += declare_locals(function, closures.moved, body)
@@ -46,12 +48,12 @@ class ControlFlow(Rewriter):
 class _Closures:
     """The control flow of one function."""
 
-    def __init__(self, rewriter: Rewriter, function: Node, suspends: bool) -> None:
+    def __init__(self, rewriter: Rewriter, function: Node, suspends: bool, helpers: dict[str, Reads]) -> None:
         self.moved: set[str] = set()  # The local variables that closures assign.
         self._rewriter, self._context = rewriter, rewriter.context
         self._may_suspend = suspends
         self._scope = scopes.Scope(function)
-        self._liveness = Liveness(function, self._context.jumps, self._context.runtime_name)
+        self._liveness = Liveness(function, self._context.jumps, self._context.runtime_name, helpers)
         self._in_closure = False
         self._bound: dict[Node, set[str]] = {}
         self._count = 0

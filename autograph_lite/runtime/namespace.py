@@ -52,7 +52,7 @@ _OPERATORS = {
     variables: "assign free local super_of",
     views: "unwritten",
     escapes: "returned",
-    displays: "display spread spread_entries",
+    displays: "display gathering spread spread_entries transposing",
     containers: "collect dict_of each provided set_of",
 }
 NAMES: dict[str, Any] = {

@@ -175,3 +175,16 @@ def test_a_gradient_through_none():
         return 0.0 if best is None else best
 
     assert_close(jax.jit(jax.grad(staged(smallest_root)))(jnp.array([-1.0, 9.0, 4.0])), np.array([0, 0, 0.25]))
+
+
+def test_refusal_leaves_no_stand_in_with_the_caller():
+    held = {"best": None}
+
+    def note(x):
+        if x > 0:
+            held["best"] = x
+
+    with pytest.raises(ag.StagingError, match="leaves converted code"):
+        jax.make_jaxpr(ag.convert(note))(1.0)
+    with pytest.raises(ag.StagingError, match="set by a call that was then refused"):
+        held["best"] + 1

@@ -3,6 +3,7 @@
 import itertools
 
 from case_oracle import agreement_test, case
+from staging_oracle import refused
 
 LONG = [float((7 * i) % 23 - 11) for i in range(24)]
 LOOPS = (LONG,), ([-1.0] * 24,), ([2.0] * 24,)
@@ -155,6 +156,31 @@ def generator_without_a_branch_under_a_traced_condition(xp, n):
 def membership(xp, n):
     rest = collatz(n)
     return 16 in rest, sum(rest)
+
+
+@case(([1.0, 2.0, -1.0, 4.0] * 5,), ([-1.0] * 20,))
+def yields_a_list_and_begins_another(xp, values):
+    def batches():
+        batch = []
+        for value in values:
+            batch.append(value)
+            if value > 1:
+                yield batch
+                batch = []
+        yield batch
+
+    return max(len(batch) for batch in batches())
+
+
+def countdown(n):
+    if n > 0:
+        yield n
+        yield from countdown(n - 1)  # here
+
+
+@refused(3, "A generator calls itself under a traced condition")
+def test_recursive_generator(xp, n):
+    return sum(countdown(n))
 
 
 test_agrees_with_python = agreement_test(globals())

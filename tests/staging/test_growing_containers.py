@@ -7,6 +7,7 @@ from collections import Counter, defaultdict
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 import pytest
 from ordinary_values import (
     INTEGERS,
@@ -18,6 +19,8 @@ from ordinary_values import (
     positives,
 )
 from staging_oracle import agrees, arrays, refused, staged
+
+import autograph_lite as ag
 
 
 @matches_numpy
@@ -285,3 +288,14 @@ def test_a_converted_value_is_padded_when_it_is_printed(capsys):
     jax.jit(staged(f))(3)
     jax.effects_barrier()
     assert capsys.readouterr().out == "[   3][3  ]\n"
+
+
+def test_starred_targets_and_transposing():
+    def parts(values):
+        positions, kept = zip(*[(at, value) for at, value in enumerate(values) if value > 0])
+        first, *middle, last = kept
+        return positions[-1], first, len(middle), last
+
+    graph = jax.jit(ag.convert(parts))
+    for values in np.array([[1.0, -2.0, 3.0, 4.0], [1.0, 2.0, -3.0, -4.0]]):
+        assert graph(values) == parts(values)

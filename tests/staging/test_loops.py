@@ -327,3 +327,21 @@ def test_none_is_only_used_on_the_paths_that_have_replaced_it(xp, n):
             total += count * previous
         previous, count = count + 2, count + 1
     return total
+
+
+@agrees(3.0, 0.0)
+def test_helpers_that_each_iteration_makes_anew(xp, n):
+    total = 0.0
+    while n > 0:
+
+        def cost(step):
+            return step * n
+
+        def is_small(step):
+            return cost(step) < 1
+
+        step = 1.0
+        while not is_small(step):
+            step /= 2
+        total, n = total + step, n - 1
+    return total

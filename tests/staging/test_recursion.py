@@ -77,6 +77,30 @@ def test_loop_around_a_recursion_is_not_unrolled():
     assert size(40) == size(8)
 
 
+@case(*COUNTS[:3])
+def list_that_a_frame_fills_in_a_loop(xp, n):
+    def size(k):
+        return 1 + sum([size(j // 2) for j in range(k)])
+
+    return size(n)
+
+
+@case(*COUNTS[:2])
+def array_that_a_frame_fills_in_a_loop(xp, n):
+    def size(k):
+        parts = xp.zeros(2)
+        for j in range(k):
+            parts[j % 2] += size(j // 2)
+        return 1 + parts[0] + 2 * parts[1]
+
+    return size(n)
+
+
+@case(*COUNTS[:2])
+def plain_call_after_a_traced_one(xp, n):
+    return is_even(n), xp.ones(1 + is_even(2))
+
+
 def ackermann(m, n):
     if m == 0:
         return n + 1

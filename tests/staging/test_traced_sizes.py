@@ -142,4 +142,10 @@ def window_that_is_known_to_reach_the_end(xp, x, i):
     return x[start : start + 2].sum(), len(x[start : start + 2])
 
 
+@case(*MASKS)
+def method_beside_a_merged_container(xp, x):
+    chosen = sorted([[x[0]], [x[1]]])[0]
+    return x[x > 0].sum() + chosen[0]
+
+
 test_agrees_with_python = agreement_test(globals())

@@ -20,6 +20,7 @@ from autograph_lite.converters.rewriter import Rewriter
 from autograph_lite.syntax import templates
 from autograph_lite.syntax.nodes import CHILD_FIELDS, Node, called_name, mangled, place, split_header, walk
 
+WHOLE_LOOPS = "<whole loops>"  # Among the names of the recursive calls, it asks that no step end at a loop's head.
 # A comprehension, as its first value and what each term does to that.
 _FOLDS = {
     "sum": ("0", "result = result + term"),
@@ -222,7 +223,9 @@ def rewrite(rewriter: Rewriter, function: Node) -> None:
     helpers = _helpers(body)
     read_by_helpers = frozenset[str]().union(*map(scopes.free_names, helpers))
     hoisted = hoisting.block([node for node in body if node not in helpers])
-    steps = Steps(rewriter, hoisted, hoisting.points.__contains__, pauses=True)
+    steps = Steps(
+        rewriter, hoisted, hoisting.points.__contains__, pauses=WHOLE_LOOPS not in rewriter.context.recursive_calls
+    )
     steps.live = {point: live | read_by_helpers for point, live in steps.live.items()}
     scope, assigned = scopes.Scope(function), scopes.bound_names(steps.body)
     own = (assigned | set(scope.parameters)) - scope.globals - scope.nonlocals - {each.name for each in helpers}

@@ -50,7 +50,8 @@ def guarded(function: Any, form: Callable[..., Any]) -> Callable[..., Any]:
             return form(*arguments, **keywords)
         arguments = tuple(map(narrowed, arguments))
         keywords = {name: narrowed(value) for name, value in keywords.items()}
-        takes_them = id(function) in _THROUGH_HOOKS or hasattr(form, "takes_stand_ins")
+        is_marked = type(function) is FunctionType and hasattr(function, "takes_stand_ins")
+        takes_them = id(function) in _THROUGH_HOOKS or is_marked or hasattr(form, "takes_stand_ins")
         if takes_them or not (found := _exposed(function, arguments, keywords)):
             return form(*arguments, **keywords)
         if function is copy.deepcopy and all(hasattr(type(each), "__deepcopy__") for each in found):

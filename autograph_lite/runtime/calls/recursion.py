@@ -10,8 +10,9 @@ from typing import Any
 from autograph_lite.conversion.frames import refusal
 from autograph_lite.conversion.functions import convert_function
 from autograph_lite.conversion.marks import original_code, runtime_of
+from autograph_lite.converters.resumable.recursion import WHOLE_LOOPS
 from autograph_lite.errors import ConversionError, StagingError
-from autograph_lite.frameworks.active import tracing_backend
+from autograph_lite.frameworks.active import PLAIN_TYPES, tracing_backend
 from autograph_lite.options import Variant
 from autograph_lite.runtime.context import Cure, Restart, cure_for, staged_depth, state
 from autograph_lite.runtime.heap.code_facts import facts_about
@@ -35,7 +36,7 @@ class _Recursion:
     def __init__(self) -> None:
         self.calls = 0  # Under a traced condition, since its outermost call.
         self.cycle: set[_Key] | None = None  # The functions that it goes through, once it is to be a loop.
-        self.is_running = False
+        self.is_running = self.needs_whole_loops = False
         self.mark: Mark | None = None  # Set while its outermost call could be undone.
         self.problem: Exception | None = None  # Why it cannot be a loop.
 
@@ -104,7 +105,7 @@ def for_call(call: Any, runtime: Any) -> Any:
         return call
     found = state.recursions.get(_key(code)) if state.recursions else None
     if found and found.cycle and not found.problem:
-        return _wrapping(call, lambda *arguments, **keywords: _as_loop(found, call, runtime, arguments, keywords))
+        return _wrapping(call, lambda *arguments, **keywords: _known(found, call, runtime, arguments, keywords))
     if (found and (found.mark or found.problem)) or not _may_call_itself(call, function, code):
         return call
     return _wrapping(call, lambda *arguments, **keywords: _outermost(code, call, runtime, arguments, keywords))
@@ -148,6 +149,17 @@ def _outermost(code: CodeType, call: Any, runtime: Any, arguments: tuple[Any, ..
     return _as_loop(found, call, runtime, *given)  # type: ignore[arg-type]
 
 
+def _known(found: _Recursion, call: Any, runtime: Any, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
+    """A call of a function that has needed a loop before. On plain numbers it may not, and its result is then plain."""
+    assert found.cycle
+    depths = (depth for frame, depth in state.activations if _key(frame.f_code) in found.cycle)
+    is_plain = type(call) is FunctionType and not call.__closure__ and not found.is_running
+    if is_plain and all(type(each) in PLAIN_TYPES for each in (*arguments, *keywords.values())):
+        if next(depths, staged_depth()) == staged_depth():
+            return call(*arguments, **keywords)
+    return _as_loop(found, call, runtime, arguments, keywords)
+
+
 def _as_loop(found: _Recursion, call: Any, runtime: Any, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
     assert found.cycle
     if found.is_running:
@@ -158,7 +170,7 @@ def _as_loop(found: _Recursion, call: Any, runtime: Any, arguments: tuple[Any, .
     found.is_running = True
     try:
         journal.chose("this recursion is one loop over a stack of frames")
-        return recursion.run(tracing_backend(), _binder(found.cycle, runtime), call, arguments, keywords)
+        return _run(found, call, runtime, arguments, keywords)
     except (StagingError, ConversionError, TypeError, IndexError) as error:
         if cure_for(error) is Cure.NONE:
             raise
@@ -171,9 +183,21 @@ def _as_loop(found: _Recursion, call: Any, runtime: Any, arguments: tuple[Any, .
         raise (found.problem if blocks.is_too_deep(error) else error) from None
 
 
-def _binder(cycle: set[_Key], runtime: Any) -> Callable[[FunctionType], FunctionType | None]:
-    names = frozenset(name for _, _, name in cycle)
+def _run(found: _Recursion, call: Any, runtime: Any, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
+    """Steps of one iteration are quicker to trace, but they put more in frames, where an array may seem an alias."""
+    assert found.cycle
+    names, backend = frozenset(name for _, _, name in found.cycle), tracing_backend()
+    if not found.needs_whole_loops:
+        try:
+            return recursion.run(backend, _binder(found.cycle, names, runtime), call, arguments, keywords)
+        except StagingError as error:
+            if cure_for(error) is Cure.NONE:
+                raise
+            found.needs_whole_loops = True
+    return recursion.run(backend, _binder(found.cycle, names | {WHOLE_LOOPS}, runtime), call, arguments, keywords)
 
+
+def _binder(cycle: set[_Key], names: frozenset[str], runtime: Any) -> Callable[[FunctionType], FunctionType | None]:
     def binder(function: FunctionType) -> FunctionType | None:
         if _key(function.__code__) not in cycle:
             return None

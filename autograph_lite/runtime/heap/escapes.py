@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Iterable
 from types import FrameType, FunctionType
 from typing import Any
 
 from autograph_lite.conversion.frames import converted_frames, is_ours
 from autograph_lite.conversion.marks import runtime_of
+from autograph_lite.errors import StagingError
 from autograph_lite.runtime.context import state
 from autograph_lite.runtime.heap import merged_containers
 from autograph_lite.runtime.heap.holders import Route
 from autograph_lite.runtime.heap.reachability import Heap, replaced
 from autograph_lite.runtime.values.stand_ins import StandIn, is_stand_in
+from autograph_lite.runtime.values.unusable import Invalidated
 
 
 def knows_stand_ins(code: Any, namespace: dict[str, Any]) -> bool:
@@ -102,7 +105,19 @@ class Entry:
             if state.depth == 1 and (held := next(filter(is_stand_in, outer), None)) is not None:
                 raise held.staged_refusal("is left in a variable of a function that is not converted")
             given = [value for value in (*self._arguments, *outer) if not is_stand_in(value)]
-            settle(given, self._frame if state.depth == 1 else None)
+            frame = self._frame if state.depth == 1 else None
+            try:
+                settle(given, frame)
+            except StagingError as error:
+                _invalidate(Exposed(given, frame), error)
+                raise
+
+
+def _invalidate(exposed: Exposed, error: StagingError) -> None:
+    """The caller may catch the refusal and go on, but a stand-in means nothing once its trace has ended."""
+    left = Invalidated(f"This value was set by a call that was then refused ({error})", "Set it again.")
+    with contextlib.suppress(StagingError):
+        exposed.replace({id(each): left for each in exposed.stand_ins})
 
 
 def is_visible_outside(value: object) -> bool:

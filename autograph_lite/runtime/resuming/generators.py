@@ -2,17 +2,38 @@
 
 from __future__ import annotations
 
+import contextlib
+import re
 from collections.abc import Callable
-from typing import Any
+from types import CodeType
+from typing import Any, NamedTuple
 
+from autograph_lite.conversion.frames import refusal
 from autograph_lite.frameworks.active import tracing_backend
-from autograph_lite.runtime.context import state
+from autograph_lite.runtime.containers.stored_items import has_mutable_parts
+from autograph_lite.runtime.context import Cure, advising, state
+from autograph_lite.runtime.heap.code_facts import facts_about
 from autograph_lite.runtime.operators.branches import if_stmt, truth
 from autograph_lite.runtime.operators.comparisons import compare
 from autograph_lite.runtime.operators.iterators import TracedIterator
 from autograph_lite.runtime.values.stand_ins import is_stand_in
+from autograph_lite.runtime.values.trees import Tree
 
 _START, _END = "start", "end"
+_DEEPEST = 3
+
+
+class _Yielded(NamedTuple):
+    item: Any
+
+
+def _refuse_traced_recursion(step: CodeType) -> None:
+    """Each level has loops of its own, so the time to trace it multiplies."""
+    if len({depth for frame, depth in state.activations if frame.f_code is step}) < _DEEPEST:
+        return
+    if re.split(r"\.(?:<locals>\.)?", step.co_qualname)[-2] in {*step.co_freevars, *facts_about(step).names}:
+        cause = f"A generator calls itself under a traced condition, more than {_DEEPEST} deep"
+        raise advising(Cure.NONE, refusal(cause, "Make it a function that appends to a list, or keep a stack."))
 
 
 class Generator(TracedIterator):
@@ -25,7 +46,14 @@ class Generator(TracedIterator):
             nonlocal ahead
             ahead = item
 
-        self.backend, self.step, self._keep = tracing_backend(), step, keep
+        def drop() -> None:
+            """Were it kept, it would count as another name for an object that the step goes on to change."""
+            nonlocal ahead
+            with contextlib.suppress(NameError):
+                if has_mutable_parts(ahead):
+                    del ahead
+
+        self.backend, self.step, self._keep, self._drop = tracing_backend(), step, keep, drop
         self._item: Callable[[], Any] = lambda: ahead
         self.place: Any = _START
 
@@ -35,6 +63,7 @@ class Generator(TracedIterator):
 
     def _result(self) -> Any:
         """Run it up to its next `yield`. Returns what it has returned, if it has ended."""
+        self._drop()
         if not is_stand_in(at := self.place):
             return self._resume(at)
         if_stmt(compare(at, "!=", _END), lambda: at.staged_split(lambda each: (self._resume(each), None)[1]), None)
@@ -42,14 +71,24 @@ class Generator(TracedIterator):
 
     def _resume(self, at: str) -> Any:
         self.place = _END
+        if at == _END:
+            return None
+        _refuse_traced_recursion(self.step.__code__)
         try:
-            return None if at == _END else self.step(self, None if at == _START else at)
+            outcome = self.step(self, None if at == _START else at)
         except StopIteration as error:
             raise RuntimeError("generator raised StopIteration") from error
+        if is_stand_in(outcome) and any(type(part.value) is _Yielded for part in Tree(outcome).children):
+            return outcome.staged_split(self._take)
+        return self._take(outcome)
 
-    def suspend(self, label: str, item: object) -> None:
+    def _take(self, outcome: object) -> object:
+        return self._keep(outcome.item) if type(outcome) is _Yielded else outcome
+
+    def suspend(self, label: str, item: object) -> _Yielded | None:
+        """What the step returns. A mutable item leaves that way, so that the step's own loops do not carry it."""
         self.place = label
-        self._keep(item)
+        return _Yielded(item) if has_mutable_parts(item) else self._keep(item)
 
     def item(self) -> Any:
         return self._item()

@@ -10,6 +10,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from autograph_lite.frameworks.backend import Node
+from autograph_lite.runtime.alternatives.one_of import OneOf
 from autograph_lite.runtime.context import state
 from autograph_lite.runtime.heap import merged_containers
 from autograph_lite.runtime.heap.reachability import Heap
@@ -42,6 +43,8 @@ class Ownership:
     def _frozen(self, tree: Tree) -> Any:
         if not (tree.node and any(True for _ in _mutable_parts(tree))):
             return tree.value
+        if _has_alternatives(tree.value):
+            return tree.value.staged_split(lambda each: self._frozen(Tree(each)))
         children = list(map(self._frozen, tree.children))
         return self._class_for(tree.node)(*children) if _is_mutable(tree) else tree.node.rebuild(children)
 
@@ -54,10 +57,22 @@ class Ownership:
         return made
 
     def thawed(self, value: object) -> Any:
-        def rebuilt(parts: tuple[Any, ...]) -> Any:
-            return self._nodes[type(parts)].rebuild(list(map(self.thawed, parts)))
+        def rebuilt(parts: Any) -> Any:
+            if type(parts) in self._nodes:
+                return self._nodes[type(parts)].rebuild(list(map(self.thawed, parts)))
+            # They are joined anew, so that lists of several lengths become one of a traced length.
+            return parts.staged_split(self.thawed) if self._has_frozen_part(Tree(parts)) else parts
 
-        return mapped(value, lambda each: type(each) in self._nodes, rebuilt) if self._nodes else value
+        if not self._nodes:
+            return value
+        return mapped(value, lambda each: type(each) in self._nodes or _has_alternatives(each), rebuilt)
+
+    def _has_frozen_part(self, tree: Tree) -> bool:
+        return type(tree.value) in self._nodes or any(map(self._has_frozen_part, tree.children))
+
+
+def _has_alternatives(value: object) -> bool:
+    return type(value) is OneOf
 
 
 def _is_mutable(tree: Tree) -> bool:

@@ -72,6 +72,8 @@ def _reaches(jaxpr: core.Jaxpr, sources: Sequence[Any]) -> list[_Reach]:
 
 def _through(equation: core.JaxprEqn, operands: list[_Reach]) -> list[_Reach]:
     name = equation.primitive.name
+    if name == "computed_by_now":
+        return operands
     if name == "jit":
         return _through_call(equation.params["jaxpr"].jaxpr, operands)
     if name == "cond":

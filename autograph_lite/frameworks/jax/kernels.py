@@ -20,8 +20,10 @@ _CONTROL = frozenset({"cond", "jit", "scan", "while"})
 
 
 def as_one_kernel(emit: Callable[[], list[Any]]) -> list[Any]:
+    if jax.device_count() > 1:
+        return emit()
     traced = jax.make_jaxpr(emit)()
-    if jax.device_count() > 1 or traced.effects or _depth(traced.jaxpr) < 2 or not _is_scalar_work(traced.jaxpr):
+    if traced.effects or _depth(traced.jaxpr) < 2 or not _is_scalar_work(traced.jaxpr):
         return list(jax.core.eval_jaxpr(traced.jaxpr, traced.consts))
 
     def call(*operands: Any) -> tuple[list[Any], list[Any]]:

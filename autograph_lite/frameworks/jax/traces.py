@@ -10,7 +10,7 @@ import jax
 from jax.extend import core
 
 from autograph_lite.frameworks.backend import ArrayType, Graph
-from autograph_lite.frameworks.jax import jaxprs, predication, types
+from autograph_lite.frameworks.jax import fences, jaxprs, predication, types
 
 _MOST_COPIED = 16  # The elements of an array that a conditional in a loop may copy.
 
@@ -21,9 +21,10 @@ class Traced:
 
     def __call__(self, inputs: list[Any]) -> list[Any]:
         # Only an iteration has inputs. Until now it might have been vectorised, which needs its conditionals whole.
-        if inputs and any(map(_passes_array_on, self.closed.eqns)):
-            return _in_place(self.closed, inputs)
-        return jaxprs.run(self.closed, inputs)
+        graph = self.closed
+        if inputs and any(map(_passes_array_on, graph.eqns)):
+            graph = jax.make_jaxpr(functools.partial(_in_place, graph))(inputs)
+        return jaxprs.run(fences.fenced(graph) if inputs else graph, inputs)
 
 
 def trace(function: Graph, inputs: list[ArrayType]) -> Traced:

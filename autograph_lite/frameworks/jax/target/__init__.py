@@ -9,8 +9,8 @@ from typing import Any
 import jax
 
 from autograph_lite.frameworks.backend import ArrayType, Graph
-from autograph_lite.frameworks.jax import conditionals, loops, types
-from autograph_lite.frameworks.jax.target import identities, speculation, summaries
+from autograph_lite.frameworks.jax import conditionals, identities, loops, types
+from autograph_lite.frameworks.jax.target import speculation, summaries
 from autograph_lite.frameworks.jax.target.iterations import JaxIteration
 from autograph_lite.frameworks.jax.traces import Traced, trace
 from autograph_lite.frameworks.target import Bounds, Iteration, Summary, Target

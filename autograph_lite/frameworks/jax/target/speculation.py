@@ -8,12 +8,9 @@ from typing import Any
 from jax import lax
 from jax.extend import core
 
-from autograph_lite.frameworks.jax import jaxprs, private
-from autograph_lite.frameworks.jax.target.identities import ONLY_IF, only_if
-from autograph_lite.frameworks.jax.types import is_inexact
+from autograph_lite.frameworks.jax import jaxprs
+from autograph_lite.frameworks.jax.identities import checked_operands, only_if
 from autograph_lite.frameworks.jax.zero_cotangents import maybe_unused
-
-_INDICES = {"dynamic_slice": slice(1, None), "dynamic_update_slice": slice(2, None), "gather": slice(1, 2)}
 
 
 def select(predicate: Any, arms: Sequence[core.ClosedJaxpr], operands: Sequence[Any], taken: Any) -> list[Any]:
@@ -42,7 +39,7 @@ def speculate(graph: core.ClosedJaxpr, inputs: Sequence[Any], taken: Any) -> lis
             return select(predicate, params["branches"][::-1], operands[1:], taken)
         if name == "convert_element_type" and equation.invars[0].aval.dtype == bool:
             flags[equation.outvars[0]] = operands[0]
-        for position, harmless in _checked_operands(equation) if taken is not True else ():
+        for position, harmless in checked_operands(equation) if taken is not True else ():
             if isinstance(atom := equation.invars[position], core.Var):
                 if (atom, harmless) not in guarded:
                     guarded[atom, harmless] = only_if(taken, operands[position], harmless)
@@ -50,15 +47,3 @@ def speculate(graph: core.ClosedJaxpr, inputs: Sequence[Any], taken: Any) -> lis
         return jaxprs.bind(equation, operands)
 
     return jaxprs.interpret(graph, inputs, emit)
-
-
-def _checked_operands(equation: core.JaxprEqn) -> list[tuple[int, int]]:
-    """Those for which `checkify` may object to the operation, each with a value for which it would not."""
-    name, positions = equation.primitive.name, range(len(equation.invars))
-    if name in _INDICES or name.startswith("scatter"):
-        indices = [(at, 0) for at in positions[_INDICES.get(name, slice(1, 2))]]
-        return indices + [(2, 0)] * name.startswith("scatter")
-    if equation.primitive is ONLY_IF or not private.is_checked(equation.primitive):
-        return []
-    is_division = name == "div" and not is_inexact(equation.outvars[0].aval)
-    return [(at, 1) for at in positions if is_division or is_inexact(equation.invars[at].aval)]

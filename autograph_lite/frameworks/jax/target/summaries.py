@@ -14,8 +14,8 @@ from autograph_lite.frameworks.target import Summary
 # They compile to nothing, or to part of their neighbour's work.
 _FREE = frozenset(
     """
-    bitcast_convert_type broadcast_in_dim convert_element_type copy maybe_unused name only_if pvary random_unwrap
-    random_wrap reshape squeeze stop_gradient
+    bitcast_convert_type broadcast_in_dim computed_by_now convert_element_type copy maybe_unused name only_if pvary
+    random_unwrap random_wrap reshape squeeze stop_gradient
     """.split()
 )
 # Each costs about as much as an addition for each element of its result.

@@ -14,12 +14,26 @@ from jax.interpreters import ad, batching, mlir
 from autograph_lite.frameworks.jax import jaxprs, private
 from autograph_lite.frameworks.jax.types import is_inexact
 
+_INDICES = {"dynamic_slice": slice(1, None), "dynamic_update_slice": slice(2, None), "gather": slice(1, 2)}
+
 # `only_if(taken, x)` is `x`, but for `checkify` a harmless constant where its arm is not taken.
 # The shape of `taken` is the start of that of `x`.
 
 
 def only_if(taken: Any, value: Any, harmless: int) -> Any:
     return ONLY_IF.bind(taken, value, harmless=harmless)
+
+
+def checked_operands(equation: core.JaxprEqn) -> list[tuple[int, int]]:
+    """Those for which `checkify` may object to the operation, each with a value for which it would not."""
+    name, positions = equation.primitive.name, range(len(equation.invars))
+    if name in _INDICES or name.startswith("scatter"):
+        indices = [(at, 0) for at in positions[_INDICES.get(name, slice(1, 2))]]
+        return indices + [(2, 0)] * name.startswith("scatter")
+    if equation.primitive is ONLY_IF or not private.is_checked(equation.primitive):
+        return []
+    is_division = name == "div" and not is_inexact(equation.outvars[0].aval)
+    return [(at, 1) for at in positions if is_division or is_inexact(equation.invars[at].aval)]
 
 
 def _only_if_checked(taken: Any, value: Any, *, harmless: int) -> Any:

@@ -142,7 +142,7 @@ class Backend:
         return first == second
 
     def promote(self, first: ArrayType, second: ArrayType) -> ArrayType:
-        """The type that holds values of both. The two have the same shape."""
+        """The type that holds values of both. Only with `dynamic_shapes` may their sizes differ."""
         raise _lacking(self, "promote", "merge values of two types")
 
     def cast(self, value: Any, to: ArrayType) -> Any:
@@ -256,6 +256,10 @@ class Backend:
 
     def sizes(self, value: Any) -> tuple[Any, ...] | None:
         """The sizes in `value`, if it is a shape of the framework's that is no tuple."""
+        return None
+
+    def error_if_empty(self, name: str) -> Exception | None:
+        """What the framework's function of this name raises, op by op, for an array that has no elements."""
         return None
 
     def get_item(self, array: Any, index: Any) -> Any:

@@ -119,6 +119,14 @@ def test_a_size_may_not_change_under_xla():
     with pytest.raises(ag.StagingError, match=r"`v` is float32\[\d+\] or float32\[\d+\]"):
         graph_of(f, ([1.0, 2.0], 2), jit_compile=True)
 
+    def doubled(v, n):
+        for _ in range(n):
+            v = tf.concat([v, v], 0)
+        return v
+
+    with pytest.raises(ag.StagingError, match=r"`v` is float32\[\d+\] before an iteration"):
+        graph_of(doubled, ([1.0, 2.0], 2), jit_compile=True)
+
 
 def test_traced_slices_and_masks():
     def f(v, n):

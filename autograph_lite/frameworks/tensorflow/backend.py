@@ -12,6 +12,7 @@ from typing import Any
 import tensorflow as tf
 
 from autograph_lite.conversion.entities import ConvertedCallable
+from autograph_lite.conversion.frames import refusal
 from autograph_lite.conversion.marks import runtime_of
 from autograph_lite.frameworks.backend import ArrayType, Backend, Check, Graph, Node, Stream
 from autograph_lite.frameworks.tensorflow import (
@@ -119,6 +120,8 @@ class TensorFlowBackend(Backend):
         return types.same_shape(first, second)
 
     def promote(self, first: ArrayType, second: ArrayType) -> ArrayType:
+        if len(first.shape) == len(second.shape) and not types.same_shape(first.shape, second.shape):
+            raise refusal("XLA needs one shape for each value", "Pad to the larger one.")
         return types.promote(first, second)
 
     def cast(self, value: Any, to: ArrayType) -> Any:

@@ -40,7 +40,15 @@ def _copy(value: Any) -> Any:
 
 
 def _where(condition: Any, a: Any, b: Any) -> Any:
-    return promoting(lambda a, b: tf.where(as_dtype(condition, tf.bool), a, b))(a, b)
+    test = as_dtype(condition, tf.bool)
+
+    def choose(a: Any, b: Any) -> Any:
+        may_differ = not (a.shape.is_fully_defined() or b.shape.is_fully_defined() or private.under_xla())
+        if test.shape.rank == 0 and may_differ:  # `tf.where` would broadcast the two.
+            return tf.cond(test, lambda: a, lambda: b)
+        return tf.where(test, a, b)
+
+    return promoting(choose)(a, b)
 
 
 def _stack(items: list[Any]) -> Any:

@@ -27,6 +27,12 @@ from autograph_lite.frameworks.torch import (
 )
 from autograph_lite.frameworks.torch.fragments import Fragment
 from autograph_lite.frameworks.torch.numbers import Numbers
+from autograph_lite.frameworks.torch.varying_sizes import Padding
+
+_FOR_NO_ELEMENTS = {
+    **dict.fromkeys(("amax", "amin", "max", "min"), RuntimeError),
+    **dict.fromkeys(("argmax", "argmin"), IndexError),
+}
 
 
 def _on_sizes_or_else(exports: Any, ours: Any, /, *arguments: Any, **keywords: Any) -> Any:
@@ -80,6 +86,9 @@ class TorchBackend(Backend):
     def type_of(self, value: Any) -> ArrayType:
         return types.type_of(value)
 
+    def same_shape(self, first: tuple[Any, ...], second: tuple[Any, ...]) -> bool:
+        return types.same_shape(first, second)
+
     def promote(self, first: ArrayType, second: ArrayType) -> ArrayType:
         return types.promote(first, second)
 
@@ -101,10 +110,13 @@ class TorchBackend(Backend):
     def loop(
         self, body: Graph, state: list[Any], sequences: list[Any], length: int | None, *, stops: bool
     ) -> tuple[list[Any], list[Any]]:
-        return loops.loop(body, state, sequences, length, stops)
+        padding = Padding.of_state(state)
+        last, stacked = loops.loop(padding.body(body), padding.padded(state), sequences, length, stops)
+        return padding.trimmed(last), stacked
 
     def while_loop(self, test: Graph, body: Graph, state: list[Any]) -> list[Any]:
-        return loops.while_loop(test, body, state)
+        padding = Padding.of_state(state)
+        return padding.trimmed(loops.while_loop(padding.test(test), padding.body(body), padding.padded(state)))
 
     def check(self, code: Any, checks: list[Check]) -> None:
         effects.check(code, checks)
@@ -113,6 +125,8 @@ class TorchBackend(Backend):
         effects.print_(enabled, values, show, file)
 
     def apply(self, name: str, *arguments: Any) -> Any:
+        if name == "where" and all(map(types.varying_axes, arguments[1:])):  # It would broadcast the two.
+            return conditionals.cond(arguments[0], lambda _: [arguments[1]], lambda _: [arguments[2]])[0]
         result = functions.apply(name, *arguments)
         if name in ("stack", "unstack", "where") and self.tracing():  # The runtime's choices among Python's values.
             session.current().note_choice(result)
@@ -121,6 +135,10 @@ class TorchBackend(Backend):
     def length(self, array: Any) -> Any:
         size = array.shape[0] if array.shape else len(array)
         return size if self.is_traced(size) else int(size)
+
+    def error_if_empty(self, name: str) -> Exception | None:
+        kind = _FOR_NO_ELEMENTS.get(name)
+        return kind and kind(f"{name}(): Expected reduction dim to be specified for input.numel() == 0.")
 
     def get_item(self, array: Any, index: Any) -> Any:
         return indexing.get_item(array, index)

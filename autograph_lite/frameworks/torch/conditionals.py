@@ -12,6 +12,7 @@ from autograph_lite.frameworks.backend import Graph
 from autograph_lite.frameworks.torch import aliasing, gradients, nodes, session, types
 from autograph_lite.frameworks.torch.fragments import Fragment
 from autograph_lite.frameworks.torch.nodes import Node, aten
+from autograph_lite.frameworks.torch.varying_sizes import Padding
 from autograph_lite.frameworks.torch.writes import Written
 
 # Operators that cannot fail, whatever they are given. These also turn a zero gradient into a zero gradient.
@@ -39,9 +40,15 @@ def cond(predicate: Any, if_true: Graph, if_false: Graph) -> list[Any]:
             trace.note_choice(results)
         else:
             written = Written(arms)
-            runs: Any = [functools.partial(written.run, arm, [], written.before) for arm in arms]
-            outputs = like + written.before
-            results = written.store(gradients.cond(predicate, runs, outputs, repair=gradients.is_expected(outputs)))
+            repair = gradients.is_expected(like + written.before)
+            padding = Padding.of_arms(like, arms[1].results) if repair else Padding(len(like), [])
+
+            def run(arm: Fragment) -> list[Any]:
+                return padding.padded(written.run(arm, [], written.before))
+
+            runs: Any = [functools.partial(run, arm) for arm in arms]
+            outputs = [*like, *padding.example_sizes(), *written.before]
+            results = padding.trimmed(written.store(gradients.cond(predicate, runs, outputs, repair=repair)))
         paths = [([test, *arm.events], arm.output_memories) for arm in arms]
         memories = [nodes.memory_of(trace.node_of(result)) for result in results]
         event.append(aliasing.Choice(paths, memories, aliasing.flag_of(trace.node_of(predicate))))
@@ -66,7 +73,9 @@ def _select(predicate: Any, a: Any, b: Any) -> Any:
 def _are_cheap(arms: list[Fragment]) -> bool:
     made = [node for arm in arms for node in arm.nodes]
     results = arms[0].results
-    if not results or len(made) > _MOST_OPERATIONS or not all(map(_is_small, results)):
+    if not results or len(made) > _MOST_OPERATIONS or not all(map(_is_small, results + arms[1].results)):
+        return False
+    if any(types.type_of(a).shape != types.type_of(b).shape for a, b in zip(results, arms[1].results, strict=True)):
         return False
     differentiated = gradients.may_flow_into(results)
     return all(_is_harmless(node, differentiated) for node in made)

@@ -30,14 +30,21 @@ class Fragment:
                 outputs = list(map(trace.node_of, self.results))
                 self._copy(trace.nodes_after(marker), inputs, outputs)
         finally:
-            self._erase(trace.nodes_after(marker))
+            made = trace.nodes_after(marker)
+            trace.inner_sizes.update(symbol for node in made for symbol in nodes.new_symbols(node))
+            self._erase(made)
         positions = {id(value): position for position, value in enumerate(given)}
         # For each result, the input that it is: the same object, perhaps changed in place.
         self.passed_on = [positions.get(id(result)) for result in self.results]
 
     def _placeholder(self, of: ArrayType) -> Any:
-        node = self._session.graph.create_node("placeholder", "state")
-        return private.bind(self._session.tracer, types.example(of), node)
+        tracer, node = self._session.tracer, self._session.graph.create_node("placeholder", "state")
+        shape = list(of.shape)
+        for axis in types.lost_axes(of):
+            # With a node that gives the size, PyTorch tests in the graph whatever it goes on to assume of it.
+            size = private.add_call(tracer, nodes.aten.sym_size.int, (node, axis), {})
+            shape[axis] = private.bind(tracer, private.new_size(), size)
+        return private.bind(tracer, types.example(of._replace(shape=tuple(shape))), node)
 
     def _copy(self, made: list[Node], inputs: list[Node], outputs: list[Node]) -> None:
         made = [node for node in made if not _is_constant(node)]
@@ -129,10 +136,19 @@ def _is_constant(node: Node) -> bool:
     return bool(node.op == "get_attr" and nodes.is_tensor(node))
 
 
+def _must_stay(node: Node) -> bool:
+    return (
+        nodes.has_effects(node)
+        or nodes.is_random(node)
+        or nodes.gives_new_size(node)
+        or bool(node.meta.get(nodes.EVENT))
+    )
+
+
 def _live(made: list[Node], needed: list[Node]) -> list[Node]:
     live = set(needed)
     for node in reversed(made):
-        if node in live or nodes.has_effects(node) or nodes.is_random(node) or node.meta.get(nodes.EVENT):
+        if node in live or _must_stay(node):
             live.update([node, *node.all_input_nodes])
     return [node for node in made if node in live]
 

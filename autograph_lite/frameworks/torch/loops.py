@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import torch
 
+from autograph_lite.conversion.frames import refusal
 from autograph_lite.frameworks.backend import ArrayType, Graph
 from autograph_lite.frameworks.torch import aliasing, gradients, indexing, nodes, session, subgraphs, types
 from autograph_lite.frameworks.torch.fragments import Fragment
@@ -124,6 +125,9 @@ def _emit(
     """Returns the last state, and then the stacked outputs."""
     written, size = Written([step]), len(first)
     rows = step.results[size:]
+    if any(types.lost_axes(types.type_of(row)) for row in rows):
+        cause = "A staged loop collects tensors whose sizes are known only when the graph runs"
+        raise refusal(cause, "Reduce or pad each one, or use set_loop_options(unroll=True).")
     stacks = [
         aten.new_zeros.default(first[0], (bound.length, *r.shape), dtype=r.dtype, device=r.device)
         for r in rows

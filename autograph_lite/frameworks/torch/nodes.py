@@ -42,6 +42,16 @@ def is_size_arithmetic(node: Node) -> bool:
     return is_symbol and (node.target in _SIZE_QUERIES or all(map(_is_symbol, node.all_input_nodes)))
 
 
+def new_symbols(node: Node) -> list[Any]:
+    """The data-dependent numbers that `node` is the source of."""
+    return list(node.meta.get("unbacked_bindings") or ())
+
+
+def gives_new_size(node: Node) -> bool:
+    """Whether `node` names a size of a loop's state that varies."""
+    return node.target is aten.sym_size.int and bool(new_symbols(node))
+
+
 def _is_symbol(node: Node) -> bool:
     return isinstance(node.meta.get("val"), SYMBOLS)
 

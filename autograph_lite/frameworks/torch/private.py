@@ -65,11 +65,42 @@ def untraced() -> Iterator[None]:
 
 def add_call(tracer: Any, operator: Any, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
     """A node that is no line of the user's, and so needs no stack trace."""
+    with without_stack_traces(tracer):
+        return tracer.create_node("call_function", operator, arguments, keywords)
+
+
+@contextlib.contextmanager
+def without_stack_traces(tracer: Any) -> Iterator[bool]:
+    """Gives whether the tracer would have recorded them."""
     records, tracer.record_stack_traces = tracer.record_stack_traces, False
     try:
-        return tracer.create_node("call_function", operator, arguments, keywords)
+        yield records
     finally:
         tracer.record_stack_traces = records
+
+
+def uncompiled_module(root: Any, graph: Any) -> Any:
+    """A `GraphModule` that has no code until `compile_modules`.
+
+    Most are thrown away with an abandoned trace, and making one would compile again all those inside it.
+    """
+    module: Any = torch.fx.GraphModule.__new__(torch.fx.GraphModule)
+    vars(module)["recompile"] = lambda: None
+    module.__init__(root, graph)
+    return module
+
+
+def compile_modules(made: list[Any], outermost: list[Any]) -> None:
+    for module in made:
+        del module.recompile
+    for module in outermost:
+        module.recompile()
+
+
+def attributes_of(tensor: Any) -> tuple[Any, tuple[Any, ...], Any]:
+    """Its dtype, shape and device. Reading each would pass through all of export's modes."""
+    with torch._C.DisableTorchFunction():
+        return tensor.dtype, tuple(tensor.shape), tensor.device
 
 
 def bind(tracer: Any, values: Any, node: Any) -> Any:
@@ -119,6 +150,36 @@ def forget_offset(node: Any) -> None:
 
 def expression_of(symbol: Any) -> Any:
     return symbol.node.expr
+
+
+def is_data_dependent(size: Any) -> bool:
+    return isinstance(size, torch.SymInt) and bool(data_dependent_symbols(size))
+
+
+def data_dependent_symbols(size: Any) -> set[Any]:
+    from torch.fx.experimental.symbolic_shapes import free_unbacked_symbols
+
+    return set(free_unbacked_symbols(size))
+
+
+def new_size() -> Any:
+    """A size about which nothing is known. The next node that is bound must give it."""
+    from torch.fx.experimental.symbolic_shapes import _constrain_range_for_size
+
+    with untraced():
+        size = torch._guards.detect_fake_mode().shape_env.create_unbacked_symint()
+        _constrain_range_for_size(size)
+    return size
+
+
+def upper_bound(size: Any) -> int | None:
+    bound = size.node.shape_env.bound_sympy(expression_of(size)).upper
+    return int(bound) if bound.is_Integer and bound < 1 << 31 else None
+
+
+def assume(condition: Any) -> None:
+    """Tell tracing what holds of a size. The graph tests it."""
+    torch._check(condition)
 
 
 def is_constant(symbol: Any) -> bool:
@@ -171,9 +232,8 @@ def add_size_assertions(graph_module: Any) -> None:
     if any("unbacked_bindings" in node.meta for node in graph_module.graph.nodes):
         shape_env = torch._guards.detect_fake_mode().shape_env
         if shape_env.deferred_runtime_asserts:
-            with untraced():
+            with proxy_tensor.disable_proxy_modes_tracing():  # `torch.sym_max` of a proxy needs its override.
                 insert_deferred_runtime_asserts(graph_module, shape_env, "autograph_lite", export=True)
-            graph_module.recompile()
 
 
 def _forget_value(tensor: Any) -> None:

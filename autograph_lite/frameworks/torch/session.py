@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 import contextlib
+import linecache
 import operator
+import sys
 from collections.abc import Iterator
+from types import FrameType
 from typing import Any
 
 import torch
@@ -25,7 +28,8 @@ class Session:
         self.tracer, self.graph = tracer, tracer.graph
         self.is_inside = False  # Whether converted code is running.
         self.same_memory: dict[str, str] = {}
-        self.subgraphs: list[Any] = []
+        self.inner_sizes: set[Any] = set()  # The symbols that branches and loops have made.
+        self.subgraphs: dict[str, Any] = {}  # Modules, by their names in the root.
         self.inputs = [node for node in self.graph.find_nodes(op="placeholder") if nodes.is_tensor(node)]
         self.trainable = private.trainable_nodes(tracer)
         self.state_inputs: set[Node] = set()  # Parameters and buffers.
@@ -84,7 +88,10 @@ class Session:
                 "library's own state",
                 "Keep it in a variable, an attribute or a container of your own.",
             )
-        node = self._create_node(kind, target, args, kwargs, *rest, **keywords)
+        with private.without_stack_traces(self.tracer) as wants_one:
+            node = self._create_node(kind, target, args, kwargs, *rest, **keywords)
+        if wants_one and kind not in ("placeholder", "output") and not node.stack_trace:
+            node.stack_trace = _stack_trace()
         nodes.note_gradient(node)
         for operand in nodes.written(node):
             self._has_writes, node.meta[nodes.LOCATION] = True, user_location()
@@ -138,8 +145,12 @@ class Session:
         if self.assigned_buffers:
             outputs = self._store_buffers(outputs)
         nodes.finish(self.graph)
-        for graph in self.graph, *self.subgraphs:
+        used = [self.subgraphs.get(node.target) for node in self.graph.find_nodes(op="get_attr")]
+        private.compile_modules(list(self.subgraphs.values()), [module for module in used if module is not None])
+        for graph in self.graph, *(module.graph for module in self.subgraphs.values()):
             for node in graph.nodes:
+                if nodes.gives_new_size(node):  # Tracing the graph again would take it for a second source.
+                    del node.meta["unbacked_bindings"]
                 node.meta = {key: value for key, value in node.meta.items() if not key.startswith(nodes.PREFIX)}
         return outputs
 
@@ -176,6 +187,20 @@ class Session:
         for buffer, value in [(buffer, rescued(value)) for buffer, value in self.assigned_buffers.items()]:
             call(aten.copy_.default, buffer, call(aten.detach.default, value))
         return outputs
+
+
+def _stack_trace() -> str | None:
+    """The running line of each `forward`. PyTorch would first format the whole stack, which staging makes deep."""
+    lines = []
+    frame: FrameType | None = sys._getframe(1)
+    while frame is not None:
+        if frame.f_code.co_name == "forward":
+            filename, line = frame.f_code.co_filename, frame.f_lineno
+            lines.append(
+                f'  File "{filename}", line {line}, in forward\n    {linecache.getline(filename, line).strip()}\n'
+            )
+        frame = frame.f_back
+    return "".join(reversed(lines)).strip() or None
 
 
 def current() -> Session:

@@ -121,6 +121,8 @@ def _is_positive(value: Any) -> bool:
     """True for the usual ways to stay clear of zero, such as ``x.pow(2).mean() + 1e-6``."""
     if not isinstance(value, torch.fx.Node):
         return type(value) in (int, float) and value > 0
+    if (constant := nodes.constant_of(value)) is not None:
+        return bool(constant > 0)
     if value.target is aten.add.Tensor and not value.kwargs:
         return any(map(_is_positive, value.args)) and all(map(_is_not_negative, value.args))
     return value.target is aten.sqrt.default and _is_positive(value.args[0])

@@ -25,7 +25,9 @@ def cond(predicate: Any, if_true: Fragment, if_false: Fragment) -> list[Any]:
     trace, operands = session.current(), _Operands([if_true, if_false], [])
     graphs = operands.subgraph("true_graph", if_true), operands.subgraph("false_graph", if_false)
     arguments = (trace.node_of(predicate), *graphs, operands.nodes)
-    return _emit(torch.ops.higher_order.cond, arguments, [if_true, if_false])
+    pairs = zip(map(types.type_of, if_true.results), map(types.type_of, if_false.results), strict=True)
+    result_types = [types.with_new_sizes(a._replace(shape=types.common_shape(a.shape, b.shape))) for a, b in pairs]
+    return _emit(torch.ops.higher_order.cond, arguments, [if_true, if_false], result_types)
 
 
 def _with_a_result(arm: Fragment) -> list[Any]:
@@ -38,7 +40,8 @@ def while_loop(test: Fragment, body: Fragment, state: list[Any]) -> list[Any]:
         operands.subgraph("while_loop_cond_graph", test, only=True),
         operands.subgraph("while_loop_body_graph", body),
     )
-    return _emit(torch.ops.higher_order.while_loop, (*graphs, operands.state, operands.nodes), [body])
+    arguments = (*graphs, operands.state, operands.nodes)
+    return _emit(torch.ops.higher_order.while_loop, arguments, [body], list(map(types.type_of, body.results)))
 
 
 def _is_dense(tensor: Any) -> bool:
@@ -52,13 +55,14 @@ def dense(tensor: Any) -> Any:
     return tensor if _is_dense(tensor) else types.copy(tensor)
 
 
-def _emit(operator: Any, arguments: tuple[Any, ...], fragments: list[Fragment]) -> list[Any]:
+def _emit(
+    operator: Any, arguments: tuple[Any, ...], fragments: list[Fragment], result_types: list[ArrayType]
+) -> list[Any]:
     tracer = session.current().tracer
     node = tracer.create_node("call_function", operator, arguments, {})
     node.meta[nodes.HAS_EFFECTS] = any(part.has_effects for part in fragments)
     node.meta[nodes.KEEPS_OPERANDS] = torch.is_grad_enabled()
     node.meta[nodes.IS_RANDOM] = any(part.is_random for part in fragments)
-    result_types: list[ArrayType] = list(map(types.type_of, fragments[0].results))
     results = list(private.bind(tracer, tuple(map(types.example, result_types)), node))
     if any(nodes.is_observable(inner) for part in fragments for inner in part.nodes):
         aten._assert_tensor_metadata.default(results[0])  # PyTorch deletes an operator whose results are all unused.
@@ -123,11 +127,11 @@ class _Operands:
         nodes.finish(graph)
 
         trace = self._trace
-        module = torch.fx.GraphModule(trace.tracer.root, graph)
+        module = private.uncompiled_module(trace.tracer.root, graph)
         private.add_size_assertions(module)
         name = trace.tracer.get_fresh_qualname(f"{name}_")
         trace.tracer.root.register_module(name, module)
-        trace.subgraphs.append(graph)
+        trace.subgraphs[name] = module
         return trace.tracer.create_node("get_attr", name, (), {})
 
 

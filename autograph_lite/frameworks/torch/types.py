@@ -13,6 +13,7 @@ from autograph_lite.frameworks.torch import private, session
 from autograph_lite.frameworks.torch.nodes import SYMBOLS, aten
 
 _MARK = "_autograph_lite_number"  # Its value is the symbolic integer that the tensor was made from, or True.
+_VARYING = "_autograph_lite_varying"
 _CPU = torch.device("cpu")
 KINDS = ("bool", "int", "float", "complex")  # Each can hold the ones before it.
 WIDEST = dict(zip(KINDS, (torch.bool, torch.int64, torch.float64, torch.complex128), strict=True))
@@ -23,6 +24,57 @@ _PYTHON_TYPES = {
     "complex": (complex,),
 }
 SCALARS = (int, float, complex, *SYMBOLS)
+
+
+class _DataDependent(torch.SymInt):
+    """Such a size in a type. Comparing two types must not ask for its value, nor add to the graph."""
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, torch.SymInt) and bool(private.expression_of(self) == private.expression_of(other))
+
+    def __ne__(self, other: object) -> bool:
+        return not self == other
+
+    def __hash__(self) -> int:
+        return hash(private.expression_of(self))
+
+
+def _is_lost(size: Any) -> bool:
+    """Whether only the graph can tell this size, and nothing here can name it."""
+    if type(size) is not _DataDependent:
+        return size is None
+    return not session.current().inner_sizes.isdisjoint(private.data_dependent_symbols(size))
+
+
+def varying_axes(tensor: Any) -> tuple[int, ...]:
+    """The axes that had no size in the type that `tensor` was cast to."""
+    return tuple(getattr(tensor, "__dict__", {}).get(_VARYING, ()))
+
+
+def with_new_sizes(of: ArrayType) -> ArrayType:
+    return of._replace(shape=tuple(private.new_size() if _is_lost(size) else size for size in of.shape))
+
+
+def lost_axes(of: ArrayType) -> list[int]:
+    return [axis for axis, size in enumerate(of.shape) if _is_lost(size)]
+
+
+def same_shape(first: tuple[Any, ...], second: tuple[Any, ...]) -> bool:
+    """Two sizes that are known while tracing differ, so that a short loop is unrolled before they become unknown."""
+    return len(first) == len(second) and all(
+        any(size is None or type(size) is _DataDependent for size in pair) or _is_same(*pair)
+        for pair in zip(first, second, strict=True)
+    )
+
+
+def _is_same(first: Any, second: Any) -> bool:
+    if first is None or second is None:
+        return first is second
+    return bool(second == first if type(second) is _DataDependent else first == second)
+
+
+def common_shape(first: tuple[Any, ...], second: tuple[Any, ...]) -> tuple[Any, ...]:
+    return tuple(a if _is_same(a, b) else None for a, b in zip(first, second, strict=True))
 
 
 def is_number(value: Any) -> bool:
@@ -66,7 +118,9 @@ def _plain(value: Any) -> Any:
 
 def type_of(value: Any) -> ArrayType:
     if isinstance(value, torch.Tensor):
-        return ArrayType(kind_of(value.dtype), value.dtype, tuple(value.shape), is_number(value), value.device)
+        dtype, shape, device = private.attributes_of(value)
+        shape = tuple(_DataDependent(size.node) if private.is_data_dependent(size) else size for size in shape)
+        return ArrayType(kind_of(dtype), dtype, shape, is_number(value), device)
     value = _plain(value)
     if type(value) is int and not -(1 << 63) <= value < 1 << 63:
         raise OverflowError(value)
@@ -91,7 +145,8 @@ def promote(first: ArrayType, second: ArrayType) -> ArrayType:
         number, tensor = (first, second) if first.weak else (second, first)
         fits = KINDS.index(number.kind) <= KINDS.index(tensor.kind)
         dtype = tensor.dtype if fits else _promoted(tensor.dtype, default_dtype(number.kind))
-    return ArrayType(kind_of(dtype), dtype, first.shape, first.weak and second.weak, device)
+    shape = common_shape(first.shape, second.shape) if len(first.shape) == len(second.shape) else first.shape
+    return ArrayType(kind_of(dtype), dtype, shape, first.weak and second.weak, device)
 
 
 def default_dtype(kind: str) -> Any:
@@ -100,10 +155,14 @@ def default_dtype(kind: str) -> Any:
     return {"float": real, "complex": _promoted(real, torch.complex64)}.get(kind, WIDEST[kind])
 
 
+def _sizes(shape: tuple[Any, ...]) -> list[Any]:
+    return [torch.SymInt(size.node) if type(size) is _DataDependent else size for size in shape]
+
+
 def example(of: ArrayType) -> Any:
     """A tensor of this type that is no part of the graph yet."""
     with private.untraced():
-        tensor = torch.empty(of.shape, dtype=of.dtype, device=of.extra)
+        tensor = torch.empty(_sizes(of.shape), dtype=of.dtype, device=of.extra)
     return as_number(tensor) if of.weak else tensor
 
 
@@ -131,16 +190,25 @@ def tensor_of(value: Any) -> Any:
 
 def cast(value: Any, to: ArrayType) -> Any:
     value, now = _plain(value), type_of(value)
+    varying = lost_axes(to)
     if isinstance(value, SCALARS):
         result = made(to._replace(shape=()), aten.scalar_tensor.default, value, dtype=to.dtype, device=to.extra)
     elif not isinstance(value, torch.Tensor):
         result = torch.tensor(value.copy(), dtype=to.dtype, device=to.extra)
-    elif (now.dtype, now.weak, now.extra, len(now.shape)) == (to.dtype, to.weak, to.extra, len(to.shape)):
+    elif not varying and (now.dtype, now.weak, now.extra, len(now.shape)) == (
+        to.dtype,
+        to.weak,
+        to.extra,
+        len(to.shape),
+    ):
         return value
     else:
         result = converted(value, to.dtype, to.extra)
     if len(now.shape) != len(to.shape):
-        result = copy(aten.expand.default(result, to.shape))
+        shape = [1 if axis in varying else size for axis, size in enumerate(_sizes(to.shape))]  # One broadcasts to any.
+        result = copy(aten.expand.default(result, shape))
+    if varying:
+        result.__dict__[_VARYING] = varying
     if to.weak:
         result.__dict__[_MARK] = value if isinstance(value, torch.SymInt) and to.kind == "int" else True
     elif isinstance(value, torch.Tensor) and not now.weak:

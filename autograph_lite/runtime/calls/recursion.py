@@ -12,7 +12,7 @@ from autograph_lite.conversion.functions import convert_function
 from autograph_lite.conversion.marks import original_code, runtime_of
 from autograph_lite.converters.resumable.recursion import WHOLE_LOOPS
 from autograph_lite.errors import ConversionError, StagingError
-from autograph_lite.frameworks.active import PLAIN_TYPES, tracing_backend
+from autograph_lite.frameworks.active import PLAIN_TYPES, array_backend, tracing_backend
 from autograph_lite.options import Variant
 from autograph_lite.runtime.context import Cure, Restart, cure_for, staged_depth, state
 from autograph_lite.runtime.heap.code_facts import facts_about
@@ -92,10 +92,17 @@ def _plain_changes(previous: FrameType, frame: FrameType) -> Iterator[object]:
         if len(old) != len(new):
             yield value
         for a, b in zip(old, new, strict=False):
-            if backend.is_traced(b) and has_axes(b) and getattr(a, "shape", None) != b.shape:
-                yield b.shape
+            if backend.is_traced(b) and has_axes(b) and _known_sizes(a) != _known_sizes(b):
+                yield _known_sizes(b)
             elif not (backend.is_traced(b) or is_equal(a, b)):
                 yield b
+
+
+def _known_sizes(array: object) -> tuple[int | None, ...] | None:
+    shape = getattr(array, "shape", None)
+    if backend := array_backend(array):
+        shape = backend.type_of(array).shape
+    return None if shape is None else tuple(size if type(size) is int else None for size in shape)
 
 
 def for_call(call: Any, runtime: Any) -> Any:

@@ -10,7 +10,11 @@ from autograph_lite.conversion.frames import refusal
 from autograph_lite.frameworks.backend import Backend
 from autograph_lite.runtime.context import note_effect
 from autograph_lite.runtime.operators.arithmetic import elementwise
+from autograph_lite.runtime.operators.branches import Thunk, if_exp, truth
+from autograph_lite.runtime.operators.comparisons import compare
 from autograph_lite.runtime.sized import making
+from autograph_lite.runtime.staging import checks
+from autograph_lite.runtime.staging.handlers import is_caught
 from autograph_lite.runtime.values import aliases, dtypes, intervals, mismatches, progressions
 from autograph_lite.runtime.values.facts import Facts, described, facts_of
 from autograph_lite.runtime.values.intervals import Interval
@@ -45,6 +49,9 @@ def framework_call(backend: Backend, function: Callable[..., Any], name: str, re
             given = (receiver, *arguments) if backend.is_array(receiver) else arguments
             if (sized_result := making.made_by(backend, name, function, given, keywords)) is not NotImplemented:
                 return sized_result
+        if len(arrays) == 1 and (error := backend.error_if_empty(name)) and is_caught(backend, error):
+            if not keywords and len(arguments) == (arrays[0] is not receiver):
+                return _reduced_unless_empty(backend, lambda: function(*arguments), name, arrays[0], error)
         if "print" in name or "callback" in name:
             note_effect()
         result = function(*_frozen(backend, arguments), **_frozen(backend, keywords))
@@ -66,6 +73,14 @@ def framework_call(backend: Backend, function: Callable[..., Any], name: str, re
         return described(result, facts if keeps_mask else facts._replace(mask_at=None))
 
     return call
+
+
+def _reduced_unless_empty(backend: Backend, reduce: Thunk, name: str, array: Any, error: Exception) -> Any:
+    """The graph runs on after an exception that a handler takes, so it must not reach the reduction."""
+    is_empty = truth(compare(backend.length(backend.apply("reshape", array, (-1,))), "==", 0))
+    checks.fail_if(backend, is_empty, error)
+    of = backend.type_of(0)._replace(weak=False) if name.startswith("arg") else backend.type_of(array)
+    return if_exp(is_empty, lambda: backend.filler(of._replace(shape=())), reduce)
 
 
 def _bounds(backend: Backend, name: str, array: object, arguments: tuple[Any, ...], result: object) -> Interval | None:

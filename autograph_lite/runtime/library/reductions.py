@@ -154,6 +154,11 @@ def _vector(value: object) -> Backend | None:
     return backend if backend and len(backend.type_of(value).shape) == 1 else None
 
 
+def _is_filled(backend: Backend, vector: object) -> bool:
+    """Whether it is known to have an item."""
+    return type(size := backend.type_of(vector).shape[0]) is int and size > 0
+
+
 def sum_(*arguments: Any, **keywords: Any) -> Any:
     if not (1 <= len(arguments) + len(keywords) <= 2 and arguments and set(keywords) <= {"start"} and tracing()):
         return sum(*arguments, **keywords)
@@ -262,7 +267,7 @@ def _extreme(builtin: Callable[..., Any], symbol: str) -> Callable[..., Any]:
         terms: Any = arguments[0] if len(arguments) == 1 else arguments
         key = None if keywords.get("key") is None else converted(keywords["key"])
         terms = unordered(terms) if key is None else terms
-        if key is None and (backend := _vector(terms)) and terms.shape[0]:
+        if key is None and (backend := _vector(terms)) and _is_filled(backend, terms):
             return _extreme_of_vector(backend, terms, name)
         if key and type(terms) is Set and terms.is_ordered is not True:
             return _only_best(terms, builtin, symbol, key, keywords)

@@ -5,15 +5,16 @@ from __future__ import annotations
 import functools
 from typing import Any
 
+from autograph_lite.errors import StagingError
 from autograph_lite.frameworks.backend import Backend, Node
 from autograph_lite.runtime.sized import padded
 from autograph_lite.runtime.sized.padded import Padded, Selection
-from autograph_lite.runtime.values import forms
+from autograph_lite.runtime.values import forms, mismatches
 from autograph_lite.runtime.values.facts import NO_FACTS, Facts
 from autograph_lite.runtime.values.forms import Array, Computed, Constant, Form, Record
 from autograph_lite.runtime.values.intervals import Interval
 from autograph_lite.runtime.values.join import join
-from autograph_lite.runtime.values.mismatches import Place
+from autograph_lite.runtime.values.mismatches import ITERATIONS, Place
 from autograph_lite.runtime.values.trees import Tree
 
 
@@ -86,11 +87,29 @@ def _described(backend: Backend, form: Form) -> tuple[Array, dict[int, Form]] | 
     return data, counts
 
 
+def _of_any_size(backend: Backend, a: Array, b: Array, place: Place) -> Form | None:
+    """Sizes that only the graph knows. Where it can have none, each shape is an alternative, except in a loop."""
+    if a.type.shape == b.type.shape:
+        return None
+    try:
+        shape = backend.promote(a.type, b.type).shape
+    except StagingError:
+        if place.sides is ITERATIONS:
+            raise mismatches.of_shape(a.type, b.type, place) from None
+        return None
+    if None not in shape:
+        return None
+    first, second = (side._replace(type=side.type._replace(shape=shape)) for side in (a, b))
+    return join(backend, first, second, place)
+
+
 def join_sized(backend: Backend, a: Form, b: Form, place: Place) -> Form | None:
     sides = [found for side in (a, b) if (found := _described(backend, side))]
     shapes = [data.type.shape for data, _ in sides]
-    if backend.dynamic_shapes or len(sides) < 2 or len(shapes[0]) != len(shapes[1]):
+    if len(sides) < 2 or len(shapes[0]) != len(shapes[1]):
         return None
+    if backend.dynamic_shapes:
+        return _of_any_size(backend, sides[0][0], sides[1][0], place)
     if not all(type(size) is int for shape in shapes for size in shape):
         return None
     shape = tuple(map(max, *shapes))

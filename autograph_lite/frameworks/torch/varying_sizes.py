@@ -1,0 +1,89 @@
+"""Tensors whose size differs between paths.
+
+`torch.while_loop` wants one shape, and so does the backward pass of `torch.cond`. They get padded tensors and sizes.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+import torch
+
+from autograph_lite.conversion.frames import converted_frames, user_location
+from autograph_lite.conversion.marks import runtime_of
+from autograph_lite.frameworks.backend import Graph
+from autograph_lite.frameworks.torch import private, session, types
+from autograph_lite.frameworks.torch.nodes import aten
+
+
+class Padding:
+    """Changes between the runtime's values and the operator's, which have the sizes at their end."""
+
+    def __init__(self, count: int, axes: list[tuple[int, int, Any]]) -> None:
+        """`axes` has, for each that varies, the position of its tensor, the axis, and the most items it can have."""
+        self._count, self._axes = count, axes
+
+    @staticmethod
+    def of_state(state: list[Any]) -> Padding:
+        varying = [(at, axis) for at, value in enumerate(state) for axis in types.varying_axes(value)]
+        return Padding(len(state), [(at, axis, state[at].shape[axis] + _capacity()) for at, axis in varying])
+
+    @staticmethod
+    def of_arms(first: list[Any], second: list[Any]) -> Padding:
+        axes = []
+        for at, pair in enumerate(zip(first, second, strict=True)):
+            a, b = map(types.type_of, pair)
+            for axis in types.lost_axes(a._replace(shape=types.common_shape(a.shape, b.shape))):
+                axes.append((at, axis, torch.sym_max(*(_most(result, axis) for result in pair))))
+        return Padding(len(first), axes)
+
+    def example_sizes(self) -> list[Any]:
+        return [types.example(types.type_of(0)) for _ in self._axes]
+
+    def padded(self, values: list[Any]) -> list[Any]:
+        """Values after the state stay as they are."""
+        state, sizes = values[: self._count], []
+        for at, axis, most in self._axes:
+            tensor = state[at]
+            size = tensor.shape[axis]
+            sizes.append(types.cast(size, types.type_of(0)))
+            text = f"RuntimeError: {user_location()}: An array here outgrows the `capacity` option. Raise it."
+            aten._assert_async.msg(aten.le.Scalar(sizes[-1], most), text)
+            room = aten.new_zeros.default(tensor, [*tensor.shape[:axis], most, *tensor.shape[axis + 1 :]])
+            filled = types.made(types.type_of(room), aten.slice_scatter.default, room, tensor, axis, 0, size)
+            state[at] = _standing_for(filled, tensor)
+        return [*state, *sizes, *values[self._count :]]
+
+    def trimmed(self, values: list[Any]) -> list[Any]:
+        state, end = values[: self._count], self._count + len(self._axes)
+        for (at, axis, most), carried in zip(self._axes, values[self._count : end], strict=True):
+            size = types.symbol_of(carried)
+            private.assume(size >= 0)
+            private.assume(size <= most)
+            state[at] = _standing_for(aten.narrow.default(state[at], axis, 0, size), state[at])
+        return [*state, *values[end:]]
+
+    def body(self, body: Graph) -> Graph:
+        return lambda values: self.padded(body(self.trimmed(values)))
+
+    def test(self, test: Graph) -> Graph:
+        return lambda values: test(self.trimmed(values))
+
+
+def _standing_for(tensor: Any, original: Any) -> Any:
+    result = aten.clone.default(tensor, memory_format=torch.contiguous_format)
+    session.current().may_be(result, [original])
+    return result
+
+
+def _most(tensor: Any, axis: int) -> Any:
+    size = tensor.shape[axis]
+    if axis not in types.lost_axes(types.type_of(tensor)):
+        return size
+    return private.upper_bound(size) or _capacity()
+
+
+def _capacity() -> int:
+    frame = next(converted_frames())
+    runtime: Any = runtime_of(frame.f_code, frame.f_globals)
+    return int(runtime.options.capacity)

@@ -6,7 +6,7 @@ import functools
 from typing import Any
 
 from autograph_lite.errors import StagingError
-from autograph_lite.frameworks.backend import Backend, Node
+from autograph_lite.frameworks.backend import ArrayType, Backend, Node
 from autograph_lite.runtime.sized import padded
 from autograph_lite.runtime.sized.padded import Padded, Selection
 from autograph_lite.runtime.values import forms, mismatches
@@ -15,7 +15,10 @@ from autograph_lite.runtime.values.forms import Array, Computed, Constant, Form,
 from autograph_lite.runtime.values.intervals import Interval
 from autograph_lite.runtime.values.join import join
 from autograph_lite.runtime.values.mismatches import ITERATIONS, Place
+from autograph_lite.runtime.values.stand_ins import is_stand_in
 from autograph_lite.runtime.values.trees import Tree
+
+_MOST_SHAPES = 4
 
 
 class Shape:
@@ -88,14 +91,12 @@ def _described(backend: Backend, form: Form) -> tuple[Array, dict[int, Form]] | 
 
 
 def _of_any_size(backend: Backend, a: Array, b: Array, place: Place) -> Form | None:
-    """Sizes that only the graph knows. Where it can have none, each shape is an alternative, except in a loop."""
+    """Sizes that only the graph knows. Where it can have none, each shape is an alternative."""
     if a.type.shape == b.type.shape:
         return None
     try:
         shape = backend.promote(a.type, b.type).shape
     except StagingError:
-        if place.sides is ITERATIONS:
-            raise mismatches.of_shape(a.type, b.type, place) from None
         return None
     if None not in shape:
         return None
@@ -103,7 +104,24 @@ def _of_any_size(backend: Backend, a: Array, b: Array, place: Place) -> Form | N
     return join(backend, first, second, place)
 
 
+def _array_alternatives(backend: Backend, form: Form) -> list[ArrayType]:
+    if not (isinstance(form, Record) and is_stand_in(value := form.example.value) and value.staged_type() is None):
+        return []
+    fields = (forms.opened(backend, field, "it") for field in form.fields)
+    return [field.type for field in fields if isinstance(field, Array) and field.type.shape]
+
+
+def _refuse_endless_shapes(backend: Backend, before: Form, after: Form, place: Place) -> None:
+    """Where a loop's state has an alternative for each shape, one that grows would add another on every trace."""
+    old, new = _array_alternatives(backend, before), _array_alternatives(backend, after)
+    added = [of for of in new if of not in old]
+    if added and sum(len(of.shape) == len(added[0].shape) for of in old) >= _MOST_SHAPES:
+        raise mismatches.of_shape(old[-1], added[0], place)
+
+
 def join_sized(backend: Backend, a: Form, b: Form, place: Place) -> Form | None:
+    if backend.dynamic_shapes and place.sides is ITERATIONS:
+        _refuse_endless_shapes(backend, a, b, place)
     sides = [found for side in (a, b) if (found := _described(backend, side))]
     shapes = [data.type.shape for data, _ in sides]
     if len(sides) < 2 or len(shapes[0]) != len(shapes[1]):

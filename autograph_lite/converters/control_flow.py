@@ -18,7 +18,7 @@ from autograph_lite.analysis.liveness import Liveness
 from autograph_lite.converters.declarations import declare_locals, hoist_declarations
 from autograph_lite.converters.rewriter import Rewriter
 from autograph_lite.syntax import templates
-from autograph_lite.syntax.nodes import Node, blocks, clone, mangled, place, split_header
+from autograph_lite.syntax.nodes import Node, blocks, called_name, clone, mangled, place, split_header
 
 _LOOP_OPTIONS = {"maximum_iterations", "unroll", "vectorize"}
 # Python 3.11 hashes code without its line, so its compiler slows down on many like closures of one name.
@@ -154,7 +154,10 @@ class _Closures:
             results.append(stop.id)
         scratch = sorted(set(assigned).difference(carried, results))
         written = sorted(scopes.indexed_names(body).difference(assigned))
-        for role, names in ("carried", carried), ("results", results), ("scratch", scratch), ("written", written):
+        roles = {"carried": carried, "results": results, "scratch": scratch, "written": written}
+        if isinstance(node, gast.For):
+            roles["appended"] = sorted(set(filter(None, map(_appended_name, body))).difference(assigned))
+        for role, names in roles.items():
             if names:
                 keywords[role] = templates.constant(self._spelled(names), node)
         if options := self._options(body):
@@ -187,3 +190,10 @@ class _Closures:
                 return templates.thunk(self._rewriter.operator("loop_options", call, call.func, **values))
             break
         return None
+
+
+def _appended_name(statement: Node) -> str | None:
+    """The list of ``ag__.appended_to(items).append(...)``. See `stacked_lists.py`."""
+    call = getattr(statement, "value", None)
+    marker = getattr(call.func, "value", None) if isinstance(statement, gast.Expr) and called_name(call) else None
+    return getattr(marker.args[0], "id", None) if marker and called_name(marker) == "appended_to" else None

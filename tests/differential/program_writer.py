@@ -116,7 +116,7 @@ class Writer:
     def loop(self, depth):
         self.loop_count += 1
         index, item = f"i{self.loop_count}", f"w{self.loop_count}"
-        either_way = "    ag.set_loop_options(unroll=UNROLL)"
+        either_way = "    ag.set_loop_options(unroll=UNROLL, vectorize=True)"
         bound = ["    ag.set_loop_options(maximum_iterations=4)"] * self.pick(0, 0, 1)
         head = self.pick(
             [f"for {index} in range(3):", either_way],

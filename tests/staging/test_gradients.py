@@ -271,9 +271,9 @@ def test_a_cached_trace_is_not_guarded_for_its_other_callers():
 def test_marks_compile_to_nothing():
     def by_hand(x):
         norm = jnp.sqrt(jnp.sum(x * x))
-        return jnp.sum(jax.lax.cond(norm > 1, lambda: x / norm, lambda: x))
+        return jnp.sum(jax.lax.select(norm > 1, x / norm, x))
 
-    ours, theirs = (jax.jit(f).lower(POINTS[0]).as_text().count("stablehlo.") for f in (staged(CLIP), by_hand))
+    ours, theirs = (jax.jit(f).lower(POINTS[0]).compile().as_text().count(" = ") for f in (staged(CLIP), by_hand))
     assert ours == theirs
     assert "guarded" not in primitives(jax.make_jaxpr(staged(CLIP))(POINTS[0]))
 

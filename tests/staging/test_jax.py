@@ -21,8 +21,8 @@ def test_real_control_flow_is_emitted():
         while x < 9:
             x = relu(x) + 1
         for value in values:
-            x = x + value
-        return x
+            x = x * value + 1
+        return xp.linalg.det(values.reshape(10, 10)) if x > 0 else x
 
     assert {"cond", "while", "scan"} <= set(primitives(jax.make_jaxpr(staged(f))(1.0, jnp.ones(100))))
 

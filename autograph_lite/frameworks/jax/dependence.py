@@ -35,6 +35,21 @@ def with_marked_operands(emit: Callable[[], list[Any]]) -> list[Any]:
     return list(jax.core.eval_jaxpr(traced.jaxpr, operands))
 
 
+def marked(arms: Sequence[core.ClosedJaxpr]) -> list[core.ClosedJaxpr]:
+    """The same for the two arms of a select, which take no inputs."""
+    values = {id(value): value for arm in arms for value in arm.consts if is_inexact(value)}
+    sources = {key: _Reach(1 << bit, 1 << bit) for bit, key in enumerate(values)}
+    first, second = (
+        _among(_reaches(arm.jaxpr, arm.jaxpr.constvars), [sources.get(id(value), _Reach()) for value in arm.consts])
+        for arm in arms
+    )
+    uncertain = 0
+    for a, b in zip(first, second, strict=True):
+        uncertain |= (a.sometimes | b.sometimes) & ~(a.always & b.always)
+    marks = {key: maybe_unused(value) for key, value in values.items() if sources[key].always & uncertain}
+    return [arm.replace(consts=[marks.get(id(value), value) for value in arm.consts]) for arm in arms]
+
+
 def needs_every_iteration(scan: core.JaxprEqn) -> bool:
     """Whether each value of the body that a gradient needs from one iteration is needed from all of them."""
     body, carries = scan.params["jaxpr"].jaxpr, scan.params["num_carry"]
@@ -93,6 +108,11 @@ _summaries: weakref.WeakKeyDictionary[core.Jaxpr, list[_Reach]] = weakref.WeakKe
 def _through_call(jaxpr: core.Jaxpr, operands: list[_Reach]) -> list[_Reach]:
     if jaxpr not in _summaries:
         _summaries[jaxpr] = _reaches(jaxpr, jaxpr.invars)
+    return _among(_summaries[jaxpr], operands)
+
+
+def _among(results: list[_Reach], operands: list[_Reach]) -> list[_Reach]:
+    """Results whose bits stand for these operands, in terms of what the operands reach."""
 
     def among(bits: int) -> _Reach:
         chosen = []
@@ -101,7 +121,7 @@ def _through_call(jaxpr: core.Jaxpr, operands: list[_Reach]) -> list[_Reach]:
             bits ^= 1 << bits.bit_length() - 1
         return _union(chosen)
 
-    return [_Reach(among(result.sometimes).sometimes, among(result.always).always) for result in _summaries[jaxpr]]
+    return [_Reach(among(result.sometimes).sometimes, among(result.always).always) for result in results]
 
 
 def _union(reaches: Iterable[_Reach]) -> _Reach:

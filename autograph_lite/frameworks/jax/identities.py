@@ -15,8 +15,15 @@ from autograph_lite.frameworks.jax import jaxprs, private
 from autograph_lite.frameworks.jax.types import is_inexact
 
 _INDICES = {"dynamic_slice": slice(1, None), "dynamic_update_slice": slice(2, None), "gather": slice(1, 2)}
+# They pass a zero cotangent on as zero, and `checkify` has no quarrel with them.
+_MOVES = frozenset(
+    """
+    broadcast_in_dim computed_by_now concatenate convert_element_type copy eq ge gt is_finite le lt maybe_unused ne neg
+    only_if reshape rev select_n slice split squeeze stop_gradient transpose
+    """.split()
+)
 
-# `only_if(taken, x)` is `x`, but for `checkify` a harmless constant where its arm is not taken.
+# `only_if(taken, x)` is `x`, but for `checkify` and in a derivative a harmless constant where its arm is not taken.
 # The shape of `taken` is the start of that of `x`.
 
 
@@ -25,12 +32,12 @@ def only_if(taken: Any, value: Any, harmless: int) -> Any:
 
 
 def checked_operands(equation: core.JaxprEqn) -> list[tuple[int, int]]:
-    """Those for which `checkify` may object to the operation, each with a value for which it would not."""
+    """Those at which `checkify` may object or a slope may not be finite, each with a harmless value."""
     name, positions = equation.primitive.name, range(len(equation.invars))
     if name in _INDICES or name.startswith("scatter"):
         indices = [(at, 0) for at in positions[_INDICES.get(name, slice(1, 2))]]
         return indices + [(2, 0)] * name.startswith("scatter")
-    if equation.primitive is ONLY_IF or not private.is_checked(equation.primitive):
+    if name in _MOVES:
         return []
     is_division = name == "div" and not is_inexact(equation.outvars[0].aval)
     return [(at, 1) for at in positions if is_division or is_inexact(equation.invars[at].aval)]
@@ -38,7 +45,11 @@ def checked_operands(equation: core.JaxprEqn) -> list[tuple[int, int]]:
 
 def _only_if_checked(taken: Any, value: Any, *, harmless: int) -> Any:
     mask = lax.broadcast_in_dim(taken, jnp.shape(value), range(jnp.ndim(taken)))
-    return lax.select_n(mask, lax.full_like(value, harmless), value)
+    return jnp.where(mask, value, harmless)
+
+
+def _only_if_jvp(primals: Sequence[Any], tangents: Sequence[Any], *, harmless: int) -> Any:
+    return _only_if_checked(*primals, harmless=harmless), _only_if_checked(primals[0], tangents[1], harmless=0)
 
 
 def _only_if_batch(operands: Sequence[Any], dims: Sequence[Any], *, harmless: int) -> Any:
@@ -52,7 +63,7 @@ def _only_if_batch(operands: Sequence[Any], dims: Sequence[Any], *, harmless: in
 ONLY_IF = core.Primitive("only_if")
 ONLY_IF.def_impl(lambda taken, value, **_: value)
 ONLY_IF.def_abstract_eval(lambda taken, value, **_: value)
-ad.primitive_jvps[ONLY_IF] = lambda primals, tangents, **params: (ONLY_IF.bind(*primals, **params), tangents[1])
+ad.primitive_jvps[ONLY_IF] = _only_if_jvp
 ad.primitive_transposes[ONLY_IF] = lambda cotangent, taken, value, **_: [None, cotangent]
 batching.primitive_batchers[ONLY_IF] = _only_if_batch
 mlir.register_lowering(ONLY_IF, lambda context, taken, value, **_: [value], cacheable=False)

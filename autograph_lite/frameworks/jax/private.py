@@ -56,11 +56,6 @@ def axis_names(effects: Any) -> set[Any]:
     return {effect.name for effect in effects if isinstance(effect, core.NamedAxisEffect)}
 
 
-def is_checked(primitive: Any) -> bool:
-    """Whether `checkify` has a rule of its own for it."""
-    return primitive in checkify.error_checks
-
-
 def under_checkify(primitive: Any, run: Callable[..., Any]) -> None:
     """Have `checkify` call `run` in place of a primitive, and check nothing of it."""
     checkify.error_checks[primitive] = lambda error, enabled, *operands, **params: (error, run(*operands, **params))

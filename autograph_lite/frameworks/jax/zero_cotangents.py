@@ -48,25 +48,26 @@ def maybe_unused(value: Any) -> Any:
 
 
 class _TangentMark(core.Primitive):
-    def bind(self, tangent: Any) -> Any:
+    def bind(self, tangent: Any, **params: bool) -> Any:
         # Not in the JVP rule: JAX traces each rule apart, and joins it to the other tangents by binding it again.
         for equation in private.new_ancestors(tangent):
-            guard = _guard(equation.primitive, equation.params, private.operands(equation))
+            guard = _guard(equation.primitive, equation.params, private.operands(equation), bool(params))
             equation.primitive, equation.params = guard
             # A second reverse pass gives the slopes a zero cotangent too, and may not see them used across a `jit`.
             for slope in private.residual_equations(equation) if equation.primitive is _guarded else ():
                 if slope.primitive.name in _SLOPES and is_inexact(slope.outvars[0].aval):
                     slope.primitive, slope.params = _as_guarded(slope.primitive, slope.params)
-        return super().bind(tangent)
+        return super().bind(tangent, **params)
 
 
 def _define_mark(mark: core.Primitive) -> None:
-    mark.def_impl(lambda value: value)
-    mark.def_abstract_eval(lambda value: value)
-    ad.primitive_jvps[mark] = lambda primals, tangents: (mark.bind(*primals), _tangent_mark.bind(*tangents))
-    ad.primitive_transposes[mark] = lambda cotangent, value: [cotangent]
-    batching.defvectorized(mark)
-    mlir.register_lowering(mark, lambda context, value: [value], cacheable=False)
+    """Once it is batched it has a parameter, which says that each lane may take its own path."""
+    mark.def_impl(lambda value, **_: value)
+    mark.def_abstract_eval(lambda value, **_: value)
+    ad.primitive_jvps[mark] = lambda x, dx, **params: (mark.bind(*x, **params), _tangent_mark.bind(*dx, **params))
+    ad.primitive_transposes[mark] = lambda cotangent, value, **_: [cotangent]
+    batching.primitive_batchers[mark] = lambda values, dims, **_: (mark.bind(*values, has_lanes=True), dims[0])
+    mlir.register_lowering(mark, lambda context, value, **_: [value], cacheable=False)
 
 
 MARK, _tangent_mark = core.Primitive("maybe_unused"), _TangentMark("maybe_unused_tangent")
@@ -80,6 +81,7 @@ _define_mark(_tangent_mark)
 class _Product(NamedTuple):
     primitive: core.Primitive
     params: tuple[tuple[str, Any], ...]
+    has_lanes: bool = False
 
     def __call__(self, *operands: Any) -> list[Any]:
         results = self.primitive.bind(*operands, **dict(self.params))
@@ -89,45 +91,48 @@ class _Product(NamedTuple):
         return str(self.primitive.name)
 
 
-def _guard(primitive: core.Primitive, params: dict[str, Any], operands: Sequence[Any]) -> tuple[Any, dict[str, Any]]:
+def _guard(
+    primitive: core.Primitive, params: dict[str, Any], operands: Sequence[Any], has_lanes: bool
+) -> tuple[Any, dict[str, Any]]:
     """The primitive and the parameters of an equation that computes the same, and keeps a zero cotangent zero."""
     if primitive.name in _CALLS:
-        return primitive, {name: _guarded_param(param) for name, param in params.items()}
+        return primitive, {name: _guarded_param(param, has_lanes) for name, param in params.items()}
     if primitive.name not in _PRODUCTS or not any(is_inexact(operand.aval) for operand in operands):
         return primitive, params
     if primitive.name in _ELEMENTWISE and any(map(_is_harmless_factor, operands)):
         return primitive, params
-    return _as_guarded(primitive, params)
+    return _as_guarded(primitive, params, has_lanes)
 
 
-def _as_guarded(primitive: core.Primitive, params: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
+def _as_guarded(
+    primitive: core.Primitive, params: dict[str, Any], has_lanes: bool = False
+) -> tuple[Any, dict[str, Any]]:
     hashable = tuple((name, tuple(param) if type(param) is list else param) for name, param in params.items())
-    return _guarded, {"product": _Product(primitive, hashable)}
+    return _guarded, {"product": _Product(primitive, hashable, has_lanes)}
 
 
 def _is_harmless_factor(operand: Any) -> bool:
     return isinstance(operand, core.Literal) and bool(np.all(np.isfinite(operand.val) & (operand.val != 0)))
 
 
-_guarded_jaxprs: weakref.WeakKeyDictionary[Any, Any] = weakref.WeakKeyDictionary()
+_guarded_jaxprs = [weakref.WeakKeyDictionary[Any, Any]() for has_lanes in (False, True)]
 
 
-def _guarded_param(param: Any) -> Any:
+def _guarded_param(param: Any, has_lanes: bool) -> Any:
     if type(param) is tuple:
-        return tuple(map(_guarded_param, param))
+        return tuple(_guarded_param(each, has_lanes) for each in param)
     if not isinstance(param, core.Jaxpr | core.ClosedJaxpr):
         return param
-    if param not in _guarded_jaxprs:  # JAX caches its own work by a jaxpr's identity.
+    if param not in (known := _guarded_jaxprs[has_lanes]):  # JAX caches its own work by a jaxpr's identity.
         is_closed = isinstance(param, core.ClosedJaxpr)
-        _guarded_jaxprs[param] = (
-            param.replace(jaxpr=_guarded_jaxpr(param.jaxpr)) if is_closed else _guarded_jaxpr(param)
-        )
-    return _guarded_jaxprs[param]
+        guarded = _guarded_jaxpr(param.jaxpr if is_closed else param, has_lanes)
+        known[param] = param.replace(jaxpr=guarded) if is_closed else guarded
+    return known[param]
 
 
-def _guarded_jaxpr(jaxpr: core.Jaxpr) -> core.Jaxpr:
+def _guarded_jaxpr(jaxpr: core.Jaxpr, has_lanes: bool = False) -> core.Jaxpr:
     def guarded(equation: core.JaxprEqn) -> core.JaxprEqn:
-        primitive, params = _guard(equation.primitive, equation.params, equation.invars)
+        primitive, params = _guard(equation.primitive, equation.params, equation.invars, has_lanes)
         return equation.replace(primitive=primitive, params=params)
 
     return jaxpr.replace(eqns=list(map(guarded, jaxpr.eqns)))
@@ -173,7 +178,7 @@ def _transpose(cotangents: Sequence[Any], *operands: Any, product: _Product) -> 
         return list(rule(cotangents if primitive.multiple_results else given[0], *operands, **params))
 
     if primitive.name == "dot_general":
-        return _transpose_dot(transposed, given[0] == 0, list(operands), params["dimension_numbers"])
+        return _transpose_dot(transposed, given[0] == 0, list(operands), params["dimension_numbers"], product.has_lanes)
     if primitive.name in _ELEMENTWISE:
         unused, is_divisor = given[0] == 0, primitive.name == "div"
         return transposed(*(x if ad.is_undefined_primal(x) else _slope(x, unused, is_divisor) for x in operands))
@@ -187,7 +192,7 @@ def _slope(value: Any, unused: Any, is_divisor: bool) -> Any:
 
 
 def _transpose_dot(
-    transposed: Callable[..., list[Any]], unused: Any, operands: list[Any], dimensions: Any
+    transposed: Callable[..., list[Any]], unused: Any, operands: list[Any], dimensions: Any, has_lanes: bool
 ) -> list[Any]:
     """Under `vmap`, either operand's free axes may be the lanes, and each lane takes its own path."""
     linear = int(ad.is_undefined_primal(operands[1]))
@@ -202,7 +207,7 @@ def _transpose_dot(
         axes = [*batch[side], *free[side]]
         return jnp.expand_dims(jnp.transpose(reduced, np.argsort(axes)), contracted[side])
 
-    if free[linear]:
+    if free[linear] or (free[known] and has_lanes):
         operands[known] = _finite_where(unused_in(known), operands[known])
     else:
         operands[known] = maybe_unused(operands[known])

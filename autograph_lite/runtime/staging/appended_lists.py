@@ -11,7 +11,7 @@ from autograph_lite.conversion.frames import refusal
 from autograph_lite.frameworks.backend import Backend
 from autograph_lite.runtime.context import Cure, advising
 from autograph_lite.runtime.heap import merged_containers
-from autograph_lite.runtime.heap.holders import Contents, Holder, spell
+from autograph_lite.runtime.heap.holders import Contents, Holder, Slot, spell
 from autograph_lite.runtime.heap.reachability import Reachable, live_heap
 from autograph_lite.runtime.heap.snapshot import Snapshot
 from autograph_lite.runtime.staging.blocks import Block
@@ -77,6 +77,12 @@ class AppendedLists:
 
     def __bool__(self) -> bool:
         return bool(self._lists)
+
+    def expect(self, slots: list[Slot]) -> None:
+        """Take in the lists of these variables from the start, which saves the trace that would find that they grow."""
+        lists = {id(value) for slot in slots if type(value := slot.holder.get(slot.key)) is list}
+        if lists:
+            self._lists |= {holder: AppendOnly("") for holder in self._snapshot.holders if id(holder.owner) in lists}
 
     def adopt(self, holder: Holder, then: Contents, now: Contents) -> bool:
         """Take the holder in if it is a list that has gained items at one end, and is otherwise the same."""

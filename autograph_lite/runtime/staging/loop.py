@@ -96,6 +96,12 @@ class _Loop:
         self._unread = {slot.holder for slot in (*snapshot.variables_named(variables.scratch), self._stop) if slot}
         self._unread -= {slot.holder for slot in self._results}
         self._lists = AppendedLists(backend, snapshot)
+        if (
+            schedule.length is not None
+            and schedule.go is True
+            and not (variables.stop or schedule.widens or state.scopes)
+        ):
+            self._lists.expect(snapshot.variables_named(variables.appended))
         self._go_type = backend.type_of(schedule.go)
         self._array_aliases = ArrayAliases([array for array, _ in snapshot.arrays])
         self._container_aliases = ContainerAliases(snapshot.is_old)

@@ -15,6 +15,7 @@ class Variables(NamedTuple):
     results: tuple[str, ...]  # Read after the loop.
     scratch: tuple[str, ...]
     written: tuple[str, ...] = ()  # Others, whose items it may assign. Only a hint.
+    appended: tuple[str, ...] = ()  # The same for the lists that each iteration only appends to.
 
     def unread_afterwards(self) -> set[str]:
         return {*self.carried, *self.scratch} - {*self.results, self.stop or ""}

@@ -9,7 +9,7 @@ from typing import Any
 import jax
 
 from autograph_lite.frameworks.backend import ArrayType, Graph
-from autograph_lite.frameworks.jax import conditionals, identities, loops, types
+from autograph_lite.frameworks.jax import conditionals, dependence, identities, loops, types
 from autograph_lite.frameworks.jax.target import speculation, summaries
 from autograph_lite.frameworks.jax.target.iterations import JaxIteration
 from autograph_lite.frameworks.jax.traces import Traced, trace
@@ -27,7 +27,9 @@ class JaxTarget(Target):
     def select(self, predicate: Any, if_true: Graph, if_false: Graph) -> list[Any] | None:
         if conditionals.is_device_test(predicate):
             return None
-        return speculation.select(predicate, [trace(arm, []).closed for arm in (if_true, if_false)], [], True)
+        return speculation.select(
+            predicate, dependence.marked([trace(arm, []).closed for arm in (if_true, if_false)]), [], True
+        )
 
     def speculate(self, graph: Graph, taken: Any, inputs: list[Any]) -> list[Any]:
         assert isinstance(graph, Traced)

@@ -10,7 +10,6 @@ from jax.extend import core
 
 from autograph_lite.frameworks.jax import jaxprs
 from autograph_lite.frameworks.jax.identities import checked_operands, only_if
-from autograph_lite.frameworks.jax.zero_cotangents import maybe_unused
 
 
 def select(predicate: Any, arms: Sequence[core.ClosedJaxpr], operands: Sequence[Any], taken: Any) -> list[Any]:
@@ -21,7 +20,7 @@ def select(predicate: Any, arms: Sequence[core.ClosedJaxpr], operands: Sequence[
         for arm, side in zip(arms, sides, strict=True)
     ]
     pairs = zip(*results, strict=True)
-    return [a if a is b else lax.select_n(predicate, maybe_unused(b), maybe_unused(a)) for a, b in pairs]
+    return [a if a is b else lax.select_n(predicate, b, a) for a, b in pairs]
 
 
 def speculate(graph: core.ClosedJaxpr, inputs: Sequence[Any], taken: Any) -> list[Any]:

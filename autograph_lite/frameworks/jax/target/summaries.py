@@ -65,7 +65,8 @@ def _of_equation(equation: core.JaxprEqn) -> Summary:
         return summary_of(next(iter(core.jaxprs_in_params(params))))
     if name == "cond" and len(params["branches"]) == 2 and not params.get("branches_platforms"):
         both = Summary(1).plus(summary_of(params["branches"][0].jaxpr)).plus(summary_of(params["branches"][1].jaxpr))
-        return both._replace(skipped=both.work)
+        has_loop = any(each.primitive.name == "scan" for arm in params["branches"] for each in arm.eqns)
+        return both._replace(skipped=both.work, obstacle=both.obstacle or "a loop under a conditional" * has_loop)
     if name == "scan" and type(params["length"]) is int:
         body = summary_of(params["jaxpr"].jaxpr)
         if body.skipped:  # In a batch, JAX would give each lane its own copy of all that the conditional reads.

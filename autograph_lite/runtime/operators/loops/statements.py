@@ -116,6 +116,7 @@ def for_stmt(
     results: Names = (),
     scratch: Names = (),
     written: Names = (),
+    appended: Names = (),
     options: Callable[[], LoopOptions] | None = None,
 ) -> None:
     """``for item in iterable: body(item)``, which also ends once ``stop()`` is true."""
@@ -136,7 +137,7 @@ def for_stmt(
         while backend is None:
             # One that may stop makes an iteration first, which shows whether its exit is traced.
             if optional and optional.is_open and (iterations or not stop):
-                if optional.stage(_variables((body,), stop, carried, results, scratch, written), iterations):
+                if optional.stage(_variables((body,), stop, carried, results, scratch, written, appended), iterations):
                     return
             item = next(iterator, _END)
             if item is _END:
@@ -166,7 +167,7 @@ def for_stmt(
             elif backend is None and iterations == 1 and state.last_branch is not branch and not is_shared:
                 if is_optional := chosen.unroll is None and _length(iterator) > MOST_UNROLLED:
                     (backend,) = state.last_branch or (None,)
-        variables = _variables((body,), stop, carried, results, scratch, written)
+        variables = _variables((body,), stop, carried, results, scratch, written, appended)
         StagedFor(backend, variables, chosen, body, stop, is_optional).run(iterator, go, iterations, is_shared)
     finally:
         del iterator, reader  # A traceback keeps this frame, but Python would close an abandoned generator now.

@@ -46,12 +46,15 @@ ELEMENTWISE = {
     **{"ge": np.greater_equal, "and": np.bitwise_and, "or": np.bitwise_or, "xor": np.bitwise_xor, "not": np.invert},
     **{"max": np.maximum, "min": np.minimum, "sign": np.sign, "floor": np.floor, "ceil": np.ceil, "sqrt": np.sqrt},
     **{"log": np.log, "select_n": select, "stop_gradient": np.asarray, "convert_element_type": np.asarray},
-    **{"maybe_unused": np.asarray, "sin": np.sin, "cos": np.cos},
+    **{"maybe_unused": np.asarray, "only_if": lambda taken, value: value, "sin": np.sin, "cos": np.cos},
 }
 OPERATIONS = {
     **{name: without_parameters(function) for name, function in ELEMENTWISE.items()},
     **{f"reduce_{name}": reduction(f) for name, f in {"sum": np.sum, "or": np.any, "and": np.all}.items()},
     "broadcast_in_dim": broadcast,
+    "reshape": lambda value, *, new_sizes, dimensions, **_: np.reshape(
+        value.transpose(dimensions or range(value.ndim)), new_sizes
+    ),
     "squeeze": lambda value, *, dimensions: np.squeeze(value, tuple(dimensions)),
 }
 # Primitives that just call a jaxpr, and the parameter that holds it.
@@ -63,6 +66,7 @@ CALLS = {
     "custom_vmap_call": "call",
     "guard": "test",
     "remat2": "jaxpr",
+    "unchecked": "graph",
 }
 
 

@@ -17,6 +17,7 @@ class Family(NamedTuple):
     statements: list
     result: str | None = None  # In place of what the variables show.
     gradient: bool = False
+    has_long_loops: bool = False  # Over plain ranges, nested and triangular, and with no options.
     integer_bits: int = 31  # A graph may fail with OverflowError once a Python integer needs more.
 
 
@@ -560,6 +561,49 @@ LOOP_GRADIENTS = Family(
     gradient=True,
 )
 
+# Most of these statements leave the iterations independent, and a few do not.
+LONG_LOOPS = Family(
+    variables={
+        **shown(total=0.0, count=0, best=-9.0, at=-1, low="x", seen=False, last=0.0, clock=0.0),
+        "out": ("out = ys * 1", "xp.sum(out * ys), out[0], out[-1]"),
+        "grid": ("grid = xp.zeros((17, 17), np.float32)", "xp.sum(grid @ ys), grid[1, 2]"),
+    },
+    rules={
+        "at": ["$index", "$index", "$index", "16 - $index", "$index - 1", "$index // 2", "b"],
+        "f": ["ys[$at]", "ys[$at]", "x", "0.5", "$index / 2", "(ys[$at] - $f)", "abs($f)", "($f if $t else $f)"],
+        "t": ["ys[$at] > 0", "ys[$at] > x", "$index % 3 == 0", "$index > 4", "b > 2", "($t and $t)", "(not $t)"],
+        "beats": [">", ">="],
+    },
+    statements=[
+        *["total += $f", "total -= $f", "count += 1", "count += $t", "out[$at] = $f", "out[$at] += $f"] * 2,
+        *["low = min(low, $f)", "low = min($f, low)", "low = xp.minimum(low, $f)", "seen = seen or $t", "last = $f"],
+        *["grid[$at, $at] = $f", "grid[$at, $at] += $f", "grid[$at] = ys * $f", "out[$at] = out[$at] + $f"],
+        *["grid[$at, $at] = grid[$at, $at] - 1", "total = total / 2 + $f", "last = total", "out[$at] = count"],
+        *["clock += 0.25", "total += clock", "count += clock > 2", "assert ys[$at] < 3 or $t"],
+        *["item = $f\nif item $beats best:\n    best, at = item, $index"] * 2,
+        "if ys[$index] $beats best and $t:\n    best = ys[$index]",
+    ],
+    has_long_loops=True,
+)
+
+LONG_LOOP_GRADIENTS = Family(
+    variables={**shown(u="x", r=0.0, best="x", last=0.0), "out": ("out = ys * x", None)},
+    rules={
+        "f": ["x", "out[$index]", "(x * ys[$index])", "(x - ys[$index])", "($f * $f)", "($f if $t else $f)"],
+        "steep": ["xp.sqrt(($f) ** 2)", "xp.log(($f) ** 2)", "xp.divide(1, $f)"],
+        "t": ["ys[$index] > 0", "x != ys[$index]", "$index % 3 == 0", "x > 0", "($t and $t)"],
+    },
+    statements=[
+        *["r = r + $f", "u = u * (1 + $f / 64)", "last = $steep", "u = u / 2 + $f", "r = r + $steep"],
+        *["best = max(best, $f)", "best = max($f, best)", "best = xp.maximum(best, $f)"],
+        "item = $f\nif item > 0:\n    r = r + xp.log(item)",
+        "item = $f\nif item >= best:\n    best, last = item, $steep",
+    ],
+    result="u + r + 2 * best + last",
+    gradient=True,
+    has_long_loops=True,
+)
+
 FAMILIES = {
     "floats": FLOATS,
     "booleans": BOOLEANS,
@@ -579,4 +623,6 @@ FAMILIES = {
     "recursion": RECURSION,
     "generators": GENERATORS,
     "loop_gradients": LOOP_GRADIENTS,
+    "long_loops": LONG_LOOPS,
+    "long_loop_gradients": LONG_LOOP_GRADIENTS,
 }

@@ -68,7 +68,8 @@ class Writer:
 
     def body(self):
         """Only the variables that the statements name are set up and returned, which keeps the program small."""
-        lines = self.simple() * self.pick(0, 1) + self.pick(self.branch, self.loop)(self.pick(0, 1))
+        lines = self.simple() * self.pick(0, 1)
+        lines += (self.loop if self.family.has_long_loops else self.pick(self.branch, self.loop))(self.pick(0, 1))
         lines += self.pick(self.simple, self.simple, lambda: self.statement(1), list)() + ["return RESULT"]
         setup, shown = [], []
         for name, (start, observed) in reversed((COMMON_VARIABLES | self.family.variables).items()):
@@ -116,6 +117,8 @@ class Writer:
     def loop(self, depth):
         self.loop_count += 1
         index, item = f"i{self.loop_count}", f"w{self.loop_count}"
+        if self.family.has_long_loops:
+            return self.long_loop(index, depth)
         either_way = "    ag.set_loop_options(unroll=UNROLL, vectorize=True)"
         bound = ["    ag.set_loop_options(maximum_iterations=4)"] * self.pick(0, 0, 1)
         head = self.pick(
@@ -131,3 +134,14 @@ class Writer:
         body = self.block(0 if "(ys)" in head[0] else depth)
         self.loops.pop()
         return head + body
+
+    def long_loop(self, index, depth):
+        spans = [f"range({LONG})", f"range({LONG})", f"range({LONG - 1}, -1, -1)"]
+        if self.loops:
+            spans += [f"range({self.loops[-1][0]})", f"range({self.loops[-1][0]} + 1, {LONG})", "range(1, 9, 2)"]
+        head = f"for {index} in {self.pick(*spans)}:"
+        self.loops.append((index, "x"))
+        nests = len(self.loops) == 1 and not self.family.gradient and self.pick(True, False)
+        body = indent(self.loop(depth)) + self.block(0) * self.pick(0, 1) if nests else self.block(depth)
+        self.loops.pop()
+        return [head, *body]

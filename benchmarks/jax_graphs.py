@@ -1,8 +1,10 @@
-"""Converted functions beside the same ones written by hand in `lax`: python benchmarks/jax_graphs.py"""
+"""Converted functions beside the fastest hand-written ones: python benchmarks/jax_graphs.py"""
 
 import functools
 import tracemalloc
 
+import equinox
+import equinox.internal
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -12,19 +14,28 @@ from jax import lax
 import autograph_lite as ag
 
 
-def collatz_by_hand(n):
+def where(test, if_true, if_false):
+    """In place of `lax.cond`. Each baseline that branches is timed with both, and the faster one counts."""
+    return jax.tree.map(functools.partial(jnp.where, test), if_true(), if_false())
+
+
+def both(function, wrap=lambda function: function):
+    return [wrap(functools.partial(function, choose)) for choose in (lax.cond, where)]
+
+
+def collatz_by_hand(choose, n):
     def iteration(state):
         n, steps = state
-        return lax.cond(n % 2 == 0, lambda: n // 2, lambda: 3 * n + 1), steps + 1
+        return choose(n % 2 == 0, lambda: n // 2, lambda: 3 * n + 1), steps + 1
 
     return lax.while_loop(lambda state: state[0] != 1, iteration, (n, 0))[1]
 
 
-def smoothing_by_hand(rate, readings):
+def smoothing_by_hand(choose, rate, readings):
     def iteration(state, reading):
         level, loss = state
         update = lambda: (level + rate * (reading - level), loss + (reading - level) ** 2)
-        return lax.cond(abs(reading) > 3, lambda: state, update), None
+        return choose(abs(reading) > 3, lambda: state, update), None
 
     return lax.scan(iteration, (0.0, 0.0), readings)[0][1]
 
@@ -41,22 +52,30 @@ def relax(x, matrix):
     return jnp.sum(x)
 
 
-def _relax_iteration(x, matrix):
+def _relax_iteration(choose, x, matrix):
     moved = x + 0.01 * (jnp.tanh(matrix @ x) - x)
     done = jnp.max(jnp.abs(moved - x)) < 1e-7
-    return lax.cond(done, lambda: x, lambda: moved), done
+    return choose(done, lambda: x, lambda: moved), done
 
 
-def relax_by_hand(x, matrix):
+def relax_by_hand(choose, x, matrix):
     def iteration(state):
-        return state[0] + 1, *_relax_iteration(state[1], matrix)
+        return state[0] + 1, *_relax_iteration(choose, state[1], matrix)
 
     return jnp.sum(lax.while_loop(lambda state: (state[0] < BUDGET) & ~state[2], iteration, (0, x, False))[1])
 
 
-def relax_by_hand_for_gradients(x, matrix):
+def relax_with_checkpoints(choose, x, matrix):
+    def iteration(state):
+        return _relax_iteration(choose, state[0], matrix)
+
+    loop = functools.partial(equinox.internal.while_loop, max_steps=BUDGET, kind="checkpointed")
+    return jnp.sum(loop(lambda state: ~state[1], iteration, (x, False))[0])
+
+
+def relax_as_a_scan(choose, x, matrix):
     def iteration(state, _):
-        return lax.cond(state[1], lambda: state, lambda: _relax_iteration(state[0], matrix)), None
+        return choose(state[1], lambda: state, lambda: _relax_iteration(choose, state[0], matrix)), None
 
     return jnp.sum(lax.scan(iteration, (x, False), length=BUDGET)[0][0])
 
@@ -121,16 +140,26 @@ def newton_by_hand(targets):
 
 
 def programs():
-    """For each program: the converted function, the hand-written one, the one for gradients, and the arguments."""
+    """For each program: the converted function, the hand-written ones, those for gradients, and the arguments."""
     normal = functools.partial(np.random.default_rng(0).standard_normal, dtype=np.float32)
     matrix = normal((48, 48)) / 12
     return {
-        "while under vmap": (jax.vmap(ag.convert(collatz)), jax.vmap(collatz_by_hand), None, [np.arange(1, 20_001)]),
-        "loop over an array": (ag.convert(smoothing), *[smoothing_by_hand] * 2, [0.1, 2 * normal(200_000)]),
-        "loop with break": (ag.convert(relax), relax_by_hand, relax_by_hand_for_gradients, [normal(48), matrix]),
-        "stacked outputs": (ag.convert(rnn), *[rnn_by_hand] * 2, [matrix, normal((3000, 48))]),
-        "writes in nested loops": (ag.convert(insertion_sort), insertion_sort_by_hand, None, [normal(1000)]),
-        "while with a check": (jax.vmap(ag.convert(newton)), newton_by_hand, None, [1 + normal(200_000) ** 2 * 1e4]),
+        "while under vmap": (
+            jax.vmap(ag.convert(collatz)),
+            both(collatz_by_hand, jax.vmap),
+            [],
+            [np.arange(1, 20_001)],
+        ),
+        "loop over an array": (ag.convert(smoothing), *[both(smoothing_by_hand)] * 2, [0.1, 2 * normal(200_000)]),
+        "loop with break": (
+            ag.convert(relax),
+            both(relax_by_hand),
+            both(relax_as_a_scan) + both(relax_with_checkpoints),
+            [normal(48), matrix],
+        ),
+        "stacked outputs": (ag.convert(rnn), *[[rnn_by_hand]] * 2, [matrix, normal((3000, 48))]),
+        "writes in nested loops": (ag.convert(insertion_sort), [insertion_sort_by_hand], [], [normal(1000)]),
+        "while with a check": (jax.vmap(ag.convert(newton)), [newton_by_hand], [], [1 + normal(200_000) ** 2 * 1e4]),
     }
 
 
@@ -142,7 +171,7 @@ def compiled(function, arguments):
 def run_time(ours, theirs, arguments):
     graphs = [functools.partial(compiled(function, arguments), *arguments) for function in (ours, theirs)]
     np.testing.assert_allclose(graphs[0](), graphs[1](), rtol=1e-3, atol=1e-6)
-    return ratio(*(lambda graph=graph: jax.block_until_ready(graph()) for graph in graphs), repeats=60)
+    return ratio(*(lambda graph=graph: jax.block_until_ready(graph()) for graph in graphs), repeats=30)
 
 
 def measure():
@@ -150,17 +179,20 @@ def measure():
     rows = {"run time": {}, "gradient run time": {}, "tracing and compiling": {}}
     for name, (ours, theirs, differentiable, arguments) in programs().items():
         arguments = list(map(jnp.asarray, arguments))
-        rows["run time"][name] = run_time(ours, theirs, arguments)
+        ratios = {each: run_time(ours, each, arguments) for each in theirs}
+        fastest = max(ratios, key=ratios.get)
+        rows["run time"][name] = ratios[fastest]
         if differentiable:
-            rows["gradient run time"][name] = run_time(jax.grad(ours), jax.grad(differentiable), arguments)
-        builders = [functools.partial(compiled, function, arguments) for function in (ours, theirs)]
+            rows["gradient run time"][name] = max(
+                run_time(jax.grad(ours), jax.grad(each), arguments) for each in differentiable
+            )
+        builders = [functools.partial(compiled, function, arguments) for function in (ours, fastest)]
         rows["tracing and compiling"][name] = ratio(*builders, repeats=8)
     return rows
 
 
 def measure_model():
     """Tracing a model with no traced control flow, converted against unconverted."""
-    import equinox as eqx
 
     def transformer(blocks, x):
         for attention, norm, mlp in blocks:
@@ -170,7 +202,11 @@ def measure_model():
         return x
 
     key = jax.random.key(0)
-    block = eqx.nn.MultiheadAttention(4, 64, key=key), eqx.nn.LayerNorm(64), eqx.nn.MLP(64, 64, 256, 1, key=key)
+    block = (
+        equinox.nn.MultiheadAttention(4, 64, key=key),
+        equinox.nn.LayerNorm(64),
+        equinox.nn.MLP(64, 64, 256, 1, key=key),
+    )
     blocks, x, ratios = [block] * 12, jnp.ones((32, 64)), {}
     for name, include in ("the model's own code", ()), ("Equinox's layers too", ("equinox.nn",)):
         pair = ag.convert(transformer, include=include), transformer

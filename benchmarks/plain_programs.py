@@ -3,6 +3,9 @@
 import heapq
 import math
 
+import jax.numpy as jnp
+import numpy as np
+
 WORDS = ("the quick brown fox jumps over the lazy dog and runs far away " * 150).split()
 NUMBERS = [number * 7919 % 1009 for number in range(600)]
 
@@ -178,10 +181,37 @@ def queens():
     return place_queens(7, 0, set(), set(), set())
 
 
+def numpy_elements():
+    table = np.zeros((40, 40))
+    for i in range(1, 40):
+        for j in range(1, 40):
+            table[i, j] = max(table[i - 1, j], table[i, j - 1]) + (i * j) % 3
+    return float(table[-1, -1])
+
+
+def numpy_vectors():
+    heat = np.linspace(0, 1, 50)
+    for _ in range(200):
+        heat[1:-1] += 0.2 * (heat[2:] - 2 * heat[1:-1] + heat[:-2])
+        if np.max(heat) < 0.5:
+            break
+    return float(np.sum(heat))
+
+
+def eager_jax():
+    x = jnp.ones(8)
+    for _ in range(30):
+        x = jnp.tanh(x) + x[0]
+        if jnp.sum(x) > 100:
+            x = x / 2
+    return float(x[0])
+
+
 PROGRAMS = {
     "loops": (collatz, mandelbrot, sieve),
     "containers": (insertion_sort, edit_distance, shortest_paths),
     "strings": (word_counts, cipher, report),
     "calls": (small_functions, methods, closures),
     "recursion": (fibonacci, merge_sort, queens),
+    "arrays": (numpy_elements, numpy_vectors, eager_jax),
 }

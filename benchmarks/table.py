@@ -43,6 +43,19 @@ def jax_suite():
     ]
 
 
+def experts_suite():
+    import against_experts
+
+    times = {name.replace("_", " "): against_experts.measured(name) for name in against_experts.ROWS}
+    run, build = ({name: pairs[at][0] / pairs[at][1] for name, pairs in times.items()} for at in (0, 1))
+    check = {"passing check": run.pop("passing check")}
+    return [
+        Row("JAX, plain loops: run time", "an expert's", 1.2, run),
+        Row("JAX, plain loops: tracing and compiling", "an expert's", 2, build),
+        Row("JAX: a check that passes", "Equinox's `error_if`", 1.2, check),
+    ]
+
+
 def dynamic_suite():
     import dynamic_programs
 
@@ -96,6 +109,7 @@ def python_suite():
 
 SUITES = {
     "jax": jax_suite,
+    "experts": experts_suite,
     "dynamic": dynamic_suite,
     "torch": torch_suite,
     "tensorflow": tensorflow_suite,

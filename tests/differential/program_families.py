@@ -590,7 +590,7 @@ LONG_LOOP_GRADIENTS = Family(
     variables={**shown(u="x", r=0.0, best="x", last=0.0), "out": ("out = ys * x", None)},
     rules={
         "f": ["x", "out[$index]", "(x * ys[$index])", "(x - ys[$index])", "($f * $f)", "($f if $t else $f)"],
-        "steep": ["xp.sqrt(($f) ** 2)", "xp.log(($f) ** 2)", "xp.divide(1, $f)"],
+        "steep": ["xp.sqrt(($f) ** 2)", "xp.log(($f) ** 2)", "xp.divide(1, $f)", "xp.sqrt(out[$index] ** 2)"],
         "t": ["ys[$index] > 0", "x != ys[$index]", "$index % 3 == 0", "x > 0", "($t and $t)"],
     },
     statements=[

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import math
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from autograph_lite.frameworks.backend import ArrayType, Backend
@@ -78,10 +78,14 @@ class Lanes:
         shares = apply("sum", apply("where", ties, values, 0) * apply("power", 0.5, halvings), 0)
         return self._backend.cast(apply("where", apply("any", ties, 0), shares, best), self._backend.type_of(before))
 
-    def contest(self, order: Order, before: Any, stack: Any, sets: Any) -> tuple[Any, Callable[[], Any], Any]:
-        """Whether a lane beats the old value, how to find the lane that wins, and its value."""
+    def contest(self, order: Order, before: Any, stack: Any, sets: Any, is_followed: bool) -> tuple[Any, Any, Any]:
+        """Whether a lane beats the old value; the lane that wins, if other carries follow it; and its value."""
         apply, of = self._apply, self._backend.type_of(before)
         extreme, beats = ("max", "greater") if order.is_greater else ("min", "less")
+        if is_followed and not (order.takes_ties or order.takes_nan):  # One reduction then finds both.
+            lane = apply(f"arg{extreme}", stack)
+            best = self._backend.get_item(stack, lane)
+            return apply(beats, best, before), lane, best
         has_nan, entered = None, apply("any", sets)
         if order.takes_nan and of.kind == "float":  # A NaN wins, and then loses to whatever comes next.
             nans = apply("isnan", stack)
@@ -104,4 +108,4 @@ class Lanes:
             takes = functools.reduce(functools.partial(apply, "logical_or"), (takes, has_nan, before != before))
         if order.takes_ties or has_nan is not None:
             takes = apply("logical_and", entered, takes)
-        return takes, functools.cache(lambda: winner(stack, sets)), best
+        return takes, winner(stack, sets) if is_followed else None, best

@@ -176,7 +176,13 @@ class Vectorised:
     def _folded(self, lanes: Lanes, count: int, befores: list[Any], stacks: dict[Key, Any]) -> list[Any]:
         backend, afters = self._backend, [stacks.get(key) for key in self._keys.state]
         contests = {
-            number: lanes.contest(each.order, befores[number], afters[number], lanes.flags(each.sets, stacks))
+            number: lanes.contest(
+                each.order,
+                befores[number],
+                afters[number],
+                lanes.flags(each.sets, stacks),
+                self._recurrences.count(each) > 1,
+            )
             for number, each in enumerate(self._recurrences)
             if each.order and each.leader == number
         }
@@ -192,7 +198,7 @@ class Vectorised:
                 return (
                     backend.apply("where", takes, best, before)
                     if is_leader
-                    else lanes.taken(takes, stack, winner(), before)
+                    else lanes.taken(takes, stack, winner, before)
                 )
             if (sets := lanes.flags(each.sets, stacks)) is True:
                 return lanes.taken(True, stack, count - 1, before)

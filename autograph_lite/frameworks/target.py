@@ -116,6 +116,10 @@ class Target:
         """Two functions of one value, of which only the second has the right derivative."""
         return exact(*operands)
 
+    def first_extreme(self, is_greatest: bool, stacks: list[Any]) -> list[Any] | None:
+        """The row of each stack at the first one's `argmax` or `argmin`, which meets no NaN, in one reduction."""
+        return None
+
     def unrolled(
         self, body: Graph, state: list[Any], sequences: list[Any], length: int, factor: int
     ) -> tuple[list[Any], list[Any]] | None:

@@ -78,14 +78,21 @@ class Lanes:
         shares = apply("sum", apply("where", ties, values, 0) * apply("power", 0.5, halvings), 0)
         return self._backend.cast(apply("where", apply("any", ties, 0), shares, best), self._backend.type_of(before))
 
-    def contest(self, order: Order, before: Any, stack: Any, sets: Any, is_followed: bool) -> tuple[Any, Any, Any]:
-        """Whether a lane beats the old value; the lane that wins, if other carries follow it; and its value."""
-        apply, of = self._apply, self._backend.type_of(before)
+    def contest(self, order: Order, before: Any, sets: Any, stacks: list[Any]) -> tuple[Any, list[Any]]:
+        """Whether a lane beats the old value, and the winner's row of each stack. The first has the candidates."""
+        apply, of, (stack, *followers) = self._apply, self._backend.type_of(before), stacks
         extreme, beats = ("max", "greater") if order.is_greater else ("min", "less")
-        if is_followed and not (order.takes_ties or order.takes_nan):  # One reduction then finds both.
-            lane = apply(f"arg{extreme}", stack)
-            best = self._backend.get_item(stack, lane)
-            return apply(beats, best, before), lane, best
+        if followers and not (order.takes_ties or order.takes_nan):
+
+            def rows(*stacks: Any) -> list[Any]:
+                lane = apply(f"arg{extreme}", stacks[0])
+                return [self._backend.get_item(each, lane) for each in stacks]
+
+            def at_once(*stacks: Any) -> list[Any]:
+                return self._target.first_extreme(order.is_greater, list(stacks)) or rows(*stacks)
+
+            won = self._target.with_derivative_of(at_once, rows, stacks)
+            return apply(beats, won[0], before), won
         has_nan, entered = None, apply("any", sets)
         if order.takes_nan and of.kind == "float":  # A NaN wins, and then loses to whatever comes next.
             nans = apply("isnan", stack)
@@ -108,4 +115,5 @@ class Lanes:
             takes = functools.reduce(functools.partial(apply, "logical_or"), (takes, has_nan, before != before))
         if order.takes_ties or has_nan is not None:
             takes = apply("logical_and", entered, takes)
-        return takes, winner(stack, sets) if is_followed else None, best
+        lane = winner(stack, sets) if followers else None
+        return takes, [best, *(self._backend.get_item(each, lane) for each in followers)]

@@ -175,17 +175,15 @@ class Vectorised:
 
     def _folded(self, lanes: Lanes, count: int, befores: list[Any], stacks: dict[Key, Any]) -> list[Any]:
         backend, afters = self._backend, [stacks.get(key) for key in self._keys.state]
-        contests = {
-            number: lanes.contest(
-                each.order,
-                befores[number],
-                afters[number],
-                lanes.flags(each.sets, stacks),
-                self._recurrences.count(each) > 1,
-            )
-            for number, each in enumerate(self._recurrences)
-            if each.order and each.leader == number
-        }
+        won = {}
+        for leader, each in enumerate(self._recurrences):
+            if each.order and each.leader == leader:
+                group = [leader, *(at for at, other in enumerate(self._recurrences) if other == each and at != leader)]
+                sets = lanes.flags(each.sets, stacks)
+                takes, rows = lanes.contest(each.order, befores[leader], sets, [afters[at] for at in group])
+                won |= {
+                    at: backend.apply("where", takes, row, befores[at]) for at, row in zip(group, rows, strict=True)
+                }
 
         def folded(number: int, each: Recurrence, before: Any, stack: Any) -> Any:
             if each.kind in ("invariant", "writes"):
@@ -193,13 +191,7 @@ class Vectorised:
             if each.kind in folding.REDUCTIONS:
                 return lanes.reduced(each.kind, before, stack)
             if each.kind == "best":
-                takes, winner, best = contests[each.leader]
-                is_leader = each.leader == number
-                return (
-                    backend.apply("where", takes, best, before)
-                    if is_leader
-                    else lanes.taken(takes, stack, winner, before)
-                )
+                return won[number]
             if (sets := lanes.flags(each.sets, stacks)) is True:
                 return lanes.taken(True, stack, count - 1, before)
             return lanes.taken(backend.apply("any", sets), stack, lanes.last(sets), before)

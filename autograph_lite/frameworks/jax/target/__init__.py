@@ -7,6 +7,9 @@ from collections.abc import Callable
 from typing import Any
 
 import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
 
 from autograph_lite.frameworks.backend import ArrayType, Graph
 from autograph_lite.frameworks.jax import conditionals, dependence, identities, loops, types
@@ -53,6 +56,22 @@ class JaxTarget(Target):
         function = jax.custom_jvp(fast)
         function.defjvp(lambda primals, tangents: (function(*primals), jax.jvp(exact, primals, tangents)[1]))
         return function(*operands)
+
+    def first_extreme(self, is_greatest: bool, stacks: list[Any]) -> list[Any] | None:
+        if any(each.ndim != 1 or types.type_of(each).kind == "other" for each in stacks) or stacks[0].dtype == bool:
+            return None
+        count, dtype = len(stacks[0]), stacks[0].dtype
+        ends = (-np.inf, np.inf) if types.is_inexact(stacks[0]) else (jnp.iinfo(dtype).min, jnp.iinfo(dtype).max)
+
+        def better(a: list[Any], b: list[Any]) -> list[Any]:
+            wins = (a[1] > b[1] if is_greatest else a[1] < b[1]) | ((a[1] == b[1]) & (a[0] < b[0]))
+            return [lax.select(wins, *pair) for pair in zip(a, b, strict=True)]
+
+        columns = [lax.iota(np.int32, count), *stacks]
+        start = [count, ends[not is_greatest], *[0] * len(stacks[1:])]
+        starts = [np.array(value, each.dtype) for value, each in zip(start, columns, strict=True)]
+        found = lax.reduce(columns, starts, better, [0])[1:]
+        return [types.cast(row, types.row_type(types.type_of(each))) for row, each in zip(found, stacks, strict=True)]
 
     def unrolled(
         self, body: Graph, state: list[Any], sequences: list[Any], length: int, factor: int

@@ -36,8 +36,8 @@ _DEAR = frozenset(
 # The same for each element of its operand.
 _REDUCING = frozenset(
     """
-    argmax argmin cummax cummin cumprod cumsum reduce_and reduce_max reduce_min reduce_or reduce_prod reduce_sum
-    reduce_xor
+    argmax argmin cummax cummin cumprod cumsum reduce reduce_and reduce_max reduce_min reduce_or reduce_prod
+    reduce_sum reduce_xor
     """.split()
 )
 _CALLS = frozenset({"closed_call", "custom_jvp_call", "jit", "unchecked"})

@@ -6,12 +6,17 @@ FRAMEWORKS := jax torch==2.13.0 tensorflow-cpu
 
 # Where else to look for interpreters, besides PATH.
 PYTHON_DIRS ?= $(wildcard $(or $(PYENV_ROOT),$(HOME)/.pyenv)/versions/*/bin)
+PYTEST := $(DEV)/bin/python -m pytest -n 2 --dist worksteal
 FIDELITY := tests/runners/cpython_fidelity.py --converter autograph_lite --recursive --verbose --at-least 99.5
 
-.PHONY: test test-pythons acceptance random-programs fidelity lint demo clean
+.PHONY: test test-long test-pythons acceptance random-programs fidelity lint demo clean
 
 test: $(DEV)/installed
-	$(DEV)/bin/python -m pytest -n 2 --dist worksteal $(ARGS)
+	$(PYTEST) -m "not long" $(ARGS)
+
+# Whole suites of programs, and the tests that start processes of their own.
+test-long: $(DEV)/installed
+	$(PYTEST) -m long $(ARGS)
 
 test-pythons:
 	$(PYTHON) tests/runners/newer_pythons.py $(PYTHON_DIRS)
@@ -45,6 +50,9 @@ demo: $(DEMO)/installed
 $(DEV)/installed: setup.cfg
 	$(PYTHON) -m venv $(DEV)
 	$(DEV)/bin/python -m pip install --quiet --no-compile --editable '.[dev]' $(FRAMEWORKS)
+	@# Many tests start a process. This compiles what they import, which is a small part of what is installed.
+	PYTHONDONTWRITEBYTECODE= $(DEV)/bin/python -c 'import equinox, flax.nnx, keras, pytest, torch._dynamo, torch.export'
+	$(DEV)/bin/python -m compileall -q autograph_lite
 	touch $@
 
 $(DEMO)/installed: setup.cfg

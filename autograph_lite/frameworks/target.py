@@ -20,6 +20,7 @@ class Summary(NamedTuple):
     skipped: int = 0  # The part of that work which is under conditionals.
     # What keeps it from running where Python would not: it may fail, run long, have an effect or spoil a gradient.
     obstacle: str = ""
+    repeats: bool = False  # Whether it has a loop whose end only the values decide. Its body counts once.
 
     def plus(self, other: Summary) -> Summary:
         return Summary(
@@ -27,6 +28,7 @@ class Summary(NamedTuple):
             self.work + other.work,
             self.skipped + other.skipped,
             self.obstacle or other.obstacle,
+            self.repeats or other.repeats,
         )
 
 
@@ -115,6 +117,10 @@ class Target:
     def with_derivative_of(self, fast: Callable[..., Any], exact: Callable[..., Any], operands: list[Any]) -> Any:
         """Two functions of one value, of which only the second has the right derivative."""
         return exact(*operands)
+
+    def dot(self, first: Any, second: Any) -> Any:
+        """The sum of the products of two vectors of floats, at their full precision, or None."""
+        return None
 
     def first_extreme(self, is_greatest: bool, stacks: list[Any]) -> list[Any] | None:
         """The row of each stack at the first one's `argmax` or `argmin`, which meets no NaN, in one reduction."""

@@ -255,6 +255,40 @@ def test_chunks_give_the_same(function, monkeypatch):
         assert_close(graph(xs), function(np, xs.copy()))
 
 
+def roots(xp, xs):
+    total = 0.0
+    for x in xs:
+        y = x * x + 1
+        while abs(y * y - x * x - 1) > 1e-3:
+            y = (y + (x * x + 1) / y) / 2
+        total += y
+    return total
+
+
+def test_inner_loops_of_different_lengths_run_in_step():
+    assert "scan" not in primitives(jax.make_jaxpr(staged(roots))(INPUTS[0]))
+    assert_close(jax.jit(jax.value_and_grad(staged(roots)))(INPUTS[0]), jax.value_and_grad(roots, 1)(jnp, INPUTS[0]))
+    assert jax.jit(checkify.checkify(staged(roots), checkify.float_checks))(INPUTS[0])[0].get() is None
+
+
+def test_an_inner_loop_does_not_run_after_a_failure():
+    def countdown(xp, xs):
+        total = 0.0
+        for x in xs:
+            assert x >= 0
+            while x != 0:
+                x = x - 1
+            total += x
+        return total
+
+    with pytest.raises(Exception, match="AssertionError"):
+        jax.jit(staged(countdown))(np.float32([3, -1, 0.5] * 8)).block_until_ready()
+
+
+def test_a_nest_of_sums_of_products_is_a_product_of_matrices():
+    assert "dot_general" in primitives(jax.make_jaxpr(staged(matrix_product))(INPUTS[0]))
+
+
 def test_memory_is_bounded():
     def pairs(xp, points):
         total = 0.0

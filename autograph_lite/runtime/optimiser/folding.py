@@ -67,6 +67,13 @@ class Lanes:
             return fast(before, stack)
         return self._target.with_derivative_of(fast, functools.partial(self._halving_ties, name), [before, stack])
 
+    def dot(self, before: Any, first: Any, second: Any) -> Any:
+        """In a nest this becomes a product of matrices, which a compiler does not find in a sum."""
+        of, vectors = self._backend.type_of(before), [self._apply("reshape", each, (-1,)) for each in (first, second)]
+        share = self._target.dot(*vectors) if of.kind == "float" else None
+        share = self._apply("sum", vectors[0] * vectors[1]) if share is None else share
+        return self._apply("add", before, self._backend.cast(share, of))
+
     def _halving_ties(self, name: str, before: Any, stack: Any) -> Any:
         """At a tie each operand of `maximum` gets half of the gradient, so the later an item is the more it gets."""
         apply = self._apply

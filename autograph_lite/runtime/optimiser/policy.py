@@ -12,12 +12,12 @@ from autograph_lite.frameworks.target import Summary
 
 class _Costs(NamedTuple):
     conditional: int  # The work that takes as long as a conditional does.
-    iteration: int  # The same for one iteration of a loop that has a test.
+    between_tests: int  # The work between two tests of a loop that may stop early.
     copies: int  # Of a small body in one iteration of the emitted loop.
 
 
 # An accelerator waits for the host at each test, and launches each iteration's kernels one by one.
-_CPU, _ACCELERATOR = _Costs(1 << 12, 1 << 14, 1), _Costs(1 << 20, 1 << 22, 8)
+_CPU, _ACCELERATOR = _Costs(1 << 12, 1 << 18, 1), _Costs(1 << 20, 1 << 24, 8)
 _MOST_OPERATIONS = 48  # In both arms of a select, or in a body that is copied.
 _MOST_COPIED = 16  # The elements of a written array that a select in a loop may copy.
 _CHUNK_BYTES = 64 << 20  # A quarter of what a vectorised loop may take, since the estimate is rough.
@@ -34,18 +34,20 @@ def _size(of: ArrayType) -> float:
 
 def against_select(device: str, arms: Summary, results: Sequence[ArrayType], written: Sequence[ArrayType]) -> str:
     """Why a branch should be a conditional, or nothing. `written` are the arrays that must be changed in place."""
-    if arms.obstacle:
-        return f"an arm has {arms.obstacle}"
+    if arms.obstacle or arms.repeats:
+        return f"an arm has {arms.obstacle or 'a loop'}"
     if any(_size(of) > _MOST_COPIED for of in written):
         return "an arm writes in place"
     is_dear = arms.operations > _MOST_OPERATIONS or arms.work + sum(map(_size, results)) > _costs(device).conditional
     return "its arms are too much work to run both" if is_dear else ""
 
 
-def against_lanes(device: str, body: Summary) -> str:
+def against_lanes(device: str, body: Summary, makes_all: bool) -> str:
     """Why a loop's iterations should not run at once even if they are independent, or nothing."""
     if body.obstacle:
         return f"its body has {body.obstacle}"
+    if body.repeats and not makes_all:
+        return "its inner loop might not end in an iteration that Python would not make"
     return "its branches skip too much work" if body.skipped > _costs(device).conditional else ""
 
 
@@ -53,7 +55,9 @@ def lanes(device: str, body: Summary, length: int, peak_bytes: int, may_stop: bo
     """How many iterations to run at once. Zero if too few can be."""
     most = _CHUNK_BYTES // max(peak_bytes, 1)
     if may_stop:  # What comes after the exit is wasted.
-        most = min(most, _costs(device).iteration // max(body.work, 1))
+        most = min(most, _costs(device).between_tests // max(body.work, 1))
+    if body.repeats:  # All the lanes wait for the slowest.
+        most = min(most, _costs(device).conditional // 4)
     if most >= length or most < _FEWEST_LANES:
         return length if most >= length else 0
     chunks = -(-length // most)
@@ -64,5 +68,7 @@ def lanes(device: str, body: Summary, length: int, peak_bytes: int, may_stop: bo
 def copies(device: str, body: Summary, length: int) -> int:
     """How many iterations of a loop that cannot stop early should be one of the emitted loop."""
     costs = _costs(device)
-    is_small = not body.obstacle and body.operations <= _MOST_OPERATIONS and body.work <= costs.conditional
+    is_small = (
+        not (body.obstacle or body.repeats) and body.operations <= _MOST_OPERATIONS and body.work <= costs.conditional
+    )
     return costs.copies if is_small and length >= 4 * costs.copies else 1

@@ -50,6 +50,7 @@ class Recurrence(NamedTuple):
     sets: Choice | bool = False
     leader: int = -1
     order: Order | None = None
+    factors: tuple[Key, ...] = ()  # Set if all that it adds is the product of these two scalars.
 
 
 def recurrences(iteration: Iteration, carries: Sequence[tuple[Key, Key]], others: Sequence[Key]) -> list[Recurrence]:
@@ -103,10 +104,17 @@ class _Chain:
         for name in self._operations:
             if link.combined > 1 and name in ("maximum", "minimum"):  # Then the gradient at a tie would differ.
                 raise Dependence(self._number)
-            return Recurrence(name)
+            return Recurrence(name, factors=self._factors(after))
         for leader, order in self._contests:
             return Recurrence("best", link.sets, leader, order)
         return Recurrence("last", link.sets)
+
+    def _factors(self, after: Key) -> tuple[Key, ...]:
+        flow, own = self._flow, self._inputs[self._number]
+        terms = [each for each in flow.operands(after) if each != own] if flow.name(after) == "add" else []
+        is_product = len(terms) == 1 and flow.name(terms[0]) == "multiply" and flow.is_scalar(after)
+        factors = flow.operands(terms[0]) if is_product else ()
+        return factors if len(set(factors)) == 2 and all(map(flow.name, factors)) else ()
 
     def _find_link(self, key: Key) -> _Link:
         flow, name = self._flow, self._flow.name(key)

@@ -44,10 +44,10 @@ def _bounds_of(value: object) -> Bounds | None:
 
 class Vectorised:
     def __init__(self, backend: Backend, target: Target, loop: CountedLoop, body: Summary) -> None:
-        if reason := policy.against_lanes(target.device(), body):
-            raise NotVectorised(reason)
         self._backend, self._target, self._loop = backend, target, loop
         self._is_masked = loop.may_stop or loop.start.go is not True or bool(loop.includes)
+        if reason := policy.against_lanes(target.device(), body, not (self._is_masked or loop.start.failure)):
+            raise NotVectorised(reason)
         # In `out[i] += x[k]` over `k`, the carry is in effect one element.
         iteration, self._parts = self._adopt(self._traced()).narrowed(self._carries())
         self._adopt(iteration)
@@ -151,7 +151,8 @@ class Vectorised:
             stops = apply("logical_and", enabled, apply("logical_not", goes_on))
             enabled = apply("logical_and", enabled, lanes.numbers() <= lanes.first(stops))
             go = apply("logical_and", go, apply("logical_not", apply("any", stops)))
-        changing = [key for key, each in zip(keys.state, self._recurrences, strict=True) if each.kind != "invariant"]
+        pairs = zip(keys.state, self._recurrences, strict=True)
+        changing = [key for after, each in pairs if each.kind != "invariant" for key in each.factors or [after]]
         tests = [key for each in self._recurrences for key in folding.predicates(each.sets)]
         wanted = list(dict.fromkeys([*changing, *tests, *keys.failure, *keys.stacked]))
         stacks = dict(zip(wanted, run(enabled, wanted), strict=True))
@@ -188,6 +189,8 @@ class Vectorised:
         def folded(number: int, each: Recurrence, before: Any, stack: Any) -> Any:
             if each.kind in ("invariant", "writes"):
                 return stack if each.kind == "writes" else before
+            if each.factors:
+                return lanes.dot(before, *(stacks[key] for key in each.factors))
             if each.kind in folding.REDUCTIONS:
                 return lanes.reduced(each.kind, before, stack)
             if each.kind == "best":

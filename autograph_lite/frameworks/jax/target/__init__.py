@@ -57,6 +57,9 @@ class JaxTarget(Target):
         function.defjvp(lambda primals, tangents: (function(*primals), jax.jvp(exact, primals, tangents)[1]))
         return function(*operands)
 
+    def dot(self, first: Any, second: Any) -> Any:
+        return lax.dot(first, second, precision=lax.Precision.HIGHEST)
+
     def first_extreme(self, is_greatest: bool, stacks: list[Any]) -> list[Any] | None:
         if any(each.ndim != 1 or types.type_of(each).kind == "other" for each in stacks) or stacks[0].dtype == bool:
             return None

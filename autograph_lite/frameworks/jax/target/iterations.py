@@ -244,11 +244,32 @@ class JaxIteration(Iteration):
                 values.update(zip(equation.outvars, results, strict=True))
             return list(map(read, atoms))
 
-        results = list(map(jnp.asarray, jax.vmap(one)(list(stacks.values()))))
+        batch = functools.partial(jax.vmap(one), list(stacks.values()))
+        has_loop = any(equation.primitive.name == "while" for equation, _, _ in plan)
+        results = list(
+            map(jnp.asarray, jaxprs.interpret(jax.make_jaxpr(batch)(), [], _in_step) if has_loop else batch())
+        )
         for position, key in enumerate(wanted):
             if array := self._owners.get(key):
                 results[position] = self._footprints[array].paste(whole[array], results[position], at_first, count)
         return results
+
+
+def _in_step(equation: core.JaxprEqn, operands: list[Any]) -> Sequence[Any]:
+    """A batched `while` as JAX would compile it, with one test for all lanes. `checkify` takes no other."""
+    if equation.primitive.name != "while" or not (params := equation.params)["cond_jaxpr"].out_avals[0].shape:
+        return jaxprs.bind(equation, operands)
+    middle, first = params["cond_nconsts"], params["cond_nconsts"] + params["body_nconsts"]
+
+    def test(state: list[Any]) -> Any:
+        return jaxprs.run(params["cond_jaxpr"], [*operands[:middle], *state])[0]
+
+    def step(state: list[Any]) -> list[Any]:
+        going, after = test(state), jaxprs.run(params["body_jaxpr"], [*operands[middle:first], *state])
+        masks = [lax.broadcast_in_dim(going, old.shape, range(going.ndim)) for old in state]
+        return list(map(lax.select_n, masks, state, after))
+
+    return list(lax.while_loop(lambda state: jnp.any(test(state)), step, operands[first:]))
 
 
 class _Whole:

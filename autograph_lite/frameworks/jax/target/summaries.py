@@ -14,8 +14,8 @@ from autograph_lite.frameworks.target import Summary
 # They compile to nothing, or to part of their neighbour's work.
 _FREE = frozenset(
     """
-    bitcast_convert_type broadcast_in_dim computed_by_now convert_element_type copy maybe_unused name only_if pvary
-    random_unwrap random_wrap reshape squeeze stop_gradient
+    bitcast_convert_type broadcast_in_dim computed_by_now convert_element_type copy loop_results maybe_unused name
+    only_if pvary random_unwrap random_wrap reshape squeeze stop_gradient
     """.split()
 )
 # Each costs about as much as an addition for each element of its result.
@@ -42,6 +42,7 @@ _REDUCING = frozenset(
 )
 _CALLS = frozenset({"closed_call", "custom_jvp_call", "jit", "unchecked"})
 _DEAR_FACTOR = 8
+_MOST_STATE = 64  # In a batch, each iteration of a `while` selects all of its state.
 
 _summaries: weakref.WeakKeyDictionary[core.Jaxpr, Summary] = weakref.WeakKeyDictionary()
 
@@ -65,13 +66,16 @@ def _of_equation(equation: core.JaxprEqn) -> Summary:
         return summary_of(next(iter(core.jaxprs_in_params(params))))
     if name == "cond" and len(params["branches"]) == 2 and not params.get("branches_platforms"):
         both = Summary(1).plus(summary_of(params["branches"][0].jaxpr)).plus(summary_of(params["branches"][1].jaxpr))
-        has_loop = any(each.primitive.name == "scan" for arm in params["branches"] for each in arm.eqns)
+        has_loop = both.repeats or any(each.primitive.name == "scan" for arm in params["branches"] for each in arm.eqns)
         return both._replace(skipped=both.work, obstacle=both.obstacle or "a loop under a conditional" * has_loop)
     if name == "scan" and type(params["length"]) is int:
         body = summary_of(params["jaxpr"].jaxpr)
         if body.skipped:  # In a batch, JAX would give each lane its own copy of all that the conditional reads.
             return Summary(obstacle="a loop with a conditional")
         return body._replace(operations=body.operations * params["length"], work=body.work * params["length"])
+    if name == "while" and sum(result.aval.size for result in equation.outvars) <= _MOST_STATE:
+        both = summary_of(params["cond_jaxpr"].jaxpr).plus(summary_of(params["body_jaxpr"].jaxpr))
+        return Summary(obstacle="a loop with a conditional") if both.skipped else both._replace(repeats=True)
     work = _work(equation)
     return Summary(obstacle="a loop" if name == "while" else f"`{name}`") if work is None else Summary(1, work)
 

@@ -142,7 +142,48 @@ def generators(xp, x, n):
     return pairs, min(x[i % 6] * (i % 7) for i in range(n)), any(x[i % 6] > i for i in range(n))
 
 
+def numpy_functions(xp, x, n):
+    t = 0.0
+    for i in range(n):
+        t += 0.1
+        x = x * np.exp(-i / 100) + np.sin(1e4 * t)
+    return x
+
+
+def membership(xp, x, n):
+    hits = 0
+    for i in range(n):
+        if i in (3, 17) or i not in {*range(25)} or (i, 1) < (2, 0):
+            hits, x = hits + 1, xp.sin(x)
+    assert type(hits) is int and xp.zeros(hits).shape
+    return x, hits
+
+
+def unpacked_numpy_rows(xp, x, n):
+    times = 1e9 + np.arange(2.0 * n).reshape(n, 2)
+    for i in range(n):
+        start, end = times[i]
+        x = xp.sin(x) + (end - start)
+    return x
+
+
+def one_array_under_three_names(xp, x, n):
+    previous = x
+    for _ in range(n):
+        previous = row = same = xp.sin(previous)
+    previous[0] = 7
+    return row, same
+
+
+def scalar_at_first(xp, x, n):
+    level = x[0]
+    for _ in range(n):
+        level = level.mean() / 2 + x * level.size
+    return level
+
+
 STAGED = [
+    *(numpy_functions, membership, unpacked_numpy_rows, one_array_under_three_names, scalar_at_first),
     *(stencil, time_in_a_float, counters_stay_plain, bias_correction, guarded_division, triangle),
     *(recurrence_in_a_triangle, bound_after_the_first, none_at_first, over_numpy_items, reads_tables),
     *(written_afterwards, never_breaks, stacked_comprehension, nested_comprehension, named_comprehension, generators),
@@ -272,11 +313,71 @@ def writes_into_a_listed_row(xp, x, n):
     return xp.stack(rows), []
 
 
+def writes_into_the_last_listed(xp, x, n):
+    history = []
+    for _ in range(n):
+        x = xp.sin(x)
+        history.append(x)
+    x[0] = 5
+    return history[-2:], []
+
+
+def writes_into_views(xp, x, n):
+    table = xp.outer(xp.arange(n), x)
+    rows = [table[i] for i in range(n)]
+    for i in range(n):
+        last = table[i]
+        x = x + last
+    rows[2][0] = last[1] = 5
+    return table, []
+
+
+def changes_its_dtype(xp, x, n):
+    y = x
+    for i in range(n):
+        x = x * 1.1
+        if i == n - 1:
+            x = x.astype(np.int32)
+    for _ in range(n):
+        y = (y + 1).astype(np.int8)
+    return x, [str(x.dtype), str(y.dtype)]
+
+
+def asks_what_it_is(xp, x, n):
+    for i in range(n):
+        x = x + hasattr(i, "shape")
+    for i in range(n):
+        x, least, array = xp.sin(x), sorted([i / 10, 1.0])[0], xp.asarray(i / 10)
+    return x, [least, hasattr(array, "shape")]
+
+
+def numpy_windows(xp, x, n):
+    times = 1e9 + np.arange(n + 6.0)
+    for i in range(n):
+        x = x / 2 + (times[i : i + 6] - 1e9)
+    return x, []
+
+
+def plain_recursion(xp, x, n):
+    def gcd(a, b):
+        return gcd(b, a % b) if b else a
+
+    for i in range(n):
+        x = x / 2 + (common := gcd(i, 12))
+    return x, [common]
+
+
+def lists_both_kinds(xp, x, n):
+    items = [x[0] if i % 2 else i for i in range(n)]
+    return items[1], [items[2]]
+
+
 @pytest.mark.parametrize(
     "function",
     [
         *(plain_work, numpy_state, plain_records, wide_integers, inner_while, plain_exit, draws_numbers, writes_text),
-        *(swaps_buffers, last_slice, uses_up_its_iterator, writes_into_a_listed_row),
+        *(swaps_buffers, last_slice, uses_up_its_iterator, writes_into_a_listed_row, writes_into_the_last_listed),
+        *(writes_into_views, changes_its_dtype, asks_what_it_is, numpy_windows, plain_recursion, lists_both_kinds),
     ],
 )
 def test_plain_values_and_effects_are_exactly_pythons(function):
@@ -290,6 +391,35 @@ def test_plain_values_and_effects_are_exactly_pythons(function):
     expected, plain = function(np, X.copy(), 24)
     assert_close(jax.jit(run)(X), expected)
     assert repr(seen) == repr([plain])
+
+
+def raises_late(xp, x, n):
+    for i in range(n):
+        x = xp.sin(x)
+        if i == n - 2:
+            raise IndexError(i)
+
+
+def reads_past_a_list(xp, x, n):
+    rates = [0.5] * (n - 1)
+    for i in range(n):
+        x = x * rates[i]
+
+
+@pytest.mark.parametrize("function", [raises_late, reads_past_a_list])
+def test_an_exception_that_plain_values_decide_is_raised_while_tracing(function):
+    with pytest.raises(IndexError):
+        jax.make_jaxpr(graph(function, 20))(X)
+
+
+def test_a_sum_of_coarse_floats_keeps_its_order():
+    def total(xp, x, n):
+        level = x[0].astype(np.float16) + 2048
+        for i in range(n):
+            level = level + x[i % 2].astype(np.float16)
+        return level
+
+    assert jax.jit(graph(total, 40))(np.float32([0, 1])) == 2048
 
 
 def test_each_iteration_logs(caplog):

@@ -20,7 +20,7 @@ from autograph_lite.runtime.heap.holders import cell_value
 from autograph_lite.runtime.operators import exceptions
 from autograph_lite.runtime.operators.special_methods import class_attribute
 from autograph_lite.runtime.resuming import recursion
-from autograph_lite.runtime.staging import blocks, diagnosis, journal
+from autograph_lite.runtime.staging import blocks, diagnosis, journal, tables
 from autograph_lite.runtime.staging.rewinding import Mark
 from autograph_lite.runtime.values.aliases import has_axes
 from autograph_lite.runtime.values.stand_ins import is_stand_in
@@ -73,6 +73,8 @@ def on_entry(frame: FrameType, own_depth: int) -> None:
     is_large = len(same) >= _DEEPEST or found.calls > _MOST_CALLS
     if changes and not (is_large and all(map(is_numeric, changes))):
         return
+    for condition, _ in [guard for region in state.regions if state.axes for guard in region.guards()][-1:]:
+        tables.needs_python(condition, "its plain values end a recursion")
     found.cycle = {_key(each.f_code) for each, _ in state.activations[same[-1] :]}
     for other in found.cycle:
         state.recursions[other] = found

@@ -11,6 +11,7 @@ from autograph_lite.runtime.context import state
 from autograph_lite.runtime.operators.branches import if_exp, python_bool, truth
 from autograph_lite.runtime.operators.comparisons import compare
 from autograph_lite.runtime.operators.indexing.dispatch import items
+from autograph_lite.runtime.staging import tables
 from autograph_lite.runtime.values.absences import without_absent
 from autograph_lite.runtime.values.stand_ins import is_stand_in, narrowed, takes_stand_ins
 from autograph_lite.runtime.values.unusable import UNBOUND
@@ -18,6 +19,7 @@ from autograph_lite.runtime.values.unusable import UNBOUND
 
 def _getattr(*arguments: Any) -> Any:
     """An attribute that one path sets is, on the others, the alternative UNBOUND."""
+    _needs_python(arguments)
     value = narrowed(getattr(*arguments))
     if not (is_stand_in(value) or value is UNBOUND):
         return value
@@ -29,7 +31,13 @@ def _getattr(*arguments: Any) -> Any:
     return value.staged_present(error)
 
 
+def _needs_python(arguments: tuple[Any, ...]) -> None:
+    if state.axes and arguments:
+        tables.needs_python(arguments[0], "it asks for an attribute of a plain value")
+
+
 def _hasattr(*arguments: Any) -> Any:
+    _needs_python(arguments)
     if len(arguments) != 2 or not state.stand_ins:
         return hasattr(*arguments)
     return python_bool(truth(compare(getattr(*arguments, UNBOUND), "is not", UNBOUND)))

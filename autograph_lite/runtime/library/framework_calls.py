@@ -8,14 +8,14 @@ from typing import Any
 
 from autograph_lite.conversion.frames import refusal
 from autograph_lite.frameworks.backend import Backend
-from autograph_lite.runtime.context import note_effect
+from autograph_lite.runtime.context import note_effect, state
 from autograph_lite.runtime.operators.arithmetic import elementwise
 from autograph_lite.runtime.operators.branches import Thunk, if_exp, truth
 from autograph_lite.runtime.operators.comparisons import compare
 from autograph_lite.runtime.sized import making
 from autograph_lite.runtime.staging import checks
 from autograph_lite.runtime.staging.handlers import is_caught
-from autograph_lite.runtime.values import aliases, dtypes, intervals, mismatches, progressions
+from autograph_lite.runtime.values import aliases, dtypes, intervals, mismatches, progressions, recipes
 from autograph_lite.runtime.values.facts import Facts, described, facts_of
 from autograph_lite.runtime.values.intervals import Interval
 
@@ -55,6 +55,8 @@ def framework_call(backend: Backend, function: Callable[..., Any], name: str, re
         if "print" in name or "callback" in name:
             note_effect()
         result = function(*_frozen(backend, arguments), **_frozen(backend, keywords))
+        if state.axes and recipes.recipe_of(result):  # As `asarray` does, it has given back a plain value as an array.
+            result = backend.apply("copy", result)
         if name in ("arange", "range") and backend.is_array(result) and backend.is_immutable(result):
             if {*map(type, arguments)} == {int} and len(arguments) <= 3 and not keywords:
                 progressions.note(result, range(*arguments))

@@ -24,6 +24,7 @@ _WITH_EFFECTS = frozenset(
     savez savez_compressed set_printoptions seterr tofile
     """.split()
 )
+_NUMERICAL = ("cmath", "math", "numpy", "statistics")
 _VALUES = (int, float, complex, str, bytes, tuple, list, dict, set, frozenset, range, collections.deque, BaseException)
 
 
@@ -43,6 +44,15 @@ def is_pure(function: Any) -> bool:
     if kind is BuiltinFunctionType:
         return _is_of_pure(function.__module__, function.__name__)
     return _is_of_pure(kind.__module__, "") and not hasattr(function, "func") and not hasattr(function, "cache_info")
+
+
+def is_numerical(function: Any) -> bool:
+    """Whether this pure function computes with numbers, and leaves its arguments as they are."""
+    if function is sorted or type(function).__module__ == "numpy":  # NumPy's functions are of its own classes.
+        return True
+    if type(function) is type:
+        return function.__module__ == "numpy" and issubclass(function, sys.modules["numpy"].number)
+    return type(function) in (FunctionType, BuiltinFunctionType) and function.__module__ in _NUMERICAL
 
 
 def _is_pure_method(owner: object, method: Any) -> bool:

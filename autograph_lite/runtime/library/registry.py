@@ -166,6 +166,21 @@ def staged_form(function: Any) -> Any:
         if not purity.is_pure(function):
             raise keep_in_python(f"it calls `{name_of(function) or type(function).__name__}`, which may have effects")
         tables.needs_python(receiver_of(function), "it calls a method of a plain value")
+        if purity.is_numerical(function) and (function is sorted or id(function) not in _FORMS):
+            return _on_plain_values(function, _staged_form(function))
+    return _staged_form(function)
+
+
+def _on_plain_values(function: Any, form: Callable[..., Any]) -> Callable[..., Any]:
+    def call(*arguments: Any, **keywords: Any) -> Any:
+        return tables.applied(
+            lambda given, named: function(*given, **named), (arguments, keywords), lambda: form(*arguments, **keywords)
+        )
+
+    return call
+
+
+def _staged_form(function: Any) -> Any:
     hooks.before_call(function)
     kind = type(function)
     is_builtin_method = kind is MethodWrapperType or (

@@ -46,7 +46,7 @@ def _keep_plain_print(values: list[Any]) -> None:
     """Python prints plain values while tracing, and its floats with more digits."""
     if state.axes and not values:
         raise keep_in_python("it prints plain values")
-    is_plain = all((recipe := recipes.recipe_of(value)) and tables.is_known(recipe) for value in values)
+    is_plain = all((recipe := recipes.recipe_of(value)) and recipe.is_known() for value in values)
     for value in values:
         if is_plain or not facts_of(value).is_python or float in facts_of(value).python_types:
             tables.needs_python(value, "it prints plain values")

@@ -56,7 +56,7 @@ def compare(left: object, symbol: str, right: object) -> Any:
     if tracing():
         left, right = sizes.comparable(left, symbol, right)
     if symbol in ("in", "not in"):
-        found = _contains(right, left)
+        found = _as_python(left, "in", right, lambda: _contains(right, left))
         return found if symbol == "in" else not_(found)
     if symbol in ("is", "is not"):
         same = _is(left, right)
@@ -64,9 +64,18 @@ def compare(left: object, symbol: str, right: object) -> Any:
     if left is None or right is None or type(left) is str or type(right) is str:  # No graph holds these.
         return COMPARISONS[symbol](left, right)
     if _compares_by_element(left, right, symbol) and backend_within(left, right):
-        return python_bool(_compare_trees(Tree(left), symbol, Tree(right)))
+        return _as_python(left, symbol, right, lambda: python_bool(_compare_trees(Tree(left), symbol, Tree(right))))
     result = _converted_comparison(left, symbol, right)
     return _of_leaves(left, symbol, right) if result is NotImplemented else result
+
+
+def _as_python(left: Any, symbol: str, right: Any, stage: Thunk) -> Any:
+    if not state.axes:
+        return stage()
+    if symbol != "in":
+        return tables.applied(COMPARISONS[symbol], (left, right), stage)
+    is_hashed = type(right) in (set, dict) and not backend_within(list(right))
+    return tables.applied(operator.contains, (frozenset(right) if is_hashed else right, left), stage)
 
 
 def _of_leaves(left: Any, symbol: str, right: Any) -> Any:

@@ -30,10 +30,10 @@ def item_of(backend: Backend, array: object, index: object) -> Any:
     known = facts_of(array)
     if not known.is_numpy:
         return views.item_of(backend, array, index)
-    constant, parts = dtypes.graph_constant(backend, array), index if type(index) is tuple else (index,)
+    constant = dtypes.graph_constant(backend, array)
     item = views.item_of(backend, constant, index)
     if state.axes:
-        _note_recipe(item, constant, parts)
+        note_recipe(item, constant, index)
     span = known.bounds or dtypes.numpy_range(array)
     if not aliases.has_axes(item):
         static = facts.are_static(*(index if isinstance(index, tuple) else (index,)))
@@ -43,14 +43,17 @@ def item_of(backend: Backend, array: object, index: object) -> Any:
     return item if item is array else facts.described(item, Facts(bounds=span, is_numpy=True))
 
 
-def _note_recipe(item: object, array: object, parts: tuple[Any, ...]) -> None:
-    numbers = {at: part for at, part in enumerate(parts) if not (part is None or part is ... or type(part) is slice)}
+def note_recipe(item: object, array: object, index: object) -> None:
+    """`item` is ``array[index]``, which NumPy would have read if all of these are plain."""
+    parts = index if type(index) is tuple else (index,)
+    groups = [(part.start, part.stop, part.step) if type(part) is slice else (part,) for part in parts]
 
-    def read(array: Any, *values: Any) -> Any:
-        given = dict(zip(numbers, values, strict=True))
-        return array[tuple(given.get(at, part) for at, part in enumerate(parts))]
+    def read(array: Any, *numbers: Any) -> Any:
+        given = iter(numbers)
+        filled = ([each if each is None or each is ... else next(given) for each in group] for group in groups)
+        return array[tuple(slice(*group) if len(group) > 1 else group[0] for group in filled)]
 
-    recipes.noted(item, read, array, *numbers.values())
+    recipes.noted(item, read, array, *(each for group in groups for each in group if not (each is None or each is ...)))
 
 
 class Rows(Reachable):
@@ -74,7 +77,8 @@ class Rows(Reachable):
         if self.taken >= self.length:
             raise StopIteration
         self.taken += 1
-        return views.item_of(self.backend, self.array, self.position(self.taken - 1))
+        read = item_of if recipes.recipe_of(self.array) else views.item_of
+        return read(self.backend, self.array, self.position(self.taken - 1))
 
 
 class PlainRows(Reachable):

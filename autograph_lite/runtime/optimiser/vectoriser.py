@@ -5,11 +5,12 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
-from autograph_lite.frameworks.backend import Backend
+from autograph_lite.frameworks.backend import ArrayType, Backend
 from autograph_lite.frameworks.target import Bounds, Iteration, Key, Summary, Target
 from autograph_lite.runtime.optimiser import folding, policy
 from autograph_lite.runtime.optimiser.folding import Lanes
 from autograph_lite.runtime.optimiser.recurrences import Dependence, Recurrence, recurrences
+from autograph_lite.runtime.values import dtypes
 from autograph_lite.runtime.values.facts import facts_of
 
 
@@ -42,6 +43,10 @@ def _bounds_of(value: object) -> Bounds | None:
     return facts_of(value).span
 
 
+def _is_coarse(of: ArrayType) -> bool:
+    return of.kind == "float" and dtypes.exact_integers(of).high < 1 << 16
+
+
 class Vectorised:
     def __init__(self, backend: Backend, target: Target, loop: CountedLoop, body: Summary) -> None:
         self._backend, self._target, self._loop = backend, target, loop
@@ -59,6 +64,8 @@ class Vectorised:
         for each, value, label in zip(self._recurrences, loop.start.state, loop.labels, strict=True):
             if each.kind in ("best", "maximum", "minimum") and backend.type_of(value).kind in ("complex", "other"):
                 raise NotVectorised(f"`{label}` is neither an integer nor a float")
+            if each.kind in ("add", "multiply") and _is_coarse(backend.type_of(value)):
+                raise NotVectorised(f"`{label}` has so few digits that the order would show")
         peak = iteration.peak_bytes([*self._rows, *[self._enabled] * self._is_masked])
         self.lanes = policy.lanes(target.device(), body, loop.length, peak, loop.may_stop)
         if not self.lanes:
@@ -176,7 +183,7 @@ class Vectorised:
 
     def _folded(self, lanes: Lanes, count: int, befores: list[Any], stacks: dict[Key, Any]) -> list[Any]:
         backend, afters = self._backend, [stacks.get(key) for key in self._keys.state]
-        won = {}
+        won: dict[int, Any] = {}
         for leader, each in enumerate(self._recurrences):
             if each.order and each.leader == leader:
                 group = [leader, *(at for at, other in enumerate(self._recurrences) if other == each and at != leader)]

@@ -118,6 +118,11 @@ class AppendedLists:
     def added(self, block: Block) -> list[Tree]:
         return [Tree(item) for ends in (block.value[1] if block.value else ()) for end in ends for item in end]
 
+    def unstacked(self, block: Block) -> list[Any]:
+        """The leaves that are added to those lists of which the program may use the items."""
+        pairs = zip(self._lists.values(), block.value[1], strict=False)
+        return [leaf for stand_in, ends in pairs if not stand_in.stays_stacked for leaf in Tree(ends).leaves()]
+
     def containers(self, block: Block) -> list[object]:
         trees = self.added(block)
         for tree in trees:  # The list grows.
@@ -140,8 +145,18 @@ class AppendedLists:
         for holder, (front, back) in zip(self._lists, block.value[1], strict=False):
             yield from ((f"{spell(holder.route)}[...]", item) for item in (*front, *back))
 
-    def extend(self, block: Block, columns: dict[int, Any], length: int, outside: Callable[[Facts], Facts]) -> None:
-        """Add the items of all iterations. `columns` has the stack of each leaf that varies, or its plain values."""
+    def extend(
+        self,
+        block: Block,
+        columns: dict[int, Any],
+        length: int,
+        outside: Callable[[Facts], Facts],
+        ends: dict[int, Any],
+    ) -> None:
+        """Add the items of all iterations. `columns` has the stack of each leaf that varies, or its plain values.
+
+        `ends` has the last row of those that the loop also leaves elsewhere.
+        """
         rows: dict[int, list[Any]] = {}
         items: dict[tuple[int, int], Any] = {}  # An object that an iteration appends twice stays one object.
         for (holder, stand_in), (front, back) in zip(self._lists.items(), block.value[1], strict=False):
@@ -159,6 +174,8 @@ class AppendedLists:
                     new = [stack]
                 else:
                     rows |= {key: self._rows(stack, leaves[key]) for key, stack in stacks.items() if key not in rows}
+                    for key in stacks.keys() & ends.keys():
+                        rows[key][-1] = ends[key]
                     place = Place.here(f"{spell(holder.route)}[...]", ITERATIONS)
                     new = [self._item(tree, rows, items, at, length, place) for at in range(length) for tree in trees]
                 position = 0 if at_front else len(holder.owner)

@@ -14,7 +14,7 @@ from autograph_lite.runtime.heap.holders import Contents, Holder, Slot, spell
 from autograph_lite.runtime.heap.reachability import Heap, replaced
 from autograph_lite.runtime.heap.snapshot import Snapshot
 from autograph_lite.runtime.optimiser import policy
-from autograph_lite.runtime.staging import checks, journal, records
+from autograph_lite.runtime.staging import checks, journal, records, tables
 from autograph_lite.runtime.staging.blocks import Block, changed_slots, trace_block
 from autograph_lite.runtime.staging.diagnosis import AlwaysFails
 from autograph_lite.runtime.staging.merging import Merge, Merged
@@ -69,6 +69,8 @@ def stage_if(
                 )
 
         arms = trace(if_true, True), trace(if_false, False)
+        if state.axes and any(arm.error is not None for arm in arms) and tables.decides(predicate):
+            state.axes[-1].raises = True
         return Branch(backend, predicate, snapshot, arms, unread, choice).emit(in_test)
 
     return restarting(stage, roots)

@@ -39,14 +39,14 @@ from autograph_lite.runtime.staging.loop_aliases import ArrayAliases, ContainerA
 from autograph_lite.runtime.staging.loop_state import LoopState
 from autograph_lite.runtime.staging.loop_type_cache import LoopTypes
 from autograph_lite.runtime.staging.loop_variables import Variables
-from autograph_lite.runtime.staging.merging import flag_or_none, select
+from autograph_lite.runtime.staging.merging import flag_or_none, is_promoted, select
 from autograph_lite.runtime.staging.plain_state import PlainState
 from autograph_lite.runtime.staging.resizing import resized
 from autograph_lite.runtime.values import aliases, forms, knowledge
-from autograph_lite.runtime.values.facts import are_static
+from autograph_lite.runtime.values.facts import are_static, python_types
 from autograph_lite.runtime.values.forms import UNUSED
 from autograph_lite.runtime.values.mismatches import ITERATIONS
-from autograph_lite.runtime.values.recipes import MOST_VALUES
+from autograph_lite.runtime.values.recipes import MOST_VALUES, is_plain
 from autograph_lite.runtime.values.trees import Tree
 from autograph_lite.runtime.values.unusable import UNBOUND, Invalidated
 
@@ -186,6 +186,8 @@ class _Loop:
         plain_state.refuse_numpy_work([*(leaf.last for leaf in leaves), *(new for _, new in block.written.values())])
         if any(type(each) is Invalidated for each in block.successors.values()):
             raise keep_in_python("it writes into an array that has other names in some iterations")
+        if any(is_promoted(self._backend, end, leaf.form.type) for leaf in leaves for end in (leaf.first, leaf.last)):
+            raise advising(Cure.PEEL, Retry())  # The graph would give each iteration the wider type.
 
     def _revise_ranges(self) -> bool:
         return ranges.revise(self._carried.ranges(), self._trace)
@@ -344,11 +346,12 @@ class _Loop:
             slot.holder.put(slot.key, value)
         columns = dict(zip(map(id, stacked), emitted.stacked, strict=True))
         columns |= {key: rows for key in columns if (rows := plain.get((key, "rows")))}
-        self._lists.extend(block, columns, schedule.length or 0, lambda facts: ranges.outside(facts, carried_ranges))
         pairs = zip(self._finals(emitted), self._carried.leaves(), strict=True)
         finals = [
             final if final is leaf.first else plain_state.in_place_of(final, plain.get(leaf)) for final, leaf in pairs
         ]
+        ends = self._share_results(finals, successors) if plain and schedule.go is True else {}
+        self._lists.extend(block, columns, schedule.length or 0, lambda f: ranges.outside(f, carried_ranges), ends)
         if state.stand_ins and is_settled:
             self._relate(finals, [(array, successors[id(array)]) for array in inner])
         self._carried.install(
@@ -360,22 +363,46 @@ class _Loop:
         checks.record(current_region(backend), emitted.failure)
         return emitted.go
 
+    def _share_results(self, finals: list[Any], kept: dict[int, Any]) -> dict[int, Any]:
+        """An array that the last iteration leaves in several places gives one result. Returns them by identity."""
+        ends = dict(kept)
+        for at, leaf in enumerate(leaf for carry in self._carried.slots.values() for leaf in carry.leaves()):
+            if aliases.has_axes(leaf.last) and finals[at] is not leaf.first:
+                finals[at] = ends.setdefault(id(leaf.last), finals[at])
+        return ends
+
     def _plain_results(self, left: list[Any], kept: list[Any], stacked: list[Any]) -> dict[Hashable, Any]:
         """For each carry, kept value and list item: what Python would have made of it, or None if it is traced."""
         plain, block, leaves = self._plain, self._block, self._carried.leaves()
         assert plain
         changing = [leaf for leaf in leaves if not self._carried.is_unchanged(leaf)]
         inner = list(filter(block.is_inner, stacked))
-        is_traced = not all(map(plain.has, (*(leaf.last for leaf in changing), *kept, *inner)))
-        if self._schedule.can_unroll and not (is_traced or block.has_effects or block.failure.is_possible):
-            raise keep_in_python("it touches no traced value")
-        if state.stand_ins and not all(map(self._snapshot.is_old, Exposed([left, block.value]).stand_ins)):
-            raise keep_in_python("it leaves a value whose kind or size would be traced")
+        traced = [value for value in (*(leaf.last for leaf in changing), *kept, *inner) if not plain.has(value)]
+        if reason := self._against_graph(traced, left, kept):
+            raise keep_in_python(reason)
         return {
             **{leaf: plain.after(leaf.last, leaf) for leaf in changing},
             **{id(value): plain.after(value) for value in kept},
             **{(id(value), "rows"): plain.each(value) for value in inner},
         }
+
+    def _against_graph(self, traced: list[Any], left: list[Any], kept: list[Any]) -> str:
+        """Why Python should make these iterations after all, or nothing. `traced` are its traced results."""
+        block, schedule = self._block, self._schedule
+        listed = list(filter(block.is_inner, self._lists.unstacked(block)))
+        if schedule.axis and schedule.axis.raises:
+            return "it raises an exception in some iteration"
+        if schedule.can_unroll and not (traced or block.has_effects or block.failure.is_possible):
+            return "it touches no traced value"
+        if any(are_static(value) and not is_plain(value) for value in traced):
+            return "it leaves a plain value that only its own iterations can give"
+        if not all(block.is_inner(aliases.root_of(value)) for value in (*kept, *listed)):
+            return "it leaves a view of an older array"
+        if any(object in python_types(value) for value in listed):
+            return "it lists a plain value in some iterations only"
+        if state.stand_ins and not all(map(self._snapshot.is_old, Exposed([left, block.value]).stand_ins)):
+            return "it leaves a value whose kind or size would be traced"
+        return ""
 
     def _relate(self, finals: list[Any], kept: list[tuple[Any, Any]]) -> None:
         """The results are those of the last iteration, or if there was none, the first values."""

@@ -7,8 +7,8 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from autograph_lite.conversion.frames import user_location
-from autograph_lite.frameworks.backend import Backend
-from autograph_lite.runtime.context import state
+from autograph_lite.frameworks.backend import ArrayType, Backend
+from autograph_lite.runtime.context import keep_in_python, state
 from autograph_lite.runtime.heap import identities, merged_containers
 from autograph_lite.runtime.values import aliases, facts, forms, knowledge, recipes
 from autograph_lite.runtime.values.forms import UNUSED, Form, Position
@@ -136,6 +136,9 @@ class Merge:
         sides = [0 if value is UNUSED else value for value in values]
         if (chooser := recipes.recipe_of(self._chooser)) and all(map(recipes.is_plain, sides)):
             recipes.attach(result, recipes.chosen(chooser, sides))
+        elif chooser and any(is_promoted(self._backend, side, self._backend.type_of(result)) for side in sides):
+            if chooser.is_known():
+                raise keep_in_python("its plain values choose between arrays of two types")
 
     def results(self) -> list[Any]:
         return [self._arrays[key] for key in self.outputs]
@@ -158,6 +161,14 @@ def _containers(tree: Tree) -> list[object]:
     """The mutable copies in it."""
     found = [tree.value] if merged_containers.is_copy(tree.value) and merged_containers.is_mutable(tree.value) else []
     return found + [each for child in tree.children if child.node for each in _containers(child)]
+
+
+def is_promoted(backend: Backend, value: object, to: ArrayType) -> bool:
+    """Whether this is an array with a dtype or a shape of its own, which is not that one."""
+    if not backend.is_array(value) or facts.python_types(value):
+        return False
+    of = backend.type_of(value)
+    return (of.dtype != to.dtype or len(of.shape) != len(to.shape)) and not (of.weak and not of.shape)
 
 
 def flag_or_none(value: object) -> Any:

@@ -23,7 +23,7 @@ class PlainState:
     def describe(self, index: Any, leaves: list[Leaf]) -> None:
         """Give recipes to the inputs of a trace. At first, each carry that starts plain is taken to stay so."""
         axis = self._axis
-        axis.index = index
+        axis.index, axis.raises = index, False
         recipes.attach(index, Recipe(lambda position: position[axis], (*(axis.outer if axis.count else ()), axis), ()))
         if not self._is_known:
             firsts = {leaf: 0 if leaf.first is UNUSED else leaf.first for leaf in leaves if not leaf.form.type.shape}
@@ -45,10 +45,10 @@ class PlainState:
         while lost := [carry for carry, leaf in plain.items() if _waits_for(leaf.last) & own - plain.keys()]:
             plain = {carry: leaf for carry, leaf in plain.items() if carry not in lost}
         for carry, leaf in plain.items():
-            carry.last, carry.is_known = part_of(leaf.last), True
+            carry.last, carry.stays_plain = part_of(leaf.last), True
         self._carries, self._is_known = {leaf: carry for carry, leaf in plain.items()}, True
         self._traced = own - plain.keys()
-        return not any(carry.is_wanted for carry in plain)
+        return not any(carry.is_wanted for carry in plain) and not any(carry.is_awaited for carry in own)
 
     def has(self, value: object) -> bool:
         """Whether this value of an iteration would have been plain."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import collections
 import itertools
 import sys
 from collections.abc import Callable, Iterator, Sequence
@@ -14,21 +15,15 @@ from autograph_lite.runtime.staging.traced_index import element
 from autograph_lite.runtime.values import aliases, dtypes, recipes
 from autograph_lite.runtime.values.facts import Facts, described, facts_of
 from autograph_lite.runtime.values.recipes import MOST_VALUES, Position, Recipe, recipe_of
+from autograph_lite.runtime.values.trees import Tree
 
 _UNREACHED = object()
-
-
-def is_known(recipe: Recipe) -> bool:
-    """If not, the loop that may come to know it is traced once more."""
-    unknown = recipe.unknown()
-    for carry in unknown:
-        carry.is_wanted = True
-    return not unknown
+_INERT = (str, range, frozenset, type(None))
 
 
 def needs_python(value: object, reason: str) -> None:
     """Give up the graph loop if this value would be plain without it."""
-    if (recipe := recipe_of(value)) and is_known(recipe):
+    if (recipe := recipe_of(value)) and recipe.is_known():
         raise keep_in_python(reason)
 
 
@@ -41,7 +36,7 @@ def computed(function: Callable[..., Any], operands: Sequence[Any], stage: Calla
     has_arrays = any(map(aliases.has_axes, operands))
     known = list(map(facts_of, operands))
     is_exact = is_whole and all(each.range and each.python_types <= {int, bool} for each in known)
-    if not is_exact and is_known(recipe):
+    if not is_exact and recipe.is_known():
         if has_arrays:
             raise keep_in_python("NumPy computes with its index")
         if recipe.size <= MOST_VALUES:
@@ -52,10 +47,43 @@ def computed(function: Callable[..., Any], operands: Sequence[Any], stage: Calla
     return result
 
 
+def applied(function: Callable[..., Any], arguments: Sequence[Any], stage: Callable[[], Any]) -> Any:
+    """``stage()``, which is ``function(*arguments)``, where those may be containers and the graph may lack a form."""
+    tree = Tree(tuple(arguments))
+    leaves = list(tree.leaves())
+    given = {at: leaf for at, leaf in enumerate(leaves) if type(leaf) not in _INERT}
+
+    def compute(*values: Any) -> Any:
+        plain = dict(zip(given, values, strict=True))
+        return function(*tree.rebuilt(plain.get(at, leaf) for at, leaf in enumerate(leaves)))
+
+    recipe = None if any(map(aliases.has_axes, given.values())) else recipes.derived(compute, *given.values())
+    if recipe is None or recipe.size > MOST_VALUES:
+        return stage()
+    backend = next(filter(None, map(tracer_backend, leaves)))
+    if recipe.is_known():
+        return _table(backend, recipe)
+    for carry in recipe.unknown():
+        carry.is_awaited = True
+    return _read(backend, recipe, [evaluated(recipe, collections.defaultdict(int))], recipe.axes[-1].index * 0)
+
+
+def require(function: Callable[..., Any], *operands: Any) -> None:
+    """Give up the graph loop if Python's ``function(*operands)`` would raise in some iteration."""
+    if (recipe := recipes.derived(function, *operands)) and recipe.is_known() and recipe.size <= MOST_VALUES:
+        collections.deque(_values(recipe), 0)
+
+
+def decides(condition: object) -> bool:
+    """Whether Python has been asked for the truth of this condition in each iteration."""
+    recipe = recipe_of(condition)
+    return bool(recipe and recipe.is_known() and recipe.size <= MOST_VALUES)
+
+
 def constant_truth(value: object) -> bool | None:
     """Its truth, if that is the same in all the iterations that come here."""
     recipe = recipe_of(value)
-    if not (recipe and is_known(recipe) and recipe.size <= MOST_VALUES):
+    if not (recipe and decides(value)):
         return None
     truths = (bool(each) for each in _values(recipe) if each is not _UNREACHED)
     first = next(truths, False)
@@ -73,7 +101,7 @@ def _values(recipe: Recipe) -> Iterator[Any]:
     """One for each iteration of the nest, in order."""
     axes = set(recipe.axes)
     guards = [(recipe_of(condition), holds) for region in state.regions for condition, holds in region.guards()]
-    known = [(guard, holds) for guard, holds in guards if guard and axes.issuperset(guard.axes) and is_known(guard)]
+    known = [(guard, holds) for guard, holds in guards if guard and axes.issuperset(guard.axes) and guard.is_known()]
     triangular = [(axis, axis.count) for axis in recipe.axes if axis.count]
     for numbers in itertools.product(*(range(axis.length) for axis in recipe.axes)):
         position = dict(zip(recipe.axes, numbers, strict=True))
@@ -91,6 +119,11 @@ def _table(backend: Backend, recipe: Recipe) -> Any:
         return example
     for axis in recipe.axes:
         index = axis.index if type(index) is int else index * axis.length + axis.index
+    return _read(backend, recipe, values, index)
+
+
+def _read(backend: Backend, recipe: Recipe, values: list[Any], index: Any) -> Any:
+    kinds, example = set(map(type, values)), values[0]
     if kinds <= {bool, int, float}:
         result = element(backend, values, index)
     elif len(kinds) == 1 and recipes.is_number(example) and type(example) is not complex:

@@ -22,6 +22,7 @@ class Axis:
     def __init__(self, length: int, outer: Sequence[Axis], count: Recipe | None) -> None:
         self.length, self.outer, self.count = length, tuple(outer), count
         self.index: Any = None  # The traced number of the iteration, while the body is traced.
+        self.raises = False  # Whether that trace has found an exception on a path that plain values take.
 
 
 Position = Mapping[Axis, int]
@@ -46,13 +47,20 @@ class Recipe:
     def all_carries(self) -> list[Carried]:
         seen: list[Any] = list(self.carries)
         for carry in seen:  # The list grows.
-            parts = (carry.first, carry.last) if carry.is_known else ()
+            parts = (carry.first, carry.last) if carry.stays_plain else ()
             seen += {each for part in parts if isinstance(part, Recipe) for each in part.carries} - set(seen)
         return seen
 
     def unknown(self) -> set[Carried]:
         """The carries that it waits for: a loop's body must be traced to its end to show that one stays plain."""
-        return {carry for carry in self.all_carries() if not carry.is_known}
+        return {carry for carry in self.all_carries() if not carry.stays_plain}
+
+    def is_known(self) -> bool:
+        """If not, the loop that may come to know it is traced once more."""
+        unknown = self.unknown()
+        for carry in unknown:
+            carry.is_wanted = True
+        return not unknown
 
 
 class Carried(Recipe):
@@ -60,8 +68,9 @@ class Carried(Recipe):
 
     def __init__(self, axis: Axis, first: Any) -> None:
         super().__init__(self.at, (*axis.outer, axis), [self])
-        self.first, self.last, self.is_known = first, None, False
+        self.first, self.last, self.stays_plain = first, None, False
         self.is_wanted = False  # Whether a trace would have gone otherwise, had it been known.
+        self.is_awaited = False  # Whether a trace has used a placeholder for want of it, and so cannot stand.
 
     def at(self, position: Position) -> Any:
         *outer, axis = self.axes

@@ -18,7 +18,7 @@ from autograph_lite.runtime.operators.arithmetic import distance, refuse_lost_ma
 from autograph_lite.runtime.operators.branches import Thunk
 from autograph_lite.runtime.operators.indexing import masks
 from autograph_lite.runtime.operators.indexing.stand_in_indices import by_stand_in
-from autograph_lite.runtime.operators.iterators import item_of
+from autograph_lite.runtime.operators.iterators import item_of, note_recipe
 from autograph_lite.runtime.staging import checks, tables
 from autograph_lite.runtime.values import aliases, dtypes, recipes
 from autograph_lite.runtime.values.aliases import View
@@ -56,7 +56,9 @@ class ArrayItems(Reachable):
         if backend.dynamic_shapes or not _has_window(parts):
             return item_of(backend, self.array, index)
         take, put = self._window(backend, parts)
-        window = take(dtypes.graph_constant(backend, self.array))
+        window = take(constant := dtypes.graph_constant(backend, self.array))
+        if state.axes and facts_of(self.array).is_numpy:
+            note_recipe(described(window, Facts(is_numpy=True)), constant, index)
         if backend.immutable_arrays:
             aliases.set_view(window, View(self.array, take, put))
         return window

@@ -64,6 +64,7 @@ class ContainerItems:
             state.found_key = container, index
             return look_up(backend, container, index)
         items = list(container)
+        tables.require(items.__getitem__, index)
         return recipes.noted(element(backend, items, _position(backend, container, index)), items.__getitem__, index)
 
     def __setitem__(self, index: object, value: object) -> None:

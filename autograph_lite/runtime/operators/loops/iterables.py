@@ -26,7 +26,7 @@ from autograph_lite.runtime.operators.iterators import (
     range_item,
 )
 from autograph_lite.runtime.operators.special_methods import class_attribute, converted, is_builtin, special_method
-from autograph_lite.runtime.staging import checks, tables
+from autograph_lite.runtime.staging import checks
 from autograph_lite.runtime.staging.traced_index import element
 from autograph_lite.runtime.values import dtypes, facts, intervals, recipes
 from autograph_lite.runtime.values.aliases import is_numpy
@@ -375,7 +375,7 @@ def _combined(iterator: Any, backend: Backend) -> Sequence | None:
     else:
         return None
     parts = list(filter(None, found))
-    if any(part.plain_length and tables.is_known(part.plain_length) for part in parts):
+    if any(part.plain_length and part.plain_length.is_known() for part in parts):
         raise keep_in_python("its index bounds a `zip` or an `enumerate`")
     lengths = [part.length for part in parts if part.length is not None]
     traced = [length for length in lengths if type(length) is not int]

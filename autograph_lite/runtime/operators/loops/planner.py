@@ -23,7 +23,7 @@ from autograph_lite.runtime.operators.branches import Thunk, backend_of, not_, t
 from autograph_lite.runtime.operators.iterators import Rows, TracedIterator
 from autograph_lite.runtime.operators.loops import iterables, stepping
 from autograph_lite.runtime.operators.loops.iterables import MOST_UNROLLED, SHORT, SHORT_NEST, Sequence
-from autograph_lite.runtime.staging import checks, resizing, tables
+from autograph_lite.runtime.staging import checks, resizing
 from autograph_lite.runtime.staging.branch import stage_if
 from autograph_lite.runtime.staging.emit_loop import Schedule
 from autograph_lite.runtime.staging.loop import stage_loop
@@ -373,7 +373,7 @@ class StagedFor(_StagedLoop):
         is_known = type(sequence.length) is int
         go = self._and_has_item(sequence, go, 0)
         bound = self._bound(iterations)
-        if (length := sequence.plain_length) and not self._stop and tables.is_known(length):
+        if (length := sequence.plain_length) and not self._stop and length.is_known():
             if bound is not None or self._options.unroll or self._most is None or not has_while_loop(self._backend):
                 raise keep_in_python("an inner loop needs its index")
             return self._over_triangle(sequence, length, go)

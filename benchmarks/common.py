@@ -23,10 +23,15 @@ def smoothing(rate, readings):
 
 def ratio(ours, theirs, repeats, clock=time.perf_counter):
     """The ratio of the best times. The two take turns, so that a busy machine slows both alike."""
-    times = [[], []]
+    return against_fastest([ours, theirs], repeats, clock)
+
+
+def against_fastest(runs, repeats, clock=time.perf_counter):
+    """The same, of the first to the fastest of the others."""
+    times = [[] for _ in runs]
     for repeat in range(repeats):
-        for side in (0, 1) if repeat % 2 else (1, 0):
+        for side in range(len(runs))[:: 1 if repeat % 2 else -1]:
             start = clock()
-            (ours, theirs)[side]()
+            runs[side]()
             times[side].append(clock() - start)
-    return min(times[0]) / min(times[1])
+    return min(times[0]) / min(map(min, times[1:]))

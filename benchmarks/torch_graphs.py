@@ -1,16 +1,19 @@
-"""Converted code against hand-written `torch.cond` and `torch.while_loop`, under `torch.export`.
+"""Converted code against the fastest hand-written form, under `torch.export`.
 
-    python benchmarks/torch_graphs.py
+    python benchmarks/torch_graphs.py [PROGRAM ...]
 
-Each figure is converted over hand-written. The two alternate, and each keeps its least CPU time.
+A branch is written with `torch.cond` and with `torch.where`, and a loop of known length with `torch.while_loop`,
+unrolled and, where it can be, vectorised. Each figure is converted over the form that is best at that. They alternate,
+and each keeps its least CPU time.
 """
 
+import sys
 import time
 import warnings
 from typing import Any, NamedTuple
 
 import torch
-from common import collatz, ratio
+from common import against_fastest, collatz
 
 import autograph_lite as ag
 
@@ -32,6 +35,13 @@ def newton_by_hand(a):
 def collatz_by_hand(n):
     def body(n, steps):
         return torch.cond(n % 2 == 0, lambda n: n // 2, lambda n: 3 * n + 1, (n,)), steps + 1
+
+    return torch.while_loop(lambda n, steps: n != 1, body, (n, torch.zeros((), dtype=torch.int64)))[1]
+
+
+def collatz_by_where(n):
+    def body(n, steps):
+        return torch.where(n % 2 == 0, n // 2, 3 * n + 1), steps + 1
 
     return torch.while_loop(lambda n, steps: n != 1, body, (n, torch.zeros((), dtype=torch.int64)))[1]
 
@@ -81,6 +91,35 @@ def experts_by_hand(weights, x):
     return torch.cond(x.sum() > 0, *arms, (x, weights))
 
 
+def experts_by_where(weights, x):
+    return torch.where(x.sum() > 0, torch.relu(x @ weights[0]), torch.tanh(x @ weights[1]))
+
+
+def long_range(x):
+    for _ in range(200):
+        x = x + 0.2 * (torch.roll(x, 1) - x)
+    return x
+
+
+def long_range_by_hand(x):
+    def body(i, x):
+        return i + 1, x + 0.2 * (torch.roll(x, 1) - x)
+
+    return torch.while_loop(lambda i, x: i < 200, body, (torch.zeros((), dtype=torch.int64), x))[1]
+
+
+def independent(errors):
+    total = 0.0
+    for error in errors:
+        total += 0.5 * error * error if abs(error) < 0.1 else 0.1 * (abs(error) - 0.05)
+    return total
+
+
+def independent_by_hand(errors):
+    sizes = abs(errors)
+    return torch.where(sizes < 0.1, 0.5 * errors * errors, 0.1 * (sizes - 0.05)).sum()
+
+
 def nested(x, n):
     for _ in range(n):
         for _ in range(n):
@@ -98,7 +137,7 @@ def nested_by_hand(x, n):
 
 class Program(NamedTuple):
     plain: Any
-    by_hand: Any
+    by_hand: list  # The plain function is among them if it exports as it is, unrolled.
     inputs: tuple
 
 
@@ -109,12 +148,14 @@ def programs():
         return torch.randn(shape, generator=generator) / 8
 
     return [
-        Program(newton, newton_by_hand, (noise(64).abs() + 1,)),
-        Program(collatz, collatz_by_hand, (torch.tensor(27),)),
-        Program(recurrence, recurrence_by_hand, (noise(64, 64), noise(200, 64))),
-        Program(early_exit, early_exit_by_hand, (noise(64, 64), noise(64), torch.tensor(500))),
-        Program(experts, experts_by_hand, (noise(2, 64, 64), noise(32, 64))),
-        Program(nested, nested_by_hand, (noise(64), torch.tensor(12))),
+        Program(newton, [newton_by_hand], (noise(64).abs() + 1,)),
+        Program(collatz, [collatz_by_hand, collatz_by_where], (torch.tensor(27),)),
+        Program(recurrence, [recurrence_by_hand, recurrence], (noise(64, 64), noise(200, 64))),
+        Program(early_exit, [early_exit_by_hand], (noise(64, 64), noise(64), torch.tensor(500))),
+        Program(experts, [experts_by_hand, experts_by_where], (noise(2, 64, 64), noise(32, 64))),
+        Program(nested, [nested_by_hand], (noise(64), torch.tensor(12))),
+        Program(long_range, [long_range_by_hand, long_range], (noise(256),)),
+        Program(independent, [independent_by_hand], (noise(100_000),)),
     ]
 
 
@@ -132,24 +173,25 @@ def _export(function, inputs):
     return torch.export.export(_Module(function), inputs)
 
 
-def _compare(pair, inputs, call, repeats):
-    graphs = [_export(function, inputs).module() for function in pair]
+def _compare(forms, inputs, call, repeats):
+    graphs = [_export(function, inputs).module() for function in forms]
     runs = [lambda graph=graph: call(graph) for graph in graphs]
-    torch.testing.assert_close(*(run() for run in runs))
-    return ratio(*runs, repeats, time.process_time)
+    for run in runs[1:]:
+        torch.testing.assert_close(runs[0](), run())
+    return against_fastest(runs, repeats, time.process_time)
 
 
 def ratios(program, repeats=3):
     """`run` and `export` are with gradients off. `run, differentiable` is the same run of a graph that has them."""
-    pair, inputs = (ag.convert(program.plain), program.by_hand), program.inputs
+    forms, inputs = [ag.convert(program.plain), *program.by_hand], program.inputs
     with torch.no_grad():
-        found = {"run": _compare(pair, inputs, lambda graph: graph(*inputs), 30 * repeats)}
-        found["export"] = ratio(*(lambda f=f: _export(f, inputs) for f in pair), repeats, time.process_time)
-    found["run, differentiable"] = _compare(pair, inputs, lambda graph: graph(*inputs), 30 * repeats)
+        found = {"run": _compare(forms, inputs, lambda graph: graph(*inputs), 30 * repeats)}
+        found["export"] = against_fastest([lambda f=f: _export(f, inputs) for f in forms], repeats, time.process_time)
+    found["run, differentiable"] = _compare(forms, inputs, lambda graph: graph(*inputs), 30 * repeats)
     if inputs[0].is_floating_point():
         trained = (inputs[0].clone().requires_grad_(), *inputs[1:])
         found["gradient"] = _compare(
-            pair, trained, lambda g: torch.autograd.grad(g(*trained).sum(), trained[0]), repeats
+            forms, trained, lambda g: torch.autograd.grad(g(*trained).sum(), trained[0]), repeats
         )
     return found
 
@@ -167,5 +209,5 @@ def measure(repeats=3, names=None):
 
 
 if __name__ == "__main__":
-    for name, found in measure().items():
+    for name, found in measure(names=sys.argv[1:] or None).items():
         print(f"{name:12}", "   ".join(f"{kind} {value:.2f}" for kind, value in found.items()))

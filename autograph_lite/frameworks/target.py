@@ -53,12 +53,29 @@ class Part(NamedTuple):
     put: Callable[[Any, Any], Any]
 
 
+class End(NamedTuple):
+    """A result of a loop's body that outlives the iteration, by its positions in the body's graph."""
+
+    output: int
+    input: int | None = None  # Set if it is carried.
+    is_stacked: bool = False
+
+
+class Start(NamedTuple):
+    state: list[Any]  # The first values of an iteration's last inputs. Its outputs from the second on replace them.
+    is_masked: bool  # Whether its second input may be false, so that Python would not make it.
+
+
 class Iteration:
     """One iteration with no conditional in it, traced so that many can run at once. Its first input counts them."""
 
     inputs: Sequence[Key]
     outputs: Sequence[Key]
     steps: Sequence[Step]
+    has_gates = False  # Whether a "copy" may cut off a gradient, so that only a flag can stand in for its like.
+    checks: Sequence[Key] = ()  # The flags that `run` itself asserts.
+    # The older arrays that it changes in place. They come after the rest of its state, in its inputs and its outputs.
+    written: Sequence[Any] = ()
 
     def is_scalar(self, key: Key) -> bool:
         raise NotImplementedError
@@ -84,6 +101,10 @@ class Iteration:
         """
         raise NotImplementedError
 
+    def around(self, emit: Graph) -> list[Any]:
+        """``emit(written)``, which emits the whole loop and gives a result for each output. It updates `written`."""
+        return emit([])
+
 
 class Target:
     """One framework, as the optimiser sees it. Each default declines."""
@@ -100,12 +121,25 @@ class Target:
         """`Backend.cond` by running both arms, of which neither has an obstacle. If None, it has emitted nothing."""
         return None
 
+    def against_staging(self, body: Graph, ends: Sequence[End]) -> str:
+        """Why a loop that Python could make should stay there, or nothing. `body` is a result of `Backend.trace`."""
+        return ""
+
+    def against_order(self, body: Graph) -> str:
+        """The same, once it has turned out that its iterations cannot run at once."""
+        return ""
+
     def speculate(self, graph: Graph, taken: Any, inputs: list[Any]) -> list[Any]:
         """Emit a result of `Backend.trace` with no conditional. Its results matter only where `taken` holds."""
         raise NotImplementedError
 
     def iteration(
-        self, function: Graph, inputs: list[ArrayType], counter: Bounds, bounds_of: Callable[[Any], Bounds | None]
+        self,
+        function: Graph,
+        inputs: list[ArrayType],
+        counter: Bounds,
+        bounds_of: Callable[[Any], Bounds | None],
+        start: Start,
     ) -> Iteration | None:
         """Trace `function`, which calls `speculate`. `bounds_of` tells what is known of an integer from outside."""
         return None

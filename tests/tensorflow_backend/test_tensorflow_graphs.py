@@ -42,9 +42,9 @@ FRAMES = np.sin(np.arange(40, dtype=np.float32)).reshape(20, 2)
 
 
 @pytest.mark.parametrize("options", [{}, {"autograph": True}, {"jit_compile": True}])
-def test_one_loop_and_one_branch(options):
+def test_one_loop_and_one_select(options):
     kinds = operations(agrees(collatz, (6,), (27,), (1,), **options))
-    assert (kinds.count("StatelessWhile"), kinds.count("StatelessIf")) == (1, 1)
+    assert (kinds.count("StatelessWhile"), kinds.count("StatelessIf")) == (1, 0)
 
 
 @pytest.mark.parametrize("jit_compile", [False, True])
@@ -276,12 +276,12 @@ def test_in_a_dataset_function():
 
 
 def test_only_what_cannot_fail_is_computed_ahead_of_a_short_circuit():
-    def fixed(v, i):
-        return v * 2 if i > 0 and v[1] > 0 else v
-
     def guarded(v, i):
         return v * 2 if i < 2 and v[i] > 0 else v
 
-    for function, branches in (fixed, 1), (guarded, 2):
+    def unknown(v, i):
+        return v * 2 if i < 2 and tf.linalg.det(tf.eye(2) * v[i]) > 2 else v
+
+    for function, branches in (guarded, 0), (unknown, 1):
         graph = agrees(function, ([1.0, 2.0], 1), ([1.0, -2.0], 0), ([1.0, 2.0], 5))
         assert operations(graph).count("StatelessIf") == branches

@@ -31,6 +31,7 @@ from autograph_lite.frameworks.tensorflow import (
     zero_cotangents,
 )
 from autograph_lite.frameworks.tensorflow.functions import FUNCTIONS
+from autograph_lite.frameworks.tensorflow.target import TensorFlowTarget
 from autograph_lite.frameworks.tensorflow.traces import Trace
 
 _ARRAYS = (
@@ -69,6 +70,7 @@ class TensorFlowBackend(Backend):
     framework = "tensorflow"
     dynamic_shapes = True
     stops_at_checks = True
+    target = TensorFlowTarget()
 
     def is_array(self, value: Any) -> bool:
         return types.is_a(value, _ARRAYS)
@@ -140,7 +142,7 @@ class TensorFlowBackend(Backend):
         return sum(map(private.writes_variable, private.default_graph().get_operations()))
 
     def cond(self, predicate: Any, if_true: Graph, if_false: Graph, *, in_test: bool) -> list[Any]:
-        return conditionals.cond(predicate, if_true, if_false, in_test)
+        return conditionals.cond(predicate, if_true, if_false)
 
     def loop(
         self, body: Graph, state: list[Any], sequences: list[Any], length: int | None, *, stops: bool
@@ -180,6 +182,9 @@ class TensorFlowBackend(Backend):
         if not self.is_immutable(array):
             array[index] = value  # TensorFlow's own error.
         return indexing.set_item(array, index, value)
+
+    def get_window(self, array: Any, windows: dict[int, tuple[Any, int]]) -> Any:
+        return indexing.get_window(array, windows)
 
     def method_name(self, method: Any) -> str:
         return str(getattr(method, "__name__", ""))

@@ -2,9 +2,20 @@
 
 from __future__ import annotations
 
+import functools
 from typing import Any
 
 import tensorflow as tf
+
+
+def of_graph() -> str:
+    """`placement` for the function that is being traced. It adds no operation."""
+    return "gpu" if _has_gpu() else "cpu"
+
+
+@functools.cache
+def _has_gpu() -> bool:
+    return bool(tf.config.get_visible_devices("GPU"))
 
 
 def placement(arrays: list[Any]) -> str:

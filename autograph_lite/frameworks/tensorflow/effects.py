@@ -77,6 +77,11 @@ def _keep_order(op: Any) -> None:
     setattr(op.graph, _ORDERED, {*getattr(op.graph, _ORDERED, ()), op})
 
 
+def is_check(op: Any) -> bool:
+    """Whether this Assert is one of ours."""
+    return op in getattr(op.graph, _ORDERED, ())
+
+
 def keep_order_if_any(op: Any, graphs: list[Any]) -> None:
     """Note that `op` runs these graphs, which may check or print."""
     if any(hasattr(graph, _ORDERED) for graph in graphs):

@@ -34,6 +34,10 @@ def _rearranging(function: Callable[..., Any]) -> Callable[..., Any]:
     return lambda array, *rest: wrapped(function(unwrapped(array), *rest), type_of(array))
 
 
+def _reduction(function: Callable[..., Any]) -> Callable[..., Any]:
+    return lambda array, axis=None: promoting(lambda array: function(array, axis), "int")(array)
+
+
 def _copy(value: Any) -> Any:
     copy = _rearranging(tf.identity)(value)
     return _python_bool(copy) if type(copy) is private.SymbolicTensor else copy
@@ -125,22 +129,25 @@ _OF_FLOATS: dict[str, Callable[..., Any]] = {
 }
 _OF_NUMBERS: dict[str, Callable[..., Any]] = {
     "abs": tf.abs,
+    "add": tf.add,
     "argmax": tf.argmax,
     "argmin": tf.argmin,
     "gcd": _gcd,
+    **{name: getattr(tf, name) for name in ("greater", "greater_equal", "less", "less_equal")},
     "lcm": _lcm,
     "left_shift": tf.bitwise.left_shift,
     "maximum": tf.maximum,
     "minimum": tf.minimum,
-    "prod": tf.reduce_prod,
+    "multiply": tf.multiply,
     "right_shift": tf.bitwise.right_shift,
     "round": tf.round,
 }
 FUNCTIONS: dict[str, Callable[..., Any]] = {
     **{name: promoting(function, "float") for name, function in _OF_FLOATS.items()},
     **{name: promoting(function, "int") for name, function in _OF_NUMBERS.items()},
-    "all": _logical(tf.reduce_all),
-    "any": _logical(tf.reduce_any),
+    **{name: _reduction(getattr(tf, f"reduce_{name}")) for name in ("max", "min", "prod", "sum")},
+    "all": lambda array, axis=None: _logical(lambda flags: tf.reduce_all(flags, axis))(array),
+    "any": lambda array, axis=None: _logical(lambda flags: tf.reduce_any(flags, axis))(array),
     "arange": promoting(tf.range, "int"),
     "argsort": lambda array: tf.argsort(unwrapped(array), stable=True),
     "asarray": _as_array,
@@ -158,7 +165,6 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "reshape": _rearranging(tf.reshape),
     "shape": tf.shape,
     "stack": _stack,
-    "sum": lambda array, axis: promoting(lambda array: tf.reduce_sum(array, axis), "int")(array),
     "unstack": lambda array: [wrapped(row, type_of(array)) for row in tf.unstack(unwrapped(array))],
     "where": _where,
 }

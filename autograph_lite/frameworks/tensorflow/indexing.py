@@ -61,6 +61,14 @@ def get_item(array: Any, index: Any) -> Any:
     return array[_plain(index)]
 
 
+def get_window(array: Any, windows: dict[int, tuple[Any, int]]) -> Any:
+    bounds = [windows.get(axis, (0, -1)) for axis in range(max(windows) + 1)]
+    starts, widths = zip(*bounds, *[(0, -1)] * (len(shape_of(array)) - len(bounds)), strict=True)
+    part = tf.slice(unwrapped(array), tf.stack([as_dtype(start, tf.int64) for start in starts]), np.int64(widths))
+    part.set_shape([size if width < 0 else width for size, width in zip(shape_of(array), widths, strict=True)])
+    return wrapped(part, type_of(array))
+
+
 def _is_integer_array(part: Any) -> bool:
     return isinstance(part, tf.Tensor) and part.dtype.is_integer and bool(part.shape.rank)
 

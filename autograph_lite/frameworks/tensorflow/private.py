@@ -16,7 +16,7 @@ from autograph_lite.errors import AutoGraphError
 
 try:
     from tensorflow.python.autograph.impl import api as _autograph
-    from tensorflow.python.eager.record import record_operation_backprop_only
+    from tensorflow.python.eager.record import could_possibly_record, record_operation_backprop_only
     from tensorflow.python.framework import ops as _ops
     from tensorflow.python.framework.auto_control_deps import (
         AutomaticControlDependencies,
@@ -24,7 +24,7 @@ try:
         register_acd_resource_resolver,
     )
     from tensorflow.python.framework.ops import SymbolicTensor, is_numpy_style_type_promotion
-    from tensorflow.python.ops.cond_v2 import _build_cond
+    from tensorflow.python.ops.cond_v2 import _build_cond, get_func_graphs
     from tensorflow.python.ops.control_flow_util import GraphOrParentsInXlaContext
     from tensorflow.python.ops.control_flow_util_v2 import unique_fn_name
     from tensorflow.python.ops.control_flow_v2_func_graphs import (
@@ -82,6 +82,15 @@ def bare_op(kind: str, inputs: list[Any], dtype: Any, /, **attributes: Any) -> A
     return default_graph()._create_op_internal(kind, inputs, [dtype], attrs=attributes).outputs[0]
 
 
+def copy_of(op: Any, attributes: list[tuple[str, Any]], *inputs: Any) -> Any:
+    """The one output of an operation like `op`, of other inputs. A gradient tape sees it."""
+    result = bare_op(op.type, list(inputs), op.outputs[0].dtype, **op.node_def.attr)
+    if could_possibly_record():
+        flat = tuple(part for pair in attributes for part in pair)
+        tf.__internal__.record_gradient(op.type, list(result.op.inputs), flat, [result])
+    return result
+
+
 def identity(tensor: Any) -> Any:
     return bare_op("Identity", [tensor], tensor.dtype)
 
@@ -103,9 +112,22 @@ def has_default_gradient(op: Any) -> bool:
     return _ops.get_gradient_function(op) is default_gradient(op)
 
 
+def has_own_gradient(op: Any) -> bool:
+    """Whether `tf.custom_gradient` or the like has named one for it."""
+    return "_gradient_op_type" in op.node_def.attr
+
+
+def arms_of(conditional: Any) -> list[Any]:
+    return list(get_func_graphs(conditional))
+
+
 def set_gradient(op: Any, function: Callable[..., Any]) -> None:
     """For differentiating the graph, as happens to a branch, a loop's body or a whole `tf.function`."""
     op._gradient_function = function
+
+
+def is_taped() -> bool:
+    return bool(could_possibly_record())
 
 
 def record_again(op: Any, backward: Callable[..., Any]) -> None:
@@ -188,6 +210,9 @@ def emit_while(test: Any, body: Any, state: list[Any]) -> list[Any]:
     return list(results[: len(state)])
 
 
+def takes_resource(operation: Any) -> bool:
+    return any(tensor.dtype == tf.resource for tensor in operation.inputs)
+
+
 def writes_variable(operation: Any) -> bool:
-    takes_one = any(tensor.dtype == tf.resource for tensor in operation.inputs)
-    return takes_one and bool(auto_control_deps_utils.get_read_write_resource_inputs(operation)[1])
+    return takes_resource(operation) and bool(auto_control_deps_utils.get_read_write_resource_inputs(operation)[1])

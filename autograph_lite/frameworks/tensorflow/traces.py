@@ -7,6 +7,8 @@ from __future__ import annotations
 
 from typing import Any
 
+import tensorflow as tf
+
 from autograph_lite.frameworks.backend import ArrayType, Extended, Graph
 from autograph_lite.frameworks.tensorflow import private
 from autograph_lite.frameworks.tensorflow.types import AttrValue, shape_of, tensor_shape, unwrapped, wrapped
@@ -23,14 +25,19 @@ class Trace:
         with self.open.graph.as_default():
             # The loop's real inputs exist only once it is emitted. These stubs are then rewired to them.
             self.stubs = list(map(placeholder, inputs))
-            self._inputs = list(map(private.identity, self.stubs))
-            self._outputs = function([wrapped(*pair) for pair in zip(self._inputs, inputs, strict=True)])
+            self.inputs = list(map(private.identity, self.stubs))
+            self.outputs = function([wrapped(*pair) for pair in zip(self.inputs, inputs, strict=True)])
 
     def __call__(self, inputs: list[Any]) -> list[Any]:
         assert private.default_graph() is self.open.graph
-        for identity, value in zip(self._inputs, inputs, strict=True):
+        for identity, value in zip(self.inputs, inputs, strict=True):
             private.rewire(identity, self.open.graph.capture(unwrapped(value)))
-        return self._outputs
+        return self.outputs
+
+    def has(self, value: Any) -> bool:
+        """Whether `value` was made in here."""
+        tensor = value.flow if isinstance(value, tf.TensorArray) else value
+        return isinstance(tensor, private.SymbolicTensor) and tensor.graph is self.open.graph
 
     def has_effects(self) -> bool:
         return any(op.op_def.is_stateful and op.type != "ReadVariableOp" for op in self.open.graph.get_operations())

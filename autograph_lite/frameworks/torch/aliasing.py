@@ -35,6 +35,7 @@ class Choice(NamedTuple):
     arms: list[tuple[list[Any], list[str]]]
     results: list[str]
     test: str | None = None  # If it is true, the first arm runs.
+    is_by_numbers: bool = False  # Whether Python's numbers decide, which would be plain were no loop staged.
 
 
 class Repeat(NamedTuple):
@@ -47,6 +48,7 @@ class Repeat(NamedTuple):
     results: list[str]
     test: Sequence[Any] = ()  # It runs before each iteration, and writes nothing.
     flag: str | None = None  # What the test gives.
+    is_entered: bool = False  # Whether it is certain to make an iteration.
 
 
 _LOGIC = ("_to_copy", "clone", "logical_and", "logical_not", "logical_or")
@@ -255,9 +257,11 @@ class Audit:
         while True:
             tested = self._run(loop.test, [facts.copy() for facts in head.values()])
             entering = [case for facts in tested for case in facts.given(flag, True)]
-            if not self._join(head, self._assigned(self._run(loop.body, entering), state, loop.last)):
+            ended = self._assigned(self._run(loop.body, entering), state, loop.last)
+            if not self._join(head, [facts.copy() for facts in ended]):
                 break
-        after = self._assigned([facts.copy() for facts in head.values()], loop.results, zip(state))
+        last = ended if loop.is_entered else [facts.copy() for facts in head.values()]
+        after = self._assigned(last, loop.results, zip(state))
         for facts in after:
             for name in state:
                 facts.renew(name)

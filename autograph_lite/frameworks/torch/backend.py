@@ -27,6 +27,7 @@ from autograph_lite.frameworks.torch import (
 )
 from autograph_lite.frameworks.torch.fragments import Fragment
 from autograph_lite.frameworks.torch.numbers import Numbers
+from autograph_lite.frameworks.torch.target import TorchTarget
 from autograph_lite.frameworks.torch.varying_sizes import Padding
 
 _FOR_NO_ELEMENTS = {
@@ -46,6 +47,7 @@ class TorchBackend(Backend):
     framework = "torch"
     immutable_arrays = False
     dynamic_shapes = True
+    target = TorchTarget()
 
     def is_array(self, value: Any) -> bool:
         return issubclass(type(value), (torch.Tensor, *nodes.SYMBOLS))

@@ -52,6 +52,12 @@ def _stack(items: list[Any]) -> Any:
     return result
 
 
+def _unstack(array: Any) -> Any:
+    """Of a stand-in that requires no gradient, autograd lets a row be written. The session then repairs the graph."""
+    trace = session.current()
+    return aten.unbind.int(trace.tensor_at(trace.node_of(array)))
+
+
 def _may_be_one_of(result: Any, values: list[Any]) -> None:
     if tensors := [value for value in values if isinstance(value, torch.Tensor) and not types.is_number(value)]:
         session.current().may_be(result, tensors)
@@ -72,6 +78,15 @@ def _asarray(items: Any) -> Any:
     return _stack(list(map(_asarray, items)))
 
 
+def _reduction(of_all: Any, along: Any) -> Callable[..., Any]:
+    def reduce(array: Any, axis: int | None = None) -> Any:
+        (tensor,), is_number = _alike([array])
+        result = of_all(tensor) if axis is None else along(tensor, axis)
+        return types.as_number(result) if is_number else result
+
+    return reduce
+
+
 def _gamma(x: Any) -> Any:
     is_negative = aten.logical_and(aten.lt(x, 0), aten.eq(aten.remainder(aten.floor(x), 2), 1))
     size = aten.exp(aten.lgamma(x))
@@ -79,7 +94,8 @@ def _gamma(x: Any) -> Any:
 
 
 _LOGICAL = ("logical_and", "logical_or", "logical_not")
-_RENAMED = {"equal": "eq", "not_equal": "ne", "power": "pow", "degrees": "rad2deg", "radians": "deg2rad"}
+_RENAMED = {"multiply": "mul", "greater": "gt", "greater_equal": "ge", "less": "lt", "less_equal": "le"}
+_RENAMED |= {"equal": "eq", "not_equal": "ne", "power": "pow", "degrees": "rad2deg", "radians": "deg2rad"}
 _ELEMENTWISE: dict[str, Callable[..., Any]] = {
     "cbrt": lambda x: aten.copysign(aten.pow(aten.abs(x), 1 / 3), x),
     "gamma": _gamma,
@@ -88,16 +104,22 @@ _ELEMENTWISE: dict[str, Callable[..., Any]] = {
 }
 _ON_ARRAYS: dict[str, Callable[..., Any]] = {
     "arange": torch.arange,
+    "all": _reduction(aten.all.default, aten.all.dim),
+    "any": _reduction(aten.any.default, aten.any.dim),
     "argsort": lambda array: aten.sort.stable(array, stable=True)[1],
     "asarray": _asarray,
     "concatenate": lambda parts: aten.cat.default(_alike(parts)[0]),
     "copy": _copy,
     "flip": lambda array, axis: aten.flip.default(types.tensor_of(array), [axis]),
     "frexp": lambda x: tuple(map(types.as_number, (aten.frexp(x)[0], types.converted(aten.frexp(x)[1], torch.int64)))),
+    "cumsum": aten.cumsum.default,
+    "max": _reduction(aten.max.default, aten.amax.default),
+    "min": _reduction(aten.min.default, aten.amin.default),
+    "prod": _reduction(aten.prod.default, aten.prod.dim_int),
     "moveaxis": aten.moveaxis,
     "reshape": lambda array, shape: aten.reshape.default(types.tensor_of(array), shape),
     "stack": _stack,
     "sum": lambda array, axis: aten.sum.dim_IntList(array, [axis]),
-    "unstack": aten.unbind.int,
+    "unstack": _unstack,
     "where": _where,
 }

@@ -70,7 +70,8 @@ def _repeat(
     is_total = all(map(gradients.cannot_fail, filter(None, (step, condition))))
     with session.current().construct(is_total=is_total) as event:
         results = _emit(step, condition, first, bound, is_total)
-        event.append(_repetition(step, condition, first, results))
+        is_entered = bool(bound and bound.length and condition is None)
+        event.append(_repetition(step, condition, first, results)._replace(is_entered=is_entered))
     return whole(types.marked_like(results[: len(first)], first)), results[len(first) :]
 
 
@@ -101,17 +102,24 @@ def _without_last_state(iteration: Fragment, state: list[Any], counter: tuple[in
     return Fragment(run, list(map(types.type_of, state[:-1])))
 
 
-def _repetition(step: Fragment, condition: Fragment | None, first: list[Any], results: list[Any]) -> aliasing.Repeat:
+def repetition(
+    events: list[Any], first: list[Any], inputs: list[str], outputs: list[str], results: list[Any]
+) -> aliasing.Repeat:
+    """What a loop means for aliasing. The outputs and the results that come after the carries are stacked."""
+
     def memories(values: list[Any]) -> list[str]:
         return [nodes.memory_of(session.current().node_of(value)) for value in values]
 
     # A stack of outputs stands for a list, which holds the very tensors of every iteration.
     stacks = [f"rows of {memory}" for memory in memories(results[len(first) :])]
-    last = [[memory] for memory in step.output_memories]
+    last = [[memory] for memory in outputs]
     for stack, sources in zip(stacks, last[len(first) :], strict=True):
         sources.append(stack)
-    state = step.input_memories + stacks
-    repeat = aliasing.Repeat(memories(first) + stacks, state, step.events, last, memories(results))
+    return aliasing.Repeat(memories(first) + stacks, inputs + stacks, events, last, memories(results))
+
+
+def _repetition(step: Fragment, condition: Fragment | None, first: list[Any], results: list[Any]) -> aliasing.Repeat:
+    repeat = repetition(step.events, first, step.input_memories, step.output_memories, results)
     if condition is None:
         return repeat
     session.current().same_memory.update(zip(condition.input_memories, step.input_memories, strict=True))

@@ -25,6 +25,8 @@ KEEPS_OPERANDS = PREFIX + "keeps_operands"  # For its backward pass.
 HAS_NEW_OFFSET = PREFIX + "has_new_offset"
 IS_CHOICE = PREFIX + "is_choice"  # It picks among values, of which Python would have used only some.
 IS_LOOP_RESULT = PREFIX + "is_loop_result"  # A `where` that discards the result of a loop of no iterations.
+REPLAY = PREFIX + "replay"  # The same for all the nodes of one select, or of one run of many iterations.
+ROLE = PREFIX + "role"  # Of a `where` among those: "select", "gate" or "guard".
 IS_RANDOM = PREFIX + "is_random"
 IS_TOTAL = PREFIX + "is_total"  # Part of a construct that cannot fail.
 
@@ -56,7 +58,7 @@ def _is_symbol(node: Node) -> bool:
     return isinstance(node.meta.get("val"), SYMBOLS)
 
 
-def _arguments(node: Node) -> dict[str, Any]:
+def arguments(node: Node) -> dict[str, Any]:
     """The arguments of a call of an operator, by name."""
     parameters = private.schema_of(node).arguments
     defaults = {parameter.name: parameter.default_value for parameter in parameters}
@@ -70,11 +72,11 @@ def written(node: Node) -> list[Node]:
         return []
     if "running_mean" in (names := [parameter.name for parameter in schema.arguments]) and not schema.is_mutable:
         # The normalisations update their statistics, and their schemas do not say so.
-        given = _arguments(node)
+        given = arguments(node)
         updates = given.get("training") or given.get("use_input_stats")
         operands = [given["running_mean"], given["running_var"]] if updates else []
     elif schema.is_mutable and node.target is not aten.detach_.default:
-        given = _arguments(node)
+        given = arguments(node)
         changes = [parameter.alias_info and parameter.alias_info.is_write for parameter in schema.arguments]
         operands = [given[name] for name, changed in zip(names, changes, strict=True) if changed]
     else:
@@ -90,7 +92,7 @@ def reshapes_in_place(node: Node) -> bool:
 def is_random(node: Node) -> bool:
     if torch.Tag.nondeterministic_seeded not in getattr(node.target, "tags", ()):
         return bool(node.meta.get(IS_RANDOM))
-    given = _arguments(node)
+    given = arguments(node)
     rates = (*_RANDOM_RATES, "p") if "dropout" in str(node.target) else _RANDOM_RATES
     return given.get("train") is not False and given.get("training") is not False and 0 not in map(given.get, rates)
 
@@ -195,10 +197,23 @@ def simplify(graph: Any) -> None:
 def finish(graph: Any) -> None:
     """The last touches to a graph or a subgraph."""
     _protect_kept_operands(graph)
+    _read_each_index_once(graph)
     if any(HAS_NEW_OFFSET in node.meta for node in graph.nodes):
         views = [node for node in graph.nodes if any(HAS_NEW_OFFSET in view.meta for view in lineage(node))]
         for node in filter(is_tensor, views):
             private.forget_offset(node)
+
+
+def _read_each_index_once(graph: Any) -> None:
+    """PyTorch cannot decompose a graph that makes several symbols of one tensor."""
+    first: dict[Node, Node] = {}
+    for node in list(graph.nodes):
+        if first and written(node):
+            first = {key: item for key, item in first.items() if root_of(key) not in map(root_of, written(node))}
+        if node.target is aten.item.default and first.setdefault(node.args[0], node) is not node:
+            if all(user.target is aten.select.int for user in node.users):
+                node.replace_all_uses_with(first[node.args[0]])
+                graph.erase_node(node)
 
 
 def _protect_kept_operands(graph: Any) -> None:

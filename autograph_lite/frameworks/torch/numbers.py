@@ -47,7 +47,13 @@ _TAKE_TENSORS = frozenset("cat clamp clamp_ clip concatenate maximum minimum sta
 
 class Numbers(torch.overrides.TorchFunctionMode):
     def __torch_function__(self, function: Any, _: Any, arguments: Any = (), keywords: Any = None) -> Any:
-        keywords = keywords or {}
+        name = getattr(function, "__name__", "").partition(".")[0]
+        if arguments and (name in _IN_PLACE or name == "__setitem__" or (name[-1:] == "_" and name[-2:] != "__")):
+            with private.ignoring_new_symbols(arguments[0]):
+                return self._dispatch(function, arguments, keywords or {})
+        return self._dispatch(function, arguments, keywords or {})
+
+    def _dispatch(self, function: Any, arguments: Any, keywords: Any) -> Any:
         if private.is_operator(function) or not any(map(is_number, _leaves([*arguments, *keywords.values()]))):
             return function(*arguments, **keywords)
         name = getattr(function, "__name__", "")

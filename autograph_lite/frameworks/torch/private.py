@@ -187,6 +187,15 @@ def is_constant(symbol: Any) -> bool:
     return not expression_of(symbol).free_symbols
 
 
+def ignoring_new_symbols(tensor: Any) -> Any:
+    """A context for a write through ``x[i]``. Autograd takes the view again, which makes up a symbol for its offset."""
+    with torch._C.DisableTorchFunction():
+        is_at_traced_offset = is_stand_in(tensor) and tensor._is_view() and is_data_dependent(tensor.storage_offset())
+    return (
+        tensor.fake_mode.shape_env.ignore_fresh_unbacked_symbols() if is_at_traced_offset else contextlib.nullcontext()
+    )
+
+
 def is_value_needed(error: BaseException) -> bool:
     from torch.fx.experimental.symbolic_shapes import GuardOnDataDependentSymNode
 

@@ -98,6 +98,8 @@ class Session:
             for view in nodes.lineage(operand):
                 if view.target is aten.select.int and getattr(view.args[2], "target", operator.mod) != operator.mod:
                     self._count_from_the_front(view)
+                elif view.target is operator.getitem and view.args[0].target is aten.unbind.int:
+                    _select_in_place_of(view)
         return node
 
     def _watch_for_the_end(self, op: str, target: Any, args: Any = None, *rest: Any, **keywords: Any) -> Node:
@@ -201,6 +203,12 @@ def _stack_trace() -> str | None:
             )
         frame = frame.f_back
     return "".join(reversed(lines)).strip() or None
+
+
+def _select_in_place_of(row: Node) -> None:
+    """Autograd refuses a write into one of several views that a single operator has made."""
+    rows, position = row.args
+    row.target, row.args = aten.select.int, (rows.args[0], nodes.arguments(rows)["dim"], position)
 
 
 def current() -> Session:

@@ -44,7 +44,7 @@ def while_loop(test: Fragment, body: Fragment, state: list[Any]) -> list[Any]:
     return _emit(torch.ops.higher_order.while_loop, arguments, [body], list(map(types.type_of, body.results)))
 
 
-def _is_dense(tensor: Any) -> bool:
+def is_dense(tensor: Any) -> bool:
     """Whether it is laid out as a new tensor would be. The operators want the same strides on every path."""
     with private.untraced():
         wanted = (0, *(torch.empty(tensor.shape, device="meta").stride() if tensor.ndim > 1 else [1] * tensor.ndim))
@@ -52,7 +52,7 @@ def _is_dense(tensor: Any) -> bool:
 
 
 def dense(tensor: Any) -> Any:
-    return tensor if _is_dense(tensor) else types.copy(tensor)
+    return tensor if is_dense(tensor) else types.copy(tensor)
 
 
 def _emit(
@@ -141,7 +141,7 @@ def _own_memory(graph: Any) -> Callable[[Node], Node]:
 
     def distinct(node: Node) -> Node:
         root = nodes.root_of(node)
-        if root.op != "placeholder" and root not in taken and _is_dense(node.meta["val"]):
+        if root.op != "placeholder" and root not in taken and is_dense(node.meta["val"]):
             taken.add(root)
             return node
         layout = {"memory_format": torch.contiguous_format} if node.meta["val"].ndim else {}

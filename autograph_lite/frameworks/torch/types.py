@@ -14,7 +14,7 @@ from autograph_lite.frameworks.torch.nodes import SYMBOLS, aten
 
 _MARK = "_autograph_lite_number"  # Its value is the symbolic integer that the tensor was made from, or True.
 _VARYING = "_autograph_lite_varying"
-_CPU = torch.device("cpu")
+CPU = torch.device("cpu")
 KINDS = ("bool", "int", "float", "complex")  # Each can hold the ones before it.
 WIDEST = dict(zip(KINDS, (torch.bool, torch.int64, torch.float64, torch.complex128), strict=True))
 _PYTHON_TYPES = {
@@ -126,9 +126,9 @@ def type_of(value: Any) -> ArrayType:
         raise OverflowError(value)
     for kind, classes in _PYTHON_TYPES.items():
         if isinstance(value, classes):
-            return ArrayType(kind, WIDEST[kind], (), True, _CPU)
+            return ArrayType(kind, WIDEST[kind], (), True, CPU)
     dtype = getattr(torch, value.dtype.name)
-    return ArrayType(kind_of(dtype), dtype, value.shape, False, _CPU)
+    return ArrayType(kind_of(dtype), dtype, value.shape, False, CPU)
 
 
 @functools.cache
@@ -138,7 +138,7 @@ def _promoted(first: Any, second: Any) -> Any:
 
 
 def promote(first: ArrayType, second: ArrayType) -> ArrayType:
-    device = second.extra if first.extra == _CPU else first.extra
+    device = second.extra if first.extra == CPU else first.extra
     if first.weak == second.weak:
         dtype = _promoted(first.dtype, second.dtype)
     else:

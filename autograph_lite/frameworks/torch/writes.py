@@ -13,6 +13,7 @@ class Written:
     def __init__(self, fragments: list[Fragment]) -> None:
         self._trace = session.current()
         self._roots = {memory: root for fragment in fragments for memory, root in fragment.written.items()}
+        self.memories, self.roots = list(self._roots), list(self._roots.values())
         self.before = list(map(self._trace.tensor_at, self._roots.values()))
 
     def run(self, fragment: Fragment, inputs: list[Any], contents: list[Any]) -> list[Any]:

@@ -65,6 +65,7 @@ class _Rewriting:
         """The nodes that the gradient of these results passes through, whatever the path."""
         if (key := (graph, frozenset(results))) not in self._needed:
             self._needed[key] = found = set(results)
+            replayed: dict[Node, set[Node]] = {}
             for node in reversed(graph.nodes):
                 if node in found and node.target is _COND:
                     arms = [self._needed_inside(node, arm.graph, found) for arm in self._subgraphs(node)]
@@ -73,8 +74,11 @@ class _Rewriting:
                     found.update(operand for operand, a, b in operands if a in arms[0] and b in arms[1])
                 elif node in found and node.meta.get(nodes.IS_LOOP_RESULT):
                     found.add(node.args[1])  # A loop that makes no iteration passes no gradient on.
+                elif node in found and nodes.REPLAY in node.meta:
+                    found.update(_needed_by_replay(node, node.meta[nodes.REPLAY], replayed))
                 elif node in found and _passes_gradient(node):
                     found.update(node.all_input_nodes)
+            found.update(replayed)
         return self._needed[key]
 
     def _needed_inside(self, node: Node, graph: Any, needed: set[Node]) -> set[Node]:
@@ -130,6 +134,27 @@ class _Rewriting:
 
 def _placeholders(graph: Any) -> list[Node]:
     return [node for node in graph.nodes if node.op == "placeholder"]
+
+
+def _needed_by_replay(node: Node, token: object, visited: dict[Node, set[Node]]) -> set[Node]:
+    """The older nodes that both arms of each select need. An arm's own nodes are behind gates, and need no guard."""
+
+    def sources(node: Node) -> list[Node]:
+        role = node.meta.get(nodes.ROLE)
+        if role in ("gate", "select"):
+            return list(node.args[1 : 2 if role == "gate" else 3])
+        return list(node.all_input_nodes) if _passes_gradient(node) else []
+
+    pending = [node]
+    while pending:
+        inner = [each for each in sources(pending[-1]) if each.meta.get(nodes.REPLAY) is token]
+        if waiting := [each for each in inner if each not in visited]:
+            pending += waiting
+            continue
+        last = pending.pop()
+        needs = [visited[each] if each in inner else {each} for each in sources(last)]
+        visited[last] = needs[0] & needs[1] if last.meta.get(nodes.ROLE) == "select" else set().union(*needs)
+    return visited[node]
 
 
 def _passes_gradient(node: Node) -> bool:

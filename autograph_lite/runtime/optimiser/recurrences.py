@@ -74,7 +74,8 @@ def recurrences(iteration: Iteration, carries: Sequence[tuple[Key, Key]], others
     for each in found.values():
         if each.kind == "best" and found[each.leader] != each:
             raise Dependence(each.leader)
-    return [found[number] for number in range(len(carries))]
+    ordered = [found[number] for number in range(len(carries))]
+    return [each._replace(factors=()) for each in ordered] if iteration.has_gates else ordered
 
 
 class _Link(NamedTuple):

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from autograph_lite.frameworks.backend import ArrayType, Backend
-from autograph_lite.frameworks.target import Bounds, Iteration, Key, Summary, Target
+from autograph_lite.frameworks.target import Bounds, Iteration, Key, Start, Summary, Target
 from autograph_lite.runtime.optimiser import folding, policy
 from autograph_lite.runtime.optimiser.folding import Lanes
 from autograph_lite.runtime.optimiser.recurrences import Dependence, Recurrence, recurrences
@@ -47,16 +47,23 @@ def _is_coarse(of: ArrayType) -> bool:
     return of.kind == "float" and dtypes.exact_integers(of).high < 1 << 16
 
 
+def _also_carrying(loop: CountedLoop, arrays: Sequence[Any]) -> CountedLoop:
+    labels = [*loop.labels, *["an array that it changes in place"] * len(arrays)]
+    return loop._replace(start=loop.start._replace(state=[*loop.start.state, *arrays]), labels=labels)
+
+
 class Vectorised:
     def __init__(self, backend: Backend, target: Target, loop: CountedLoop, body: Summary) -> None:
         self._backend, self._target, self._loop = backend, target, loop
         self._is_masked = loop.may_stop or loop.start.go is not True or bool(loop.includes)
         if reason := policy.against_lanes(target.device(), body, not (self._is_masked or loop.start.failure)):
             raise NotVectorised(reason)
+        iteration = self._traced()
+        self._loop = loop = _also_carrying(loop, iteration.written)
         # In `out[i] += x[k]` over `k`, the carry is in effect one element.
-        iteration, self._parts = self._adopt(self._traced()).narrowed(self._carries())
+        iteration, self._parts = self._adopt(iteration).narrowed(self._carries())
         self._adopt(iteration)
-        others = [self._keys.go, *self._keys.failure, *self._keys.stacked]
+        others = [self._keys.go, *self._keys.failure, *self._keys.stacked, *iteration.checks]
         try:
             self._recurrences = recurrences(iteration, self._carries(), others)
         except Dependence as found:
@@ -97,7 +104,8 @@ class Vectorised:
 
         rows = [backend.row_type(backend.type_of(sequence)) for sequence in loop.sequences]
         types = [backend.type_of(0), backend.type_of(True), *rows, *map(backend.type_of, loop.start.state)]
-        iteration = self._target.iteration(one, types, (loop.first, loop.first + loop.length - 1), _bounds_of)
+        counter, start = (loop.first, loop.first + loop.length - 1), Start(loop.start.state, self._is_masked)
+        iteration = self._target.iteration(one, types, counter, _bounds_of, start)
         if iteration is None:
             raise NotVectorised(f"{backend.name} cannot run its body as a batch")
         return iteration
@@ -108,7 +116,18 @@ class Vectorised:
         return Outcome(values[0], values[1:middle], values[middle:end], values[end:])
 
     def emit(self) -> Outcome:
-        start, parts = self._loop.start, self._parts
+        start = self._loop.start
+        size = len(start.state) - len(self._iteration.written)
+
+        def flat(written: list[Any]) -> list[Any]:
+            last = self._whole(start._replace(state=[*start.state[:size], *written]))
+            return [last.go, *last.state, *last.failure, *last.stacked]
+
+        last = self._split(self._iteration.around(flat))
+        return last._replace(state=last.state[:size])
+
+    def _whole(self, start: Outcome) -> Outcome:
+        parts = self._parts
         state = [parts[at].take(value) if at in parts else value for at, value in enumerate(start.state)]
         last = self._chunks(start._replace(state=state))
         pairs = enumerate(zip(start.state, last.state, strict=True))

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
 from autograph_lite.frameworks.backend import ArrayType, Backend, Extended, Graph
+from autograph_lite.frameworks.target import End
 from autograph_lite.runtime import context
 from autograph_lite.runtime.context import Condition, Failure, conjunction, current_region
 from autograph_lite.runtime.optimiser import policy
@@ -104,10 +105,22 @@ class Emitter:
         backend, schedule = self._backend, self._schedule
         path = current_region(backend).path() if schedule.length is None else True  # Off it, the loop might never end.
         end = schedule.end if schedule.end is None or path is True else backend.apply("where", path, schedule.end, 0)
+        target = backend.target if schedule.axis else None
+        if target and (reason := target.against_staging(self._block.graph, self._ends())):
+            raise context.keep_in_python(reason)
         try:
             return self._at_once(end)
         except NotVectorised as refused:
+            if target and (reason := target.against_order(self._block.graph)):
+                raise context.keep_in_python(reason) from None
             return self._in_order(test, path, end)._replace(how=str(refused) and f"not vectorised, since {refused}")
+
+    def _ends(self) -> list[End]:
+        first = 1 + len(self._schedule.input_types(self._backend))
+        inputs = itertools.accumulate((self._size([each]) for each in self._carried), initial=first)
+        ends: list[tuple[Any, ...]] = [(each.last, at) for each, at in zip(self._carried, inputs, strict=False)]
+        ends += [(each.last,) for each in self._kept] + [(value, None, True) for value in self._stacked]
+        return [End(self._block.outputs[id(value)][0], *rest) for value, *rest in ends if self._block.is_inner(value)]
 
     def _size(self, group: list[Carried]) -> int:
         return sum(len(each.form.types(self._backend)) for each in group)

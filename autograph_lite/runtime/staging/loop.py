@@ -110,7 +110,7 @@ class _Loop:
         self._test: Block | None = None
         self._given_to_test: dict[Leaf, Any] = {}
         self._guesses_ranges = True
-        self._plain = schedule.axis and PlainState(schedule.axis)
+        self._plain = schedule.axis and PlainState(backend, schedule.axis)
         self.how = ""  # It was emitted, for a report.
         written = snapshot.variables_named(variables.written)
         self._carried = LoopState(backend, snapshot, carried, written, self._cache, schedule.widens)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import Any
 
+from autograph_lite.frameworks.backend import Backend
 from autograph_lite.runtime.context import keep_in_python
 from autograph_lite.runtime.staging import tables
 from autograph_lite.runtime.staging.carries import Leaf
@@ -14,8 +15,8 @@ from autograph_lite.runtime.values.recipes import MOST_VALUES, Axis, Carried, Re
 
 
 class PlainState:
-    def __init__(self, axis: Axis) -> None:
-        self._axis = axis
+    def __init__(self, backend: Backend, axis: Axis) -> None:
+        self._backend, self._axis = backend, axis
         self._carries: dict[Leaf, Carried] = {}
         self._traced: set[Carried] = set()  # Those that have turned out not to stay plain.
         self._is_known = False
@@ -26,11 +27,15 @@ class PlainState:
         axis.index, axis.raises = index, False
         recipes.attach(index, Recipe(lambda position: position[axis], (*(axis.outer if axis.count else ()), axis), ()))
         if not self._is_known:
-            firsts = {leaf: 0 if leaf.first is UNUSED else leaf.first for leaf in leaves if not leaf.form.type.shape}
+            firsts = {leaf: 0 if leaf.first is UNUSED else leaf.first for leaf in filter(self._may_be_plain, leaves)}
             self._carries = {leaf: Carried(axis, part_of(first)) for leaf, first in firsts.items() if is_plain(first)}
         for leaf in leaves:
             if leaf in self._carries:
                 recipes.attach(leaf.given, self._carries[leaf])
+
+    def _may_be_plain(self, leaf: Leaf) -> bool:
+        """`total += x` changes a mutable array in place, so that it seems to be handed on as it came."""
+        return not leaf.form.type.shape and (self._backend.immutable_arrays or leaf.form.type.weak)
 
     def forget(self) -> None:
         """The state has changed its form."""

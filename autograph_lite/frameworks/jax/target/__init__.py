@@ -16,7 +16,7 @@ from autograph_lite.frameworks.jax import conditionals, dependence, identities, 
 from autograph_lite.frameworks.jax.target import speculation, summaries
 from autograph_lite.frameworks.jax.target.iterations import JaxIteration
 from autograph_lite.frameworks.jax.traces import Traced, trace
-from autograph_lite.frameworks.target import Bounds, Iteration, Summary, Target
+from autograph_lite.frameworks.target import Bounds, Iteration, Start, Summary, Target
 
 
 class JaxTarget(Target):
@@ -39,7 +39,12 @@ class JaxTarget(Target):
         return speculation.speculate(graph.closed, inputs, taken)
 
     def iteration(
-        self, function: Graph, inputs: list[ArrayType], counter: Bounds, bounds_of: Callable[[Any], Bounds | None]
+        self,
+        function: Graph,
+        inputs: list[ArrayType],
+        counter: Bounds,
+        bounds_of: Callable[[Any], Bounds | None],
+        start: Start,
     ) -> Iteration | None:
         closed = trace(function, inputs).closed
         if any(each.primitive.name in ("jit", "cond") for each in closed.eqns):

@@ -7,6 +7,7 @@ import logging
 import sys
 import threading
 from collections.abc import Iterator
+from types import FrameType
 from typing import Any, Generic, TypeVar
 
 from autograph_lite.errors import AutoGraphError
@@ -50,18 +51,12 @@ class Registry(Generic[T]):
         """Add `candidate` under `name`, by default its ``__name__``, and return it."""
         key = name if type(name) is str else _text(candidate.__name__ if name is None else name)  # type: ignore[attr-defined]
         frame = sys._getframe(1)
-        while str(frame.f_globals.get("__name__")).startswith("autograph_lite.") and frame.f_back:
+        while "autograph_lite" in (code := frame.f_code).co_filename and _is_ours(frame) and frame.f_back:
             frame = frame.f_back
-        entry, code = _Entry(), frame.f_code
+        entry = _Entry()
         entry.candidate, entry.place = candidate, (code.co_name, code.co_filename, frame.f_lineno)
-        with self._lock:
-            first = self._entries.get(key)
-            if first is not None and not self._replaces(candidate, first.candidate):
-                raise KeyError(
-                    f"'{key}' is registered twice in the {self.name} registry. "
-                    f"The first registration was in {first.registered_at}"
-                )
-            self._entries[key] = entry
+        if self._entries.setdefault(key, entry) is not entry:  # Atomic, so that a new name needs no lock.
+            self._replace(key, entry)
         if _logger.isEnabledFor(logging.DEBUG):
             _logger.debug("Registered %s in the %s registry", key, self.name)
         return candidate
@@ -100,6 +95,16 @@ class Registry(Generic[T]):
 
     def __repr__(self) -> str:
         return f"<{self.name} registry: {len(self._entries)} entries>"
+
+    def _replace(self, key: str, entry: _Entry) -> None:
+        with self._lock:
+            first = self._entries.setdefault(key, entry)
+            if first is not entry and not self._replaces(entry.candidate, first.candidate):
+                raise KeyError(
+                    f"'{key}' is registered twice in the {self.name} registry. "
+                    f"The first registration was in {first.registered_at}"
+                )
+            self._entries[key] = entry
 
     def _replaces(self, new: T, old: T) -> bool:
         """Whether `new` may take the name of `old`. See `is_redefinition`."""
@@ -145,6 +150,10 @@ def is_redefinition(new: object, old: object) -> bool:
         and qualname == getattr(old, "__qualname__", None)
         and new.__module__ == old.__module__
     )
+
+
+def _is_ours(frame: FrameType) -> bool:
+    return str(frame.f_globals.get("__name__")).startswith("autograph_lite.")
 
 
 def _text(name: str | bytes) -> str:

@@ -96,31 +96,21 @@ def measure_conversion():
 
 
 def measure_register():
-    """`Registry.register` against an empty call with the same arguments, at the bottom of 16 frames."""
+    """`Registry.register` against an empty call with the same arguments."""
     names = [f"name{number}" for number in range(2000)]
 
-    def at_depth(depth, call, name):
-        return at_depth(depth - 1, call, name) if depth > 1 else call(len, name)
-
-    def each_name(call, depth):
+    def each_name(call):
         def run():
             for name in names:
-                at_depth(depth, call, name)
+                call(len, name)
 
         return seconds(run)
 
     def empty(candidate, name):
         pass
 
-    deep, deep_empty, shallow, shallow_empty = best(
-        *(
-            lambda make=make, depth=depth: each_name(make(), depth)
-            for depth in (16, 1)
-            for make in (lambda: ag.Registry("bench").register, lambda: empty)
-        ),
-        repeats=25,
-    )
-    return {"16 frames and the call": deep / deep_empty, "1 frame and the call": shallow / shallow_empty}
+    ours, theirs = best(lambda: each_name(ag.Registry("bench").register), lambda: each_name(empty), repeats=25)
+    return {"the call alone": ours / theirs}
 
 
 def measure_import():

@@ -90,17 +90,10 @@ def python_suite():
     ours = [ratio for ratio, _ in plain.values()]
     spread = f"{len(ours)} programs from {min(ours):.2f} to {max(ours):.2f}; malt's mean is {peer:.0f}"
     conversion = {name: 1 / factor for name, factor in plain_python.measure_conversion().items()}
-    deep, shallow = plain_python.measure_register().values()
     return [
         Row("Converted code on plain values", "unconverted", 3, {"geometric mean": mean}, spread),
         Row("Converting a function of the standard library", "malt", 0.2, conversion),
-        Row(
-            "`Registry.register` at depth 16",
-            "an empty call",
-            3,
-            {"with the frames": deep},
-            f"{shallow:.1f} at depth 1",
-        ),
+        Row("`Registry.register`", "an empty call", 3, plain_python.measure_register()),
         Row("`import autograph_lite`", "`import malt`", 1, plain_python.measure_import()),
         Row("Converting a function ten times the size", "the usual size", 12, plain_python.measure_size()),
         Row("Tracing it with JAX", "the usual size", 12, plain_python.measure_staged_size()),

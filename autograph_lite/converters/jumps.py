@@ -30,6 +30,7 @@ _KINDS = {gast.Break: BREAK, gast.Continue: CONTINUE, gast.Return: RETURN}
 # How often the code after an `if` that jumps may move into its other arm. That gives the graph one conditional
 # where a guard gives two, but it nests, and Python limits nesting.
 _DEEPEST_MOVE = 6
+_MOST_IN_A_ROW = 12  # Of the guards of one block.
 
 _JUMP_FROM_FINALLY = """
 overridden = False
@@ -139,6 +140,7 @@ class _Lowering:
 
     def _block(self, block: list[Node], moves: int) -> list[Node]:
         lowered: list[Node] = []
+        guards: list[Node] = []
         current, pending = lowered, frozenset[str]()
         for index, node in enumerate(block):
             kinds, last = self._escapes([node]), index + 1 == len(block)
@@ -154,10 +156,21 @@ class _Lowering:
             if moved or last:
                 break
             if kinds:
-                # Guards follow each other and do not nest, however many there are.
                 current, pending = [], pending | kinds
-                lowered.append(self._guard(current, pending, block[index + 1]))
+                guards.append(self._guard(current, pending, block[index + 1]))
+        lowered += guards if len(guards) <= _MOST_IN_A_ROW else self._as_tree(guards)
         return lowered
+
+    def _as_tree(self, guards: list[Node]) -> list[Node]:
+        """XLA is slow to compile a long row of guards, since each reads the last flag twice.
+
+        So the first guard of each half takes in the rest of it. It clears the flag, which is then a constant there.
+        """
+        halves = [half for half in (guards[: len(guards) // 2], guards[len(guards) // 2 :]) if half]
+        for first, *rest in halves:
+            first.body[:0] = self._write("flag = False", margin(first), flag=self._skip_flag())
+            first.body += self._as_tree(rest)
+        return [half[0] for half in halves]
 
     def _statement(self, node: Node, moves: int) -> list[Node]:
         if type(node) in _KINDS:

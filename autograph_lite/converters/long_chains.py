@@ -1,6 +1,7 @@
 """Each `elif` would be a closure inside the last, and Python limits nesting. So long chains are laid out flat.
 
-The conditions run first, a few at a time, and note which arm is taken. A binary search then runs that arm.
+The conditions run first, half by half, and note which arm is taken. A binary search then runs that arm. Both are
+trees, since XLA is slow to compile a long row of choices that each read the last one twice.
 """
 
 from __future__ import annotations
@@ -12,6 +13,7 @@ from autograph_lite.syntax import templates
 from autograph_lite.syntax.nodes import Node, margin, place
 
 _LONGEST = 12
+_MOST_NESTED = 4  # Of the conditions of a longer chain.
 
 
 class LongChains(Rewriter):
@@ -28,14 +30,20 @@ class LongChains(Rewriter):
             return self.descend(node)
         arm, undecided = self.context.fresh("arm"), len(chain)
         bodies = [self.rewrite_block(body) for body in (*(link.body for link in chain), chain[-1].orelse)]
-        flat = self.statements(f"arm = {undecided}", node, arm=arm)
-        for start in range(0, len(chain), _LONGEST):
-            tests: list[Node] = []
-            for index, link in reversed(list(enumerate(chain[start : start + _LONGEST], start))):
-                choose = self.statements("arm = index", link, arm=arm, index=templates.constant(index, link))
-                tests = [place(gast.If(link.test, choose, tests), link)]
-            flat += self.statements(f"if arm == {undecided}:\n    tests", margin(chain[start]), arm=arm, tests=tests)
-        return flat + self._search(arm, bodies, 0, margin(node))
+        return self._choose(arm, list(enumerate(chain)), undecided) + self._search(arm, bodies, 0, margin(node))
+
+    def _choose(self, arm: str, links: list[tuple[int, Node]], undecided: int) -> list[Node]:
+        """Set `arm` to the number of the first of these links whose condition holds."""
+        if len(links) > _MOST_NESTED:
+            half = len(links) // 2
+            first, rest = (self._choose(arm, part, undecided) for part in (links[:half], links[half:]))
+            anchor = margin(links[half][1])
+            return first + self.statements(f"if arm == {undecided}:\n    rest", anchor, arm=arm, rest=rest)
+        tests: list[Node] = []
+        for index, link in reversed(links):
+            choose = self.statements("arm = index", link, arm=arm, index=templates.constant(index, link))
+            tests = [place(gast.If(link.test, choose, tests), link)]
+        return self.statements(f"arm = {undecided}", margin(links[0][1]), arm=arm) + tests
 
     def _search(self, arm: str, bodies: list[list[Node]], first: int, anchor: Node) -> list[Node]:
         if len(bodies) == 1:

@@ -17,6 +17,9 @@ def selected(xp, xs):
     y = 1 / x if x != 0 else xp.log(x + 1)
     if at != 0:
         y = y + 7 // at
+    table, row = xs[:2, None] * xs[:3], int(x > 0)
+    if xs[1] != 0:
+        y = y * table[row, row + 1]
     return xp.sqrt(x) * y if x > 0 else y * xs[1]
 
 

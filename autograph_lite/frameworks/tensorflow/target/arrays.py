@@ -85,6 +85,8 @@ class TensorFlowArrays:
         return _OPERATIONS[name](**dict(zip("xy", operands, strict=False)))
 
     def _positions(self, indices: list[Any]) -> Any:
+        """There is always a leading axis. Without one, a scatter fails, and so does a gather's gradient."""
+        indices = indices if any(index.shape.rank for index in indices) else [self.reshape(i, (1,)) for i in indices]
         shape = np.broadcast_shapes(*(tuple(index.shape) for index in indices))
         dtype = indices[0].dtype if len({index.dtype for index in indices}) == 1 else tf.int64
         return _raw.Pack(values=[self.broadcast(as_dtype(index, dtype), shape) for index in indices], axis=len(shape))
@@ -94,12 +96,11 @@ class TensorFlowArrays:
             array = self.reshape(array, tuple(array.shape))
         if len(indices) == 1:
             return _raw.GatherV2(params=array, indices=indices[0], axis=0)
-        return _raw.GatherNd(params=array, indices=self._positions(indices))
+        rows = _raw.GatherNd(params=array, indices=self._positions(indices))
+        return rows if any(index.shape.rank for index in indices) else self.reshape(rows, tuple(rows.shape[1:]))
 
     def put(self, array: Any, indices: list[Any], value: Any) -> Any:
-        positions = self._positions(
-            indices if any(each.shape.rank for each in indices) else [self.reshape(each, (1,)) for each in indices]
-        )
+        positions = self._positions(indices)
         rows = self.broadcast(value, (*positions.shape[:-1], *array.shape[len(indices) :]))
         return _raw.TensorScatterUpdate(tensor=array, indices=positions, updates=rows)
 

@@ -48,10 +48,8 @@ class Region:
         self.failure = Failure()
         self.outer_failures: list[Failure] = []  # For each scope that is open in it, what was pending before it.
         self.has_passed: Condition = True  # For a root: whether the checks that it has emitted have all passed.
-        self.cheaper_code: tuple[Any, Any] = (
-            0,
-            0,
-        )  # For a root: the code of a check that waits, and one to guard with.
+        # For a root: the code of a check that waits, and one to guard with, which may stand for a whole batch.
+        self.cheaper_code: tuple[Any, Any] = 0, 0
         self.is_old: Callable[[object], bool] = lambda value: False  # Whether an object was made before the region.
         # For each array that a write has superseded: its successor, itself, and the array that was written.
         self.superseded: list[tuple[Any, Any, Any]] = []
@@ -72,6 +70,7 @@ class Region:
                 region.is_guard = True
                 terms.append(region._condition if region._holds else apply("logical_not", region._condition))
             waiting, cheaper = region.cheaper_code
+            region.is_guard |= type(waiting) is not int
             codes = [failure.code for failure in (*region.outer_failures, region.failure) if failure.is_possible]
             terms += [region.has_passed, *(apply("equal", cheaper if code is waiting else code, 0) for code in codes)]
             region = region.parent

@@ -160,3 +160,16 @@ def test_a_message_shows_an_array_as_it_was():
 def test_a_check_under_strict_dtype_promotion():
     with jax.numpy_dtype_promotion("strict"):
         assert jax.jit(jax.vmap(ag.convert(positive)))(jnp.ones(1)) == 1
+
+
+def test_a_lane_whose_loop_another_lane_has_stopped_reports_nothing():
+    def f(x, n):
+        assert x > 0, "not positive"
+        count = 0
+        while count < n:
+            count += 1
+        assert count == n, "cut short"
+        return count
+
+    with pytest.raises(Exception, match="not positive"):
+        jax.jit(jax.vmap(ag.convert(f)))(jnp.array([-1.0, 1.0]), jnp.array([2, 3])).block_until_ready()

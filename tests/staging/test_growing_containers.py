@@ -299,3 +299,14 @@ def test_starred_targets_and_transposing():
     graph = jax.jit(ag.convert(parts))
     for values in np.array([[1.0, -2.0, 3.0, 4.0], [1.0, 2.0, -3.0, -4.0]]):
         assert graph(values) == parts(values)
+
+
+@agrees(3, 40)
+def test_a_fresh_dict_with_a_key_on_one_path_leaves_a_loop(xp, limit):
+    steps, info, done = 0, {"start": 0}, False
+    while not done:
+        steps, info = steps + 1, {}
+        done = steps >= limit
+        if done:
+            info["length"] = steps
+    return info["length"], "start" in info

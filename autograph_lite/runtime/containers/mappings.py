@@ -419,6 +419,32 @@ class Named(Mapping):
     def _keys(self) -> dict[str, Any]:
         return {name: key for key, name in _names().items() if name in vars(self)}
 
+    def staged_node(self) -> Node:
+        backend, kind, factory, names = self.staged_backend, self.staged_kind, self.default_factory, tuple(self._keys())
+
+        def rebuild(parts: list[Any]) -> Named:
+            new = Named(backend, kind, factory)
+            vars(new).update(zip(("clock", *names), parts, strict=True))
+            return new
+
+        labels = ["", *(f"[{key!r}]" for key in self._keys().values())]
+        return Node([self.clock, *map(vars(self).get, names)], (Named, kind, factory, names), rebuild, labels)
+
+    def staged_parts(self, other: Tree) -> list[Tree]:
+        if type(other.value) is Named:
+            clock, *entries = other.children
+            given = dict(zip(other.node.key[-1], entries, strict=True))  # type: ignore[union-attr]
+        else:
+            pairs = enumerate(zip(other.value, other.children, strict=True))
+            clock, given = (
+                Tree(len(other.children)),
+                {_name_of(key): Tree((at, each.value)) for at, (key, each) in pairs},
+            )
+        return [clock, *(given.get(name) or Tree(UNBOUND) for name in self._keys())]
+
+    def staged_family(self) -> Any:
+        return Named, self.staged_kind, id(self.default_factory)
+
     def _entry(self, name: str) -> Any:
         return narrowed(vars(self).get(name, UNBOUND))
 
@@ -428,7 +454,7 @@ class Named(Mapping):
     def _find(self, key: object) -> tuple[Any, Any]:
         if backend_within(key):
             raise self.staged_refusal("has keys or values of several kinds, and is given a traced key")
-        name = _names().setdefault(key, f"entry_{len(_names())}")
+        name = _name_of(key)
         return self._has(name), name
 
     def _present(self, name: str) -> tuple[Any, Any]:
@@ -499,8 +525,43 @@ class Named(Mapping):
 
 
 def _names() -> dict[Any, str]:
-    names: dict[Any, str] = state.codes.setdefault(Named, {})
+    names: dict[Any, str] = state.codes.setdefault((Named, "names"), {})
     return names
+
+
+def _name_of(key: object) -> str:
+    return _names().setdefault(key, f"entry_{len(_names())}")
+
+
+def join_named(backend: Backend, a: Form, b: Form, place: Place) -> Form | None:
+    """Two dicts, of which one or both have keys on some paths only."""
+    if not (
+        isinstance(a, Record) and isinstance(b, Record) and Named in (type(a.example.value), type(b.example.value))
+    ):
+        return None
+    sides = [a.example.value, b.example.value]
+    kinds = {(getattr(side, "staged_kind", type(side)), id(getattr(side, "default_factory", None))) for side in sides}
+    if len(kinds) > 1 or Table in map(type, sides):
+        return None
+    (first_clock, first), (second_clock, second) = map(_entry_forms, (a, b))
+    example, absent = (
+        Named(backend, kinds.pop()[0], getattr(sides[0], "default_factory", None)),
+        Constant(Tree(UNBOUND)),
+    )
+    vars(example).update(dict.fromkeys({*first, *second}))
+    entries = (join(backend, first.get(name, absent), second.get(name, absent), place) for name in example._keys())
+    return Record(Tree(example), (join(backend, first_clock, second_clock, place), *entries))
+
+
+def _entry_forms(form: Record) -> tuple[Form, dict[str, Form]]:
+    """The form of a dict's clock, and that of each entry."""
+    if type(form.example.value) is Named:
+        return form.fields[0], dict(zip(form.example.node.key[-1], form.fields[1:], strict=True))  # type: ignore[union-attr]
+    pairs = enumerate(zip(form.example.value, form.fields, strict=True))
+    entries: dict[str, Form] = {
+        _name_of(key): Record(Tree((at, None)), (Constant(Tree(at)), field)) for at, (key, field) in pairs
+    }
+    return Constant(Tree(len(entries))), entries
 
 
 def stand_in_for(backend: Backend, table: dict[Any, Any], like: Any) -> Mapping | None:

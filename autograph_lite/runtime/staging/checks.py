@@ -119,7 +119,9 @@ def record(region: Region, failure: Failure) -> None:
     elif not region.is_root or region.outer_failures:
         region.failure = earliest(backend, region.failure, failure)
     else:
-        on_path = _only_if(backend, region.parent.path() if region.parent else True, failure)
+        # A guard stops the loops of a whole batch, so a lane that has not failed may seem to fail afterwards.
+        guarded = region if region.is_guard else region.parent
+        on_path = _only_if(backend, guarded.path() if guarded else True, failure)
         region.failure = earliest(backend, region.failure, on_path)
         if state.traces and state.traces[-1].get(backend, UNUSED) == region.trace:
             region.cheaper_code = region.failure.code, backend.waiting_check(region.failure.code)

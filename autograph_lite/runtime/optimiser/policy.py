@@ -22,6 +22,7 @@ _MOST_OPERATIONS = 48  # In both arms of a select, or in a body that is copied.
 _MOST_COPIED = 16  # The elements of a written array that a select in a loop may copy.
 _CHUNK_BYTES = 64 << 20  # A quarter of what a vectorised loop may take, since the estimate is rough.
 _FEWEST_LANES = 8
+_WIDEST_FOLDED = 16  # The elements of a product, a minimum or a maximum that a CPU vectorises.
 
 
 def _costs(device: str) -> _Costs:
@@ -49,6 +50,11 @@ def against_lanes(device: str, body: Summary, makes_all: bool) -> str:
     if body.repeats and not makes_all:
         return "its inner loop might not end in an iteration that Python would not make"
     return "its branches skip too much work" if body.skipped > _costs(device).conditional else ""
+
+
+def is_worth_folding(device: str, operation: str, of: ArrayType) -> bool:
+    """A CPU is busy enough with one wide row. Only a sum gains, and XLA would compute any other of constants slowly."""
+    return device != "cpu" or operation == "add" or _size(of) <= _WIDEST_FOLDED
 
 
 def lanes(device: str, body: Summary, length: int, peak_bytes: int, may_stop: bool) -> int:

@@ -68,11 +68,15 @@ class Vectorised:
             self._recurrences = recurrences(iteration, self._carries(), others)
         except Dependence as found:
             raise NotVectorised(f"an iteration needs `{loop.labels[found.carry]}` from the one before") from None
-        for each, value, label in zip(self._recurrences, loop.start.state, loop.labels, strict=True):
-            if each.kind in ("best", "maximum", "minimum") and backend.type_of(value).kind in ("complex", "other"):
+        for at, (each, value, label) in enumerate(zip(self._recurrences, loop.start.state, loop.labels, strict=True)):
+            of = backend.type_of(value)
+            if each.kind in ("best", "maximum", "minimum") and of.kind in ("complex", "other"):
                 raise NotVectorised(f"`{label}` is neither an integer nor a float")
-            if each.kind in ("add", "multiply") and _is_coarse(backend.type_of(value)):
+            if each.kind in ("add", "multiply") and _is_coarse(of):
                 raise NotVectorised(f"`{label}` has so few digits that the order would show")
+            is_whole = each.kind in folding.REDUCTIONS and at not in self._parts
+            if is_whole and not policy.is_worth_folding(target.device(), each.kind, of):
+                raise NotVectorised(f"one iteration's work on `{label}` is enough already")
         peak = iteration.peak_bytes([*self._rows, *[self._enabled] * self._is_masked])
         self.lanes = policy.lanes(target.device(), body, loop.length, peak, loop.may_stop)
         if not self.lanes:

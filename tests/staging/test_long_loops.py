@@ -1,5 +1,6 @@
 """A long loop over plain items becomes a graph loop, and gives what it gives unrolled."""
 
+import cmath
 import io
 import logging
 import math
@@ -182,7 +183,46 @@ def scalar_at_first(xp, x, n):
     return level
 
 
+def reversed_triangle(xp, x, n):
+    for i in range(n):
+        for j in reversed(range(i)):
+            x = 0.9 * x + math.cos(1e5 * j / 3)
+    return x, xp.zeros(j + 1)
+
+
+def complex_factors(xp, x, n):
+    total = 0
+    for i in range(n):
+        total += x[i % 6] * cmath.exp(-2j * math.pi * i / n)
+    return total.real, total.imag
+
+
+def rotates_three_buffers(xp, x, n):
+    a, b, c = x * 1, x * 2, x * 3
+    for _ in range(n):
+        c[1:] = xp.sin(a[1:] + b[:-1])
+        a, b, c = b, c, a
+    a[0] = 7
+    return a, b, c
+
+
+def keeps_its_input(xp, x, n):
+    before = now = x
+    for _ in range(n):
+        before, now = now, xp.sin(now) + 0.1 * before
+    before[0] = 7
+    return x, before, now
+
+
+def wide_decay(xp, x, n):
+    x = xp.tile(x, 1000)
+    for _ in range(n):
+        x = x * 0.99
+    return x
+
+
 STAGED = [
+    *(reversed_triangle, complex_factors, rotates_three_buffers, keeps_its_input),
     *(numpy_functions, membership, unpacked_numpy_rows, one_array_under_three_names, scalar_at_first),
     *(stencil, time_in_a_float, counters_stay_plain, bias_correction, guarded_division, triangle),
     *(recurrence_in_a_triangle, bound_after_the_first, none_at_first, over_numpy_items, reads_tables),
@@ -367,6 +407,14 @@ def plain_recursion(xp, x, n):
     return x, [common]
 
 
+def one_list_under_two_names(xp, x, n):
+    previous = [x[0], x[1]]
+    for _ in range(n):
+        previous = row = [previous[1], xp.sin(previous[0])]
+    previous.append(x[2])
+    return row, []
+
+
 def lists_both_kinds(xp, x, n):
     items = [x[0] if i % 2 else i for i in range(n)]
     return items[1], [items[2]]
@@ -378,6 +426,7 @@ def lists_both_kinds(xp, x, n):
         *(plain_work, numpy_state, plain_records, wide_integers, inner_while, plain_exit, draws_numbers, writes_text),
         *(swaps_buffers, last_slice, uses_up_its_iterator, writes_into_a_listed_row, writes_into_the_last_listed),
         *(writes_into_views, changes_its_dtype, asks_what_it_is, numpy_windows, plain_recursion, lists_both_kinds),
+        one_list_under_two_names,
     ],
 )
 def test_plain_values_and_effects_are_exactly_pythons(function):
@@ -420,6 +469,10 @@ def test_a_sum_of_coarse_floats_keeps_its_order():
         return level
 
     assert jax.jit(graph(total, 40))(np.float32([0, 1])) == 2048
+
+
+def test_a_wide_product_of_constants_is_not_left_for_xla_to_compute():
+    assert "reduce_prod" not in primitives(jax.make_jaxpr(graph(wide_decay, 300))(X))
 
 
 def test_each_iteration_logs(caplog):

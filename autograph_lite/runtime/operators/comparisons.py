@@ -22,7 +22,7 @@ from autograph_lite.runtime.operators.iterators import TracedIterator, TracedRan
 from autograph_lite.runtime.operators.special_methods import class_attribute, converted, is_builtin, special_method
 from autograph_lite.runtime.staging import diagnosis, tables
 from autograph_lite.runtime.staging.branch import stage_if
-from autograph_lite.runtime.values import aliases, dtypes, facts
+from autograph_lite.runtime.values import aliases, dtypes, facts, recipes
 from autograph_lite.runtime.values.aliases import is_numpy
 from autograph_lite.runtime.values.forms import integer_part
 from autograph_lite.runtime.values.side_table import SideTable
@@ -74,8 +74,11 @@ def _as_python(left: Any, symbol: str, right: Any, stage: Thunk) -> Any:
         return stage()
     if symbol != "in":
         return tables.applied(COMPARISONS[symbol], (left, right), stage)
-    is_hashed = type(right) in (set, dict) and not backend_within(list(right))
-    return tables.applied(operator.contains, (frozenset(right) if is_hashed else right, left), stage)
+    if type(right) in (set, dict, type({}.keys())) and not backend_within(list(right)):
+        right = frozenset(right)
+    elif is_numpy(right) and recipes.recipe_of(left):
+        right = tuple(right.flat)
+    return tables.applied(operator.contains, (right, left), stage)
 
 
 def _of_leaves(left: Any, symbol: str, right: Any) -> Any:

@@ -152,6 +152,9 @@ class TracedRange(Reachable):
             return self.item(position)
         if index.start is not None or index.stop is not None or type(index.step) is not int or index.step != -1:
             self._refuse()
+        is_unit = type(self.step) is int and abs(self.step) == 1
+        if is_unit and recipes.derived(range, self.start, self.stop):
+            return TracedRange(self.backend, *(_less(end, self.step) for end in (self.stop, self.start)), -self.step)
         return TracedRange(self.backend, self.start + (length - 1) * self.step, self.start - self.step, -self.step)
 
     def _refuse(self, *_: Any) -> NoReturn:
@@ -159,6 +162,15 @@ class TracedRange(Reachable):
 
     __bool__ = __eq__ = __ne__ = _refuse
     __hash__ = object.__hash__
+
+
+def _less(bound: Any, step: int) -> Any:
+    """``bound - step``, with what is known of a plain bound."""
+    if not tracer_backend(bound):
+        return bound - step
+    span = facts_of(bound).span
+    shifted = facts.as_int(bound - step, span and intervals.add(span, Interval(-step, -step)), bound)
+    return recipes.noted(shifted, lambda value: value - step, bound)
 
 
 def range_item(backend: Backend, start: Any, stop: object, step: Any, position: Any) -> Any:

@@ -354,9 +354,8 @@ class _Loop:
         self._lists.extend(block, columns, schedule.length or 0, lambda f: ranges.outside(f, carried_ranges), ends)
         if state.stand_ins and is_settled:
             self._relate(finals, [(array, successors[id(array)]) for array in inner])
-        self._carried.install(
-            finals, functools.partial(self._array_aliases.mark_results, self._makes_all_iterations()), object()
-        )
+        iterations = schedule.length if self._makes_all_iterations() else None
+        self._carried.install(finals, functools.partial(self._array_aliases.mark_results, iterations), object())
         for slot, before, value in zip(self._results, befores, left, strict=True):
             if schedule.go is not True and before is not UNBOUND and self._holds_changed(Tree(value)):
                 slot.holder.put(slot.key, self._result(slot, before, value))  # Only now does it have its last contents.
@@ -398,6 +397,9 @@ class _Loop:
             return "it leaves a plain value that only its own iterations can give"
         if not all(block.is_inner(aliases.root_of(value)) for value in (*kept, *listed)):
             return "it leaves a view of an older array"
+        carried = {id(each) for _, each in self._containers() if not self._snapshot.is_old(each)}
+        if any(id(value) in carried and merged_containers.is_mutable(value) for value in left):
+            return "it leaves one container under two names"
         if any(object in python_types(value) for value in listed):
             return "it lists a plain value in some iterations only"
         if state.stand_ins and not all(map(self._snapshot.is_old, Exposed([left, block.value]).stand_ins)):

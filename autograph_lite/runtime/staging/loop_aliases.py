@@ -16,35 +16,62 @@ from autograph_lite.runtime.values.forms import UNUSED
 class ArrayAliases:
     def __init__(self, older: list[Any]) -> None:
         self._older, self._loop = older, object()
+        self._inputs: dict[frozenset[Origin], Leaf] = {}  # By the origins that each had in the last trace.
 
     def mark_inputs(self, leaves: list[Leaf]) -> None:
         arrays = _arrays(leaves)
         self._widen(arrays, [_origins(leaf.first) for leaf in arrays])
         for position, leaf in enumerate(arrays):
             aliases.set_origins(leaf.given, self._possible(leaf, position))
+        self._inputs = {frozenset(self._possible(leaf, position)): leaf for position, leaf in enumerate(arrays)}
 
     def learn(self, leaves: list[Leaf]) -> bool:
         """Take in what an iteration left. Returns whether it shows a new alias."""
         arrays = _arrays(leaves)
         return self._widen(arrays, [_origins(leaf.last) for leaf in arrays])
 
-    def mark_results(self, surely_runs: bool, leaves: list[Leaf]) -> None:
+    def mark_results(self, iterations: int | None, leaves: list[Leaf]) -> None:
+        """`iterations` is given if the loop surely makes so many."""
         arrays = _arrays(leaves)
         inputs = {leaf.identity: self._possible(leaf, at) for at, leaf in enumerate(arrays)}
         lasts = {leaf.identity: _origins(leaf.last) for leaf in arrays}
         outside = {identity for array in self._older for identity, _ in _origins(array)}
         known = outside.union(*({identity for identity, _ in origins} for origins in inputs.values()))
+        traced_back = [self._traced_back(leaf, iterations, known - outside, known) for leaf in arrays if iterations]
+        if traced_back and all(traced_back):
+            for leaf, origins in zip(arrays, traced_back, strict=True):
+                aliases.set_origins(leaf.given, origins)
+            return
         for leaf in arrays:
             # Over several iterations a value can pass from leaf to leaf.
             possible = set(lasts[leaf.identity])
             passed_through = [other for other, _ in possible if other in inputs]
-            passed_through += [leaf.identity] * (not surely_runs or leaf.last is UNUSED)
+            passed_through += [leaf.identity] * (iterations is None or leaf.last is UNUSED)
             for identity in passed_through:
                 # An array that an earlier iteration has made is none that the last one has.
                 possible |= {(each if each in known else (self._loop, each), on) for each, on in lasts[identity]}
                 possible |= inputs[identity]
                 passed_through += {other for other, _ in lasts[identity] if other in inputs} - set(passed_through)
             aliases.set_origins(leaf.given, possible)
+
+    def _traced_back(self, leaf: Leaf, iterations: int, inputs: set[object], known: set[object]) -> set[Origin]:
+        """The origins of a result, if arrays pass from leaf to leaf in the same way in each iteration. Else none."""
+        path = [leaf]  # Where the array is, each one iteration earlier.
+        while len(path) <= iterations and (source := self._inputs.get(_origins(path[-1].last))):
+            if source in path:  # They go round.
+                start = path.index(source)
+                found = _origins(path[start + (iterations - start) % (len(path) - start)].first)
+                break
+            path.append(source)
+        else:
+            back = len(path) - 1
+            found = _origins(path[-1].first if back == iterations else path[-1].last)
+            if back < iterations and any(identity in inputs for identity, _ in found):
+                return set()
+            if 0 < back < iterations:
+                found = aliases.unconditional((i if i in known else (self._loop, i, back), on) for i, on in found)
+        # A variable may still hold what the last iteration was given.
+        return {*found, *(origin for origin in _origins(leaf.last) if origin[0] in inputs)} if found else set()
 
     def _possible(self, leaf: Leaf, position: int) -> set[Origin]:
         # `a` and `b` may each alias an outer array in different iterations without ever aliasing each other.

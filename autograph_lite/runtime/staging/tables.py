@@ -5,6 +5,7 @@ from __future__ import annotations
 import collections
 import itertools
 import sys
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
@@ -65,7 +66,10 @@ def applied(function: Callable[..., Any], arguments: Sequence[Any], stage: Calla
         return _table(backend, recipe)
     for carry in recipe.unknown():
         carry.is_awaited = True
-    return _read(backend, recipe, [evaluated(recipe, collections.defaultdict(int))], recipe.axes[-1].index * 0)
+    with warnings.catch_warnings():  # Python may not come here in the first iteration.
+        warnings.simplefilter("ignore")
+        example = evaluated(recipe, collections.defaultdict(int))
+    return _read(backend, recipe, [example], recipe.axes[-1].index * 0)
 
 
 def require(function: Callable[..., Any], *operands: Any) -> None:
@@ -126,7 +130,11 @@ def _read(backend: Backend, recipe: Recipe, values: list[Any], index: Any) -> An
     kinds, example = set(map(type, values)), values[0]
     if kinds <= {bool, int, float}:
         result = element(backend, values, index)
-    elif len(kinds) == 1 and recipes.is_number(example) and type(example) is not complex:
+    elif kinds == {complex}:
+        result = backend.get_item(backend.apply("asarray", values), index)
+        result = backend.cast(result, backend.type_of(example)._replace(extra=backend.type_of(result).extra))
+        described(result, Facts(frozenset(kinds)))
+    elif len(kinds) == 1 and recipes.is_number(example):
         table = sys.modules["numpy"].array(values)
         result = backend.get_item(dtypes.graph_constant(backend, table), index)
         described(result, Facts(range=dtypes.numpy_range(table)))

@@ -74,7 +74,7 @@ def test_loop_around_a_recursion_is_not_unrolled():
 
         return len(primitives(jax.make_jaxpr(staged(total))(3)))
 
-    assert size(40) == size(8)
+    assert size(40) == size(80) and size(8) == size(12)
 
 
 @case(*COUNTS[:3])

@@ -26,6 +26,7 @@ def select(predicate: Any, arms: Sequence[core.ClosedJaxpr], operands: Sequence[
 def speculate(graph: core.ClosedJaxpr, inputs: Sequence[Any], taken: Any) -> list[Any]:
     """Emit a graph with its calls inlined, and each of its conditionals as a select."""
     flags: dict[Any, Any] = {}  # `lax.cond` makes an integer of its predicate.
+    both: dict[Any, Any] = {}
     guarded: dict[tuple[Any, int], Any] = {}
 
     def emit(equation: core.JaxprEqn, operands: list[Any]) -> Sequence[Any]:
@@ -38,6 +39,11 @@ def speculate(graph: core.ClosedJaxpr, inputs: Sequence[Any], taken: Any) -> lis
             return select(predicate, params["branches"][::-1], operands[1:], taken)
         if name == "convert_element_type" and equation.invars[0].aval.dtype == bool:
             flags[equation.outvars[0]] = operands[0]
+        if name == "only_if" and taken is not True:  # An inner select's guard serves this one too.
+            inner = equation.invars[0] if isinstance(equation.invars[0], core.Var) else object()
+            both[inner] = operands[0] = both[inner] if inner in both else lax.bitwise_and(taken, operands[0])
+            guarded[equation.outvars[0], params["harmless"]] = jaxprs.bind(equation, operands)[0]
+            return [guarded[equation.outvars[0], params["harmless"]]]
         for position, harmless in checked_operands(equation) if taken is not True else ():
             if isinstance(atom := equation.invars[position], core.Var):
                 if (atom, harmless) not in guarded:

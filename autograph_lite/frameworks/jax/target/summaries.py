@@ -7,6 +7,7 @@ import weakref
 from typing import Any
 
 import jax
+import numpy as np
 from jax.extend import core
 
 from autograph_lite.frameworks.target import Summary
@@ -85,7 +86,7 @@ def _is_ordinary(atom: Any) -> bool:
     of = atom.aval
     if not isinstance(of, jax.core.ShapedArray) or not all(type(size) is int for size in of.shape):
         return False
-    return not jax.dtypes.issubdtype(of.dtype, jax.dtypes.extended) or of.dtype.name == "key<fry>"
+    return isinstance(of.dtype, np.dtype) or of.dtype.name == "key<fry>"
 
 
 def _work(equation: core.JaxprEqn) -> int | None:

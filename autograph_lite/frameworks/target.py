@@ -113,6 +113,10 @@ class Target:
         """Where the graph will probably run: "cpu", "gpu" or "tpu"."""
         return "cpu"
 
+    def conditional_factor(self) -> int:
+        """How many times dearer a conditional is here than in a compiled graph."""
+        return 1
+
     def summarise(self, graph: Graph) -> Summary:
         """For a result of `Backend.trace`."""
         raise NotImplementedError

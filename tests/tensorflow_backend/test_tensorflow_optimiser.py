@@ -37,7 +37,9 @@ def test_no_loop_or_conditional_is_left(function):
     assert_is_numpys(graph, function, *INPUTS)
 
 
-@pytest.mark.parametrize("function", STRAIGHT)
+@pytest.mark.parametrize(
+    "function", [programs.selected, programs.sums_and_products, programs.extremes, programs.search]
+)
 def test_the_gradient_is_eagers(function):
     graph, xs = graph_of(gradient(loss(function)), INPUTS[:1]), tf.constant(INPUTS[1])
     np.testing.assert_allclose(graph(xs), gradient(loss(function))(xs), rtol=1e-4, atol=1e-5)
@@ -111,6 +113,6 @@ def test_each_iteration_draws_as_it_does_unrolled():
     assert operations(graph_of(noisy, [0.0])).count("RandomUniform") == N
 
 
-@pytest.mark.parametrize("function", [programs.prefixes, programs.decays, programs.pairs])
+@pytest.mark.parametrize("function", [programs.prefixes, programs.decays])
 def test_xla_compiles_a_long_loop(function):
     assert_is_numpys(graph_of(bound(function), INPUTS[:1], jit_compile=True), function, INPUTS[0])

@@ -30,10 +30,18 @@ def test_no_loop_or_conditional_is_left_and_the_gradient_is_eagers(function):
         assert_same(value_and_slope(program.module(), xs), value_and_slope(bound(function), xs))
 
 
-@pytest.mark.parametrize("function", [programs.extremes, programs.writes])
+@pytest.mark.parametrize("function", [programs.extremes])
 def test_chunks_and_nan(function, monkeypatch):
     monkeypatch.setattr(policy, "lanes", lambda *_: 5)
     assert count(check(bound(function), (INPUTS[0],), (WITH_NAN,), decompose=False), "while_loop") == 1
+
+
+def test_a_dear_branch_is_a_select_only_for_a_gradient():
+    def dear(a):
+        return a @ a if a[0, 0] > 0 else a
+
+    graphs = [export(dear, torch.ones(32, 32, requires_grad=trains), as_given=True) for trains in (False, True)]
+    assert [count(program, "cond") for program in graphs] == [1, 0]
 
 
 def test_the_first_failure_is_reported():

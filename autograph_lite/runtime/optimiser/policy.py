@@ -33,13 +33,16 @@ def _size(of: ArrayType) -> float:
     return math.prod(of.shape) if all(type(size) is int for size in of.shape) else math.inf
 
 
-def against_select(device: str, arms: Summary, results: Sequence[ArrayType], written: Sequence[ArrayType]) -> str:
+def against_select(
+    device: str, arms: Summary, results: Sequence[ArrayType], written: Sequence[ArrayType], factor: int = 1
+) -> str:
     """Why a branch should be a conditional, or nothing. `written` are the arrays that must be changed in place."""
     if arms.obstacle or arms.repeats:
         return f"an arm has {arms.obstacle or 'a loop'}"
     if any(_size(of) > _MOST_COPIED for of in written):
         return "an arm writes in place"
-    is_dear = arms.operations > _MOST_OPERATIONS or arms.work + sum(map(_size, results)) > _costs(device).conditional
+    work = arms.work + sum(map(_size, results))
+    is_dear = arms.operations > _MOST_OPERATIONS or work > max(factor * _CPU.conditional, _costs(device).conditional)
     return "its arms are too much work to run both" if is_dear else ""
 
 

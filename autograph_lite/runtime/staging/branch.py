@@ -143,7 +143,9 @@ class Branch:
             types = [of for position in self._merge.outputs.values() for of in position.form.types(backend)]
             written = [new for arm in self._arms if state.loops for _, new in arm.written.values()]
             written = [backend.type_of(array) for array in written if backend.is_array(array)]
-            reason = policy.against_select(target.device(), first.plus(second), types, written)
+            reason = policy.against_select(
+                target.device(), first.plus(second), types, written, target.conditional_factor()
+            )
             if not reason and (results := target.select(*graphs)) is not None:
                 return results, "a select"
         return backend.cond(*graphs, in_test=in_test), reason and f"not a select, since {reason}"

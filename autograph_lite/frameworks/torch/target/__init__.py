@@ -25,6 +25,10 @@ class TorchTarget(ReplayingTarget):
         places = {node.meta["val"].device.type for node in session.current().inputs} - {"cpu", "meta"}
         return "tpu" if "xla" in places else "gpu" if places else "cpu"
 
+    def conditional_factor(self) -> int:
+        """PyTorch traces the backward pass of `torch.cond` on every call, which takes milliseconds."""
+        return 256 if torch.is_grad_enabled() and session.current().trainable else 1
+
     def summarise(self, graph: Graph) -> Summary:
         if not isinstance(graph, Fragment):
             return Summary()

@@ -475,6 +475,31 @@ def test_a_wide_product_of_constants_is_not_left_for_xla_to_compute():
     assert "reduce_prod" not in primitives(jax.make_jaxpr(graph(wide_decay, 300))(X))
 
 
+def writes_into_an_earlier_item(xp, x, n):
+    history, now = [], x
+    for _ in range(n):
+        before, now = now, xp.sin(now)
+        history.append(now)
+    before[0] = 7
+    return history[-3] + history[-1], history[-2]
+
+
+def writes_into_another_lists_item(xp, x, n):
+    starts, ends = [], []
+    for _ in range(n):
+        starts.append(x)
+        ends.append(x := xp.sin(x))
+    ends[3][0] = 7
+    return starts[3] + starts[5], starts[4]
+
+
+@pytest.mark.parametrize("function", [writes_into_an_earlier_item, writes_into_another_lists_item])
+def test_a_listed_array_is_never_stale_after_a_write_under_another_name(function):
+    assert_close(jax.jit(lambda x: graph(function, 20)(x)[0])(X), function(np, X, 20)[0])
+    with pytest.raises(ag.StagingError, match="is used after a write"):
+        jax.make_jaxpr(lambda x: graph(function, 20)(x)[1] + 1)(X)
+
+
 def test_each_iteration_logs(caplog):
     @ag.convert
     def noisy(x):

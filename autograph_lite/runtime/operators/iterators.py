@@ -154,7 +154,7 @@ class TracedRange(Reachable):
             self._refuse()
         is_unit = type(self.step) is int and abs(self.step) == 1
         if is_unit and recipes.derived(range, self.start, self.stop):
-            return TracedRange(self.backend, *(_less(end, self.step) for end in (self.stop, self.start)), -self.step)
+            return TracedRange(self.backend, _less(self.stop, self.step), _less(self.start, self.step), -self.step)
         return TracedRange(self.backend, self.start + (length - 1) * self.step, self.start - self.step, -self.step)
 
     def _refuse(self, *_: Any) -> NoReturn:

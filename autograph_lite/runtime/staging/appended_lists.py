@@ -15,6 +15,7 @@ from autograph_lite.runtime.heap.holders import Contents, Holder, Slot, spell
 from autograph_lite.runtime.heap.reachability import Reachable, live_heap
 from autograph_lite.runtime.heap.snapshot import Snapshot
 from autograph_lite.runtime.staging.blocks import Block
+from autograph_lite.runtime.staging.loop_aliases import ArrayAliases
 from autograph_lite.runtime.values import aliases, mismatches
 from autograph_lite.runtime.values.facts import Facts, described, facts_of
 from autograph_lite.runtime.values.mismatches import ITERATIONS, Place
@@ -71,8 +72,8 @@ class StackedRows(Reachable):
 class AppendedLists:
     """Those of one loop. What an iteration adds to them is the second part of its block's value."""
 
-    def __init__(self, backend: Backend, snapshot: Snapshot) -> None:
-        self._backend, self._snapshot = backend, snapshot
+    def __init__(self, backend: Backend, snapshot: Snapshot, carried: ArrayAliases) -> None:
+        self._backend, self._snapshot, self._carried = backend, snapshot, carried
         self._lists: dict[Holder, AppendOnly] = {}
 
     def __bool__(self) -> bool:
@@ -182,14 +183,15 @@ class AppendedLists:
                 holder.owner[position:position] = new[:: -1 if at_front else 1]
 
     def _rows(self, stack: StackedRows, leaf: object) -> list[Any]:
-        """The last row may still be in a variable, and any may be an array from before the loop."""
+        """The last row may still be in a variable, and any may be a carry, or an array from before the loop."""
         rows = stack.rows()
         if aliases.has_axes(leaf):
-            possible, choice = aliases.origins(leaf), object()
+            possible, choice, ago = aliases.origins(leaf), object(), object()
             old = {identity for array, _ in self._snapshot.arrays for identity, _ in aliases.origins(array)}
             older = [origin for origin in possible if origin[0] in old]
             for index, row in enumerate(rows):
                 own = aliases.chosen(possible if index == len(rows) - 1 else older, choice, index)
+                own |= self._carried.of_item(leaf, len(rows) - 1 - index, ago)
                 aliases.set_origins(row, own and {*own, (object(), frozenset())})
         return rows
 

@@ -95,7 +95,8 @@ class _Loop:
         self._results = [slot for slot in snapshot.variables_named(variables.results) if slot not in carried]
         self._unread = {slot.holder for slot in (*snapshot.variables_named(variables.scratch), self._stop) if slot}
         self._unread -= {slot.holder for slot in self._results}
-        self._lists = AppendedLists(backend, snapshot)
+        self._array_aliases = ArrayAliases([array for array, _ in snapshot.arrays])
+        self._lists = AppendedLists(backend, snapshot, self._array_aliases)
         if (
             schedule.length is not None
             and schedule.go is True
@@ -103,7 +104,6 @@ class _Loop:
         ):
             self._lists.expect(snapshot.variables_named(variables.appended))
         self._go_type = backend.type_of(schedule.go)
-        self._array_aliases = ArrayAliases([array for array, _ in snapshot.arrays])
         self._container_aliases = ContainerAliases(snapshot.is_old)
         self._cache = LoopTypes.here()
         self._block, self._trace = Block(), LoopTrace(schedule.bound, schedule.can_unroll, True)
@@ -332,7 +332,8 @@ class _Loop:
         for form, _, array, _ in kept:
             successors[id(array)] = form._replace(facts=ranges.outside(form.facts, carried_ranges)).unpack(arrays)
             if form.type.shape:
-                aliases.set_origins(successors[id(array)], aliases.origins(array))
+                carried_too = self._array_aliases.of_item(array, 0, object())
+                aliases.set_origins(successors[id(array)], aliases.origins(array) | carried_too)
             successors[id(array)] = plain_state.in_place_of(successors[id(array)], plain.get(id(array)))
         made.replace(successors)
         befores, left = [slot.holder.get(slot.key) for slot in self._results], [replaced(v, successors) for v in left]

@@ -15,7 +15,7 @@ from autograph_lite.runtime.values.forms import UNUSED
 
 class ArrayAliases:
     def __init__(self, older: list[Any]) -> None:
-        self._older, self._loop = older, object()
+        self._older, self._loop, self._ago = older, object(), object()
         self._inputs: dict[frozenset[Origin], Leaf] = {}  # By the origins that each had in the last trace.
 
     def mark_inputs(self, leaves: list[Leaf]) -> None:
@@ -69,9 +69,29 @@ class ArrayAliases:
             if back < iterations and any(identity in inputs for identity, _ in found):
                 return set()
             if 0 < back < iterations:
-                found = aliases.unconditional((i if i in known else (self._loop, i, back), on) for i, on in found)
+                made = [identity for identity, _ in found if identity not in known]
+                old = aliases.unconditional(origin for origin in found if origin[0] in known)
+                found = old | self._made_earlier(made, self._ago, back)
         # A variable may still hold what the last iteration was given.
         return {*found, *(origin for origin in _origins(leaf.last) if origin[0] in inputs)} if found else set()
+
+    def _made_earlier(self, identities: Iterable[object], choice: object, back: int) -> set[Origin]:
+        """For arrays that an iteration before the last has made. Those of different iterations are never one."""
+        return aliases.chosen((((self._loop, each), frozenset()) for each in identities), choice, back)
+
+    def of_item(self, item: object, back: int, choice: object) -> set[Origin]:
+        """The carried arrays that a value of the body may be, this many iterations before the last."""
+        leaves, origins = list(self._inputs.values()), aliases.origins(item)
+        given = {identity for origins in self._inputs for identity, _ in origins}
+        carried = {identity for leaf in leaves for identity, _ in _origins(leaf.last)} - given
+        for steps in range(len(leaves) + 1):
+            if not (source := self._inputs.get(origins)):
+                identities = {identity for identity, _ in origins}
+                if identities & given:
+                    return self._made_earlier(carried, choice, back)
+                return self._made_earlier(identities & carried, self._ago, back + steps) if back + steps else set()
+            origins = _origins(source.last)
+        return set()
 
     def _possible(self, leaf: Leaf, position: int) -> set[Origin]:
         # `a` and `b` may each alias an outer array in different iterations without ever aliasing each other.

@@ -168,7 +168,7 @@ def chosen(possible: Iterable[Origin], merge: object, arm: int) -> set[Origin]:
 def overlap(first: Iterable[Origin], second: Iterable[Origin]) -> bool:
     """Whether two arrays with these origins are one array on some path."""
     return any(
-        identity is other and len(choices | others) == len(dict(choices | others))
+        identity == other and len(choices | others) == len(dict(choices | others))
         for identity, choices in first
         for other, others in second
     )

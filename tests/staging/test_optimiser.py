@@ -128,9 +128,20 @@ def closest_pair(xp, xs):
     return best + total, pair
 
 
+def repeats_an_arms_work(xp, xs):
+    some, every, last = 0.0, 0.0, 0.0
+    for x in xs:
+        if x > 0:
+            some += xp.sin(x) if 2 * x < 0.5 else x
+        every += xp.sin(x) * xp.cos(x)
+        if 2 * x < 0.5:
+            last = x
+    return some + every + last
+
+
 VECTORISED = [
     *(appended, sums_and_products, first_best, last_best, builtin_extremes, framework_maximum, flags, search, writes),
-    *(backwards_and_windows, matrix_product, closest_pair),
+    *(backwards_and_windows, matrix_product, closest_pair, repeats_an_arms_work),
 ]
 
 

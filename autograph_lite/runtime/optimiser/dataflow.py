@@ -13,6 +13,7 @@ class Dataflow:
     def __init__(self, iteration: Iteration) -> None:
         self.is_scalar = iteration.is_scalar
         self._originals: dict[Key, Key] = {}
+        self._twins: dict[Key, Key] = {}
         self._steps: dict[Key, Step] = {}
         self._carries: dict[Key, frozenset[int]] = {}
         seen: dict[Hashable, Step] = {}
@@ -22,14 +23,21 @@ class Dataflow:
                 step = step._replace(operands=(*self._steps[step.operands[0]].operands, *step.operands[1:]))
             if step.name == "copy" or (step.name == "where" and step.operands[1] == step.operands[2]):
                 self._originals[step.results[0]] = step.operands[-1]
-            elif (twin := seen.setdefault((step.name, step.operands, step.detail), step)) is not step:
-                self._originals.update(zip(step.results, twin.results, strict=True))
             else:
+                twin = seen.setdefault((step.name, tuple(map(self.twin, step.operands)), step.detail), step)
+                self._twins.update(zip(step.results, twin.results, strict=True))
                 self._steps.update(dict.fromkeys(step.results, step))
 
     def original(self, key: Key) -> Key:
-        """The first value that is known to equal this one. The other methods take and give only such keys."""
+        """The value that this one is a copy of. The other methods take and give only such keys."""
         return self._originals.get(key, key)
+
+    def twin(self, key: Key) -> Key:
+        """The first value that is computed in the same way. It is only for comparing, and must not be emitted.
+
+        It may be in an arm, and a derivative gives an arm that is not taken other operands.
+        """
+        return self._twins.get(key, key)
 
     def name(self, key: Key) -> str:
         return self._steps[key].name if key in self._steps else ""

@@ -71,11 +71,20 @@ def recurrences(iteration: Iteration, carries: Sequence[tuple[Key, Key]], others
     for number, (_, after) in enumerate(carries):
         if number not in found:
             found[number] = _Chain(flow, [before for before, _ in carries], number).recurrence(flow.original(after))
-    for each in found.values():
-        if each.kind == "best" and found[each.leader] != each:
-            raise Dependence(each.leader)
+    for number, each in found.items():
+        if each.kind == "best":
+            found[number] = leader = found[each.leader]
+            if leader._replace(sets=_by_twins(flow, leader.sets)) != each._replace(sets=_by_twins(flow, each.sets)):
+                raise Dependence(each.leader)
     ordered = [found[number] for number in range(len(carries))]
     return [each._replace(factors=()) for each in ordered] if iteration.has_gates else ordered
+
+
+def _by_twins(flow: Dataflow, sets: Choice | bool) -> Choice | bool:
+    """The same for two choices that are known to agree."""
+    if not isinstance(sets, Choice):
+        return sets
+    return Choice(flow.twin(sets.predicate), _by_twins(flow, sets.if_true), _by_twins(flow, sets.if_false))
 
 
 class _Link(NamedTuple):
@@ -115,7 +124,7 @@ class _Chain:
         terms = [each for each in flow.operands(after) if each != own] if flow.name(after) == "add" else []
         is_product = len(terms) == 1 and flow.name(terms[0]) == "multiply" and flow.is_scalar(after)
         factors = flow.operands(terms[0]) if is_product else ()
-        return factors if len(set(factors)) == 2 and all(map(flow.name, factors)) else ()
+        return factors if len(set(map(flow.twin, factors))) == 2 and all(map(flow.name, factors)) else ()
 
     def _find_link(self, key: Key) -> _Link:
         flow, name = self._flow, self._flow.name(key)
@@ -170,11 +179,12 @@ class _Chain:
         if name not in _MIRRORED or own != [self._inputs[leader]]:
             raise Dependence(leader)
         name, candidate = (_MIRRORED[name], operands[1]) if operands[0] == own[0] else (name, operands[0])
-        if leader == self._number and candidate != new:
+        if leader == self._number and flow.twin(candidate) != flow.twin(new):
             raise Dependence(leader)
         return leader, Order(name.startswith("greater") == holds, name.endswith("equal") == holds, not holds)
 
     def _is_conjunction(self, name: str, operands: tuple[Key, ...], test: Key) -> bool:
         if name != "where" or operands[1] != test:
             return False
-        return operands[2] == operands[0] or self._flow.name(operands[2]) == "false"
+        flow = self._flow
+        return flow.twin(operands[2]) == flow.twin(operands[0]) or flow.name(operands[2]) == "false"

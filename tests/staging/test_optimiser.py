@@ -322,6 +322,31 @@ def test_nan_and_infinity_among_the_candidates(function):
             assert_close(graph(xs), function(np, xs))
 
 
+def test_a_nan_that_has_won_loses_even_to_infinity():
+    def unless_worse(xp, xs):
+        best, at = xs[0], 0
+        for i in range(N):
+            if i == 2 or best >= xs[i]:
+                continue
+            best, at = xs[i], i
+        return best, at
+
+    def nested(xp, xs):
+        best = xs[0]
+        for x in xs:
+            if x != 1:
+                best = best if best >= x else x
+        return best
+
+    for function in (unless_worse, nested):
+        graph = jax.jit(staged(function))
+        for place in (0, 2, 9):
+            xs = INPUTS[1].copy()
+            xs[place:] = np.nan, *[-np.inf] * (N - place - 1)
+            assert_close(graph(xs), function(np, xs))
+        assert_close(graph(INPUTS[1]), function(np, INPUTS[1]))
+
+
 def test_the_first_failure_is_reported():
     @jax.jit
     @ag.convert

@@ -276,6 +276,9 @@ class Recording:
         if result is None:
             return None
         writes = [history[: history.index(result)][::-1] for history in histories]
+        # Several indices may name one element, whose old value would then get its gradient several times.
+        if any(math.prod(broadcast_shape(each.made_by("put")[2:])) > 1 for each in itertools.chain(*writes)):
+            return None
         for side, versions in enumerate(writes):
             for version in versions:
                 _, new, *indices = version.made_by("put")

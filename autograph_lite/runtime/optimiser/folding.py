@@ -102,7 +102,7 @@ class Lanes:
             return apply(beats, won[0], before), won
         has_nan, entered = None, apply("any", sets)
         if order.takes_nan and of.kind == "float":  # A NaN wins, and then loses to whatever comes next.
-            nans = apply("isnan", stack)
+            nans = apply("logical_and", sets, apply("isnan", stack))
             has_nan, since = apply("any", nans), self.last(nans)
             later = apply("logical_and", sets, self.numbers() > apply("where", has_nan, since, -1))
             sets = apply("where", apply("any", later), later, self.numbers() == since)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
@@ -197,9 +198,11 @@ class Vectorised:
 
     def _given(self, number: int, before: Any) -> Any:
         each = self._recurrences[number]
-        if each.order and each.leader == number:
-            each = Recurrence("maximum" if each.order.is_greater else "minimum")
         backend, of = self._backend, self._backend.type_of(before)
+        if each.order and each.leader == number:
+            if each.order.takes_nan and of.kind == "float":  # Every candidate beats it, even an infinite one.
+                return backend.cast(math.nan, of)
+            each = Recurrence("maximum" if each.order.is_greater else "minimum")
         if each.kind in ("last", "best"):  # With the old value, a loop around this one would see a dependence.
             return backend.filler(of)
         return folding.neutral(backend, each.kind, of) if each.kind in folding.REDUCTIONS else before

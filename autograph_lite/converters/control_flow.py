@@ -10,6 +10,8 @@ The closures share the user's own variables, so the operators find them in the c
 
 from __future__ import annotations
 
+from typing import Any
+
 import gast
 
 from autograph_lite.analysis import scopes
@@ -194,6 +196,6 @@ class _Closures:
 
 def _appended_name(statement: Node) -> str | None:
     """The list of ``ag__.appended_to(items).append(...)``. See `stacked_lists.py`."""
-    call = getattr(statement, "value", None)
+    call: Any = getattr(statement, "value", None)
     marker = getattr(call.func, "value", None) if isinstance(statement, gast.Expr) and called_name(call) else None
     return getattr(marker.args[0], "id", None) if marker and called_name(marker) == "appended_to" else None

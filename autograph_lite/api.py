@@ -18,6 +18,7 @@ from autograph_lite.conversion.wrappers import functions_in, innermost
 from autograph_lite.converters.base import Pass
 from autograph_lite.errors import Location
 from autograph_lite.frameworks.active import active_backends
+from autograph_lite.jitting.function import Jitted
 from autograph_lite.options import Options, Variant
 from autograph_lite.runtime.implementations import implementation_of
 from autograph_lite.runtime.namespace import runtime_for
@@ -35,6 +36,7 @@ class _Keywords(TypedDict, total=False):
     checks: bool
     verbose: bool
     capacity: int
+    numpy: bool
 
 
 @overload
@@ -54,11 +56,20 @@ def convert(entity: Any = _NOT_GIVEN, *, recursive: bool = True, **options: Unpa
         checks: Stage ``assert``, ``raise`` and the like as run-time checks.
         verbose: Print the generated source to standard error.
         capacity: The most items of a container, an array or a recursion whose size no loop's bound proves.
+        numpy: The code was written for NumPy, so traced arrays act as NumPy's do.
     """
     chosen = _options(recursive, **options)
     if entity is _NOT_GIVEN:
         return lambda entity: _stand_in(entity, chosen)
     return _stand_in(entity, chosen)
+
+
+def jit(function: Any = _NOT_GIVEN, *, recursive: bool = True, **options: Unpack[_Keywords]) -> Any:
+    """A NumPy function, compiled by JAX in 64 bits. It takes and gives what the original does. See `convert`."""
+    chosen = _options(recursive, **options)._replace(numpy=True)
+    if function is _NOT_GIVEN:
+        return lambda function: Jitted(function, chosen, _stand_in)
+    return Jitted(function, chosen, _stand_in)
 
 
 def to_graph(entity: T, recursive: bool = True, **options: Unpack[_Keywords]) -> T:
@@ -106,7 +117,7 @@ def _options(recursive: bool, **given: Any) -> Options:
     if capacity < 1:
         raise ValueError(f"the option capacity must be at least 1, not {capacity}")
     checks, verbose = bool(given.get("checks", True)), bool(given.get("verbose"))
-    return Options(bool(recursive), include, passes, checks, verbose, capacity)
+    return Options(bool(recursive), include, passes, checks, verbose, capacity, bool(given.get("numpy")))
 
 
 def _several(option: str, value: Any, kinds: tuple[type, ...], expected: str) -> tuple[Any, ...]:

@@ -15,6 +15,7 @@ class Options(NamedTuple):
     checks: bool = True
     verbose: bool = False
     capacity: int = 1024
+    numpy: bool = False
 
 
 class Variant(enum.Enum):

@@ -1,6 +1,6 @@
 """The public names. The package hands them out, and imports this module when the first one is used."""
 
-from autograph_lite.api import convert, convert_source, to_code, to_graph
+from autograph_lite.api import convert, convert_source, jit, to_code, to_graph
 from autograph_lite.conversion.marks import do_not_convert
 from autograph_lite.conversion.pass_registry import passes
 from autograph_lite.conversion.symbols import converted_symbols
@@ -32,6 +32,7 @@ __all__ = [
     "explain",
     "implementations",
     "implements",
+    "jit",
     "passes",
     "set_loop_options",
     "to_code",

@@ -44,7 +44,8 @@ class Access(Rewriter):
 
     def visit_Call(self, node: Node) -> Node:
         # The call itself converts a method. Only the name tells `flatten`, a copy, from `ravel`, a view.
-        is_method = isinstance(node.func, gast.Attribute) and node.func.attr != "flatten"
+        # A traced array has no `fill` and no `put` of its own.
+        is_method = isinstance(node.func, gast.Attribute) and node.func.attr not in ("fill", "flatten", "put")
         if getattr(node.func, "id", None) == "zip" and [*map(type, node.args), *node.keywords] == [gast.Starred]:
             node.func, node.args = self.operator("transposing", node, node.func), [node.args[0].value]
             self.context.direct_calls.add(node)

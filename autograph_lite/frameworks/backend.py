@@ -242,6 +242,10 @@ class Backend:
         """The function that NumPy calls `name`, or else the one that `math` does. Arguments may be plain."""
         raise _lacking(self, "apply", "compute with a traced value")
 
+    def numpy_counterpart(self, module: str, name: str) -> Any:
+        """The function that does for traced values what this one of NumPy or SciPy does, with its arguments. Or None."""
+        return None
+
     def length(self, array: Any) -> Any:
         """The size of the first axis: an `int`, or a traced integer where it is known only when the graph runs."""
         return len(array)

@@ -113,6 +113,8 @@ class _State(threading.local):
         self.effects = 0  # See `note_effect`.
         self.logs_writes: Region | None = None  # A root whose array writes may have to be undone.
         self.readers: weakref.WeakSet[Any] = weakref.WeakSet()  # The runtime's own holders of the user's arrays.
+        self.numpy = False  # Whether the running function was converted with that option.
+        self.outer_numpy: list[bool] = []
         self.checks_are_on = True  # For the outermost of them. It lasts, since a framework goes on with its results.
         self.forget()
 

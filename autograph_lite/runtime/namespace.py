@@ -134,6 +134,7 @@ def load(
     passes: Iterable[Any] = (),
     verbose: bool = False,
     capacity: int = Options().capacity,
+    numpy: bool = False,
 ) -> Runtime:
     """The runtime for stored code of this format."""
     if format_version not in range(1, FORMAT_VERSION + 1):
@@ -143,7 +144,9 @@ def load(
         )
     if active.has_built_in_framework():
         active.active_backends()  # One with a converter of its own must learn to leave this code alone.
-    return runtime_for(Options(recursive, tuple(include), tuple(passes), checks, verbose, capacity), format_version)
+    return runtime_for(
+        Options(recursive, tuple(include), tuple(passes), checks, verbose, capacity, numpy), format_version
+    )
 
 
 def _unpickle(format_version: int, options: dict[str, Any]) -> Runtime:

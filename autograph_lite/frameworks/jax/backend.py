@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import importlib
 import os
 import re
 from collections.abc import Callable, Sequence
@@ -193,6 +194,9 @@ class JaxBackend(Backend):
         if name in _CHOICES:
             arguments = jax.tree.map(maybe_unused, arguments)
         return (_FUNCTIONS.get(name) or getattr(jnp, name))(*arguments)
+
+    def numpy_counterpart(self, module: str, name: str) -> Any:
+        return getattr(importlib.import_module(f"jax.{module}"), name, None)
 
     def length(self, array: Any) -> Any:
         size = array.shape[0] if array.shape else len(array)

@@ -166,7 +166,12 @@ def _invalidated(name: str) -> Invalidated:
 
 def _refuse_shared_memory(array: Any, heap: Heap) -> None:
     for other, route in heap.arrays:
-        if other is not array and is_numpy(other) and sys.modules["numpy"].may_share_memory(array, other):
+        if (
+            other is not array
+            and is_numpy(other)
+            and root_of(other) is not root_of(array)
+            and sys.modules["numpy"].may_share_memory(array, other)
+        ):
             raise refusal(
                 f"A NumPy array must become part of the graph here, but it shares its memory with `{spell(route)}`",
                 "Make it one of the framework's arrays first.",

@@ -32,7 +32,7 @@ _SAME_DTYPE_METHODS = ("conj", "conjugate")  # Unlike the functions of these nam
 _AS_THEY_ARE = frozenset("broadcast_arrays diff matrix_power trim_zeros".split())
 
 
-def _is_basic(part: Any) -> bool:
+def is_basic(part: Any) -> bool:
     if part is None or part is Ellipsis or isinstance(part, slice):
         return True
     return not isinstance(part, (list, tuple, bool)) and not aliases.has_axes(part)
@@ -41,7 +41,7 @@ def _is_basic(part: Any) -> bool:
 def item_of(backend: Backend, array: Any, index: Any) -> Any:
     """``array[index]``"""
     item = backend.get_item(array, index)
-    if not all(_is_basic(part) for part in (index if isinstance(index, tuple) else (index,))):
+    if not all(is_basic(part) for part in (index if isinstance(index, tuple) else (index,))):
         return distinct(item, [array])
     mark_item(backend, item, array, index)
     return item

@@ -45,6 +45,7 @@ from autograph_lite.runtime.library import (
     type_queries,
 )
 from autograph_lite.runtime.library.framework_calls import framework_call
+from autograph_lite.runtime.library.numpy import calls as numpy_calls
 from autograph_lite.runtime.operators.branches import backend_of, bool_, if_exp, if_stmt, not_, truth
 from autograph_lite.runtime.operators.comparisons import compare
 from autograph_lite.runtime.operators.indexing.containers import look_up
@@ -183,6 +184,8 @@ def _on_plain_values(function: Any, form: Callable[..., Any]) -> Callable[..., A
 def _staged_form(function: Any) -> Any:
     hooks.before_call(function)
     kind = type(function)
+    if form := numpy_calls.form_of(function, receiver_of(function), name_of(function)):
+        return form
     is_builtin_method = kind is MethodWrapperType or (
         kind is BuiltinFunctionType and type(function.__self__) is not ModuleType
     )

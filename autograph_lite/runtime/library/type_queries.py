@@ -8,9 +8,9 @@ from typing import Any
 
 from autograph_lite.conversion.frames import converted_frames, refusal
 from autograph_lite.frameworks.active import tracer_backend
-from autograph_lite.runtime.context import staged_region
+from autograph_lite.runtime.context import staged_region, state
 from autograph_lite.runtime.operators.iterators import is_traced_range
-from autograph_lite.runtime.values import facts
+from autograph_lite.runtime.values import facts, promotion
 from autograph_lite.runtime.values.stand_ins import is_stand_in, takes_stand_ins
 
 
@@ -22,6 +22,12 @@ def _one_answer(value: object, of_array: object, of_number: Callable[[type], Any
     if len(answers) > 1:
         raise refusal("The type of this value differs between paths", "Give it one type, as with float().")
     return answers.pop() if answers else of_array
+
+
+def _array_type(array: Any) -> type:
+    if not state.numpy:
+        return type(array)
+    return promotion.numpy().ndarray if array.shape else facts.python_kind(array) or array.dtype.type  # type: ignore[no-any-return]
 
 
 @takes_stand_ins
@@ -36,7 +42,8 @@ def isinstance_(*arguments: Any) -> Any:
         arguments = (range(0), *arguments[1:])
     if len(arguments) != 2 or not tracer_backend(arguments[0]):
         return isinstance(*arguments)
-    return _one_answer(arguments[0], isinstance(*arguments), lambda kind: issubclass(kind, arguments[1]))
+    of_array = issubclass(_array_type(arguments[0]), arguments[1]) if state.numpy else isinstance(*arguments)
+    return _one_answer(arguments[0], of_array, lambda kind: issubclass(kind, arguments[1]))
 
 
 @takes_stand_ins
@@ -46,7 +53,7 @@ def type_(*arguments: Any, **keywords: Any) -> Any:
     if len(arguments) == 1 and is_traced_range(arguments[0]):
         return range
     if len(arguments) == 1 and tracer_backend(arguments[0]):
-        return _one_answer(arguments[0], type(arguments[0]), lambda kind: kind)
+        return _one_answer(arguments[0], _array_type(arguments[0]), lambda kind: kind)
     if len(arguments) == 3 and isinstance(arguments[2], dict):  # A new class belongs to its caller's module.
         module = next(converted_frames(), sys._getframe(1)).f_globals.get("__name__")
         arguments = (*arguments[:2], {"__module__": module, **arguments[2]})

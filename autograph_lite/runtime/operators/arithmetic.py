@@ -17,7 +17,7 @@ from autograph_lite.runtime.operators.operations import BITWISE, FUNCTIONS, IN_P
 from autograph_lite.runtime.operators.special_methods import converted_operator, special_method
 from autograph_lite.runtime.staging import checks, resizing, tables
 from autograph_lite.runtime.staging.handlers import is_caught, refuse_if_caught
-from autograph_lite.runtime.values import aliases, dtypes, intervals, mismatches
+from autograph_lite.runtime.values import aliases, dtypes, intervals, mismatches, promotion
 from autograph_lite.runtime.values.facts import NO_FACTS, PYTHON_NUMBERS, Facts, described, facts_of, python_kind
 from autograph_lite.runtime.values.forms import integer_part
 from autograph_lite.runtime.values.intervals import BOOLEANS, ZERO, Interval
@@ -82,6 +82,8 @@ def _binary(
                 return repeated
         hooks.before_operator(left, right, in_place=in_place)
         return (converted_operator(left, OPERATIONS[symbol].name, symbol, right, in_place) or function)(left, right)
+    if state.numpy and not (integer_part(left) or integer_part(right)):
+        left, right = promotion.for_operator(backend, left, symbol, right)
     a, b = facts_of(left), facts_of(right)
     if a is NO_FACTS and b is NO_FACTS and symbol not in (*_DIVISIONS, "**"):
         return function(left, right)

@@ -46,6 +46,7 @@ def room(backend: Backend, size: Any, capacity: int, what: str) -> int:
     error = RuntimeError(
         f"{what.capitalize()} needs room for more than {capacity}. Raise the option capacity={option}."
     )
+    vars(error)["needs_room"] = True  # For `jit`, which raises the option itself.
     checks.fail_past_limit(backend, size > capacity, error)
     return capacity
 

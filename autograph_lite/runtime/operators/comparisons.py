@@ -22,7 +22,7 @@ from autograph_lite.runtime.operators.iterators import TracedIterator, TracedRan
 from autograph_lite.runtime.operators.special_methods import class_attribute, converted, is_builtin, special_method
 from autograph_lite.runtime.staging import diagnosis, tables
 from autograph_lite.runtime.staging.branch import stage_if
-from autograph_lite.runtime.values import aliases, dtypes, facts, recipes
+from autograph_lite.runtime.values import aliases, dtypes, facts, promotion, recipes
 from autograph_lite.runtime.values.aliases import is_numpy
 from autograph_lite.runtime.values.forms import integer_part
 from autograph_lite.runtime.values.side_table import SideTable
@@ -97,6 +97,8 @@ def _in_the_graph(left: Any, symbol: str, right: Any) -> Any:
         return integers.split(backend, left, lambda each: _of_leaves(each, symbol, right))
     if integer_part(right):
         return integers.split(backend, right, lambda each: _of_leaves(left, symbol, each))
+    if state.numpy and not all(facts.facts_of(each).range for each in (left, right)):
+        left, right = promotion.for_operator(backend, left, symbol, right)
     is_python = bool(facts.python_kind(left) and facts.python_kind(right))
     if is_python:
         for position, constant in enumerate((left, right)):

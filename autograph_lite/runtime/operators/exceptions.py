@@ -217,6 +217,9 @@ class Scope:
         if contexts:
             state.activations.append((frame, staged_depth()))
         checks.on_entry(backends)
+        state.outer_numpy.append(state.numpy)
+        own_runtime: Any = contexts and runtime_of(frame.f_code, frame.f_globals)
+        state.numpy = own_runtime.options.numpy if own_runtime else state.numpy
         state.contexts.append(contexts)
         state.depth += 1
 
@@ -228,7 +231,7 @@ class Scope:
             finally:
                 checks.on_exit(entry is not None)
         finally:
-            state.depth -= 1
+            state.depth, state.numpy = state.depth - 1, state.outer_numpy.pop()
             if entry:  # A framework may have called it on some paths only.
                 state.known = entry.known
             if not state.depth:
@@ -256,4 +259,6 @@ def _leave(entry: escapes.Entry | None, error: BaseException | None) -> None:
 def scoped(body: Callable[[], Any]) -> Any:
     """The body of a lambda, which has no room for a `with`."""
     with Scope():
+        if runtime := runtime_of(body.__code__, body.__globals__):
+            state.numpy = runtime.options.numpy  # type: ignore[attr-defined]
         return escapes.returned(body())

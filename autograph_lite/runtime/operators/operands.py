@@ -10,12 +10,18 @@ from collections.abc import Callable
 from typing import Any
 
 from autograph_lite.frameworks.active import tracer_backend, tracing
+from autograph_lite.frameworks.backend import Backend
 from autograph_lite.runtime.context import state
 from autograph_lite.runtime.heap import array_writes, merged_containers
 from autograph_lite.runtime.operators.arithmetic import binary, unary
+from autograph_lite.runtime.operators.indexing.arrays import ArrayItems
+from autograph_lite.runtime.operators.indexing.dispatch import items
 from autograph_lite.runtime.operators.integers import Overflows
 from autograph_lite.runtime.operators.operations import IN_PLACE, MODULAR, OPERATIONS, UNARY
+from autograph_lite.runtime.values import promotion
+from autograph_lite.runtime.values.aliases import has_axes
 from autograph_lite.runtime.values.facts import Facts, described, facts_of
+from autograph_lite.runtime.values.stand_ins import is_stand_in
 
 _DONE = object()  # In place of the result of an update that has stored it already.
 
@@ -23,10 +29,10 @@ _DONE = object()  # In place of the result of an update that has stored it alrea
 class _Operand:
     """The left operand of some arithmetic, and then each of its results in turn."""
 
-    __slots__ = ("by_candidates", "is_negated", "overflows", "value")
+    __slots__ = ("by_candidates", "is_item", "is_negated", "overflows", "value")
 
     def __init__(self, value: Any, overflows: Overflows | None = None) -> None:
-        self.value, self.is_negated = value, False
+        self.value, self.is_negated, self.is_item = value, False, False
         self.by_candidates: Callable[[Callable[[Any], Any]], None] | None = None  # See `updates.py`.
         self.overflows = overflows  # Those of the operations so far, which have not been checked yet.
 
@@ -43,11 +49,13 @@ def result(value: object) -> Any:
     return value.value
 
 
-def update(value: object, symbol: str, other: object) -> Any:
-    """What ``value <symbol>= other`` assigns."""
+def update(value: Any, symbol: str, other: object, is_item: bool = False) -> Any:
+    """What ``value <symbol>= other`` assigns. An array's item is then assigned, and so need not be changed in place."""
     if not tracing():
         return IN_PLACE[symbol](value, other)
     new = binary(value, symbol, other, in_place=True)
+    if state.numpy and new is not value and has_axes(value) and (backend := _staging(new)):
+        return _update_as_numpy(backend, value, symbol, new, is_item)
     if new is not value and _is_numpys_update(value, other, new):
         held = [value]  # It may be an item or an attribute, whose holders the write updates.
         array_writes.write(value, described(new, Facts(is_numpy=True)), holding=held)
@@ -55,6 +63,27 @@ def update(value: object, symbol: str, other: object) -> Any:
     if state.merged:
         merged_containers.verify(value)
     return new
+
+
+def _staging(value: Any) -> Backend | None:
+    return value.staged_backend if is_stand_in(value) else tracer_backend(value)
+
+
+def _update_as_numpy(backend: Backend, array: Any, symbol: str, new: Any, is_item: bool) -> Any:
+    if is_stand_in(new):
+        if not is_item:
+            held = [array]
+            items(array)[...] = new
+            return held[0]
+        return new
+    if new.shape != array.shape:
+        raise ValueError(f"non-broadcastable output operand with shape {array.shape} doesn't match {new.shape}")
+    new = promotion.for_store(backend, new, array.dtype, OPERATIONS[symbol].name)
+    if is_item:
+        return new
+    held = [array]
+    array_writes.write(array, new, holding=held)
+    return held[0]
 
 
 def _is_numpys_update(array: Any, other: object, new: Any) -> bool:
@@ -104,7 +133,7 @@ def _unary_method(symbol: str) -> Callable[[_Operand], _Operand]:
 def _update_method(symbol: str) -> Callable[[_Operand, Any], Any]:
     def method(self: _Operand, other: object) -> Any:
         if self.by_candidates is None:
-            return update(self.value, symbol, other)
+            return update(self.value, symbol, other, self.is_item)
         self.by_candidates(lambda old: update(old, symbol, other))
         return _DONE
 
@@ -148,6 +177,7 @@ class _Updating:
 
 def _operand_for(value: object, owner: object, key: object) -> _Operand:
     operand = _Operand(value)
+    operand.is_item = type(owner) is ArrayItems or (is_stand_in(owner) and has_axes(owner))
     if (backend := tracer_backend(value)) and not backend.immutable_arrays and not facts_of(value).is_python:
         if way := getattr(type(owner), "by_candidates", None):
             operand.by_candidates = way(owner, key)

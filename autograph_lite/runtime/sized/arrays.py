@@ -9,6 +9,7 @@ from collections.abc import Callable
 from typing import Any
 
 from autograph_lite.frameworks.backend import Node
+from autograph_lite.runtime.context import state
 from autograph_lite.runtime.operators import capacities
 from autograph_lite.runtime.operators.arithmetic import binary
 from autograph_lite.runtime.operators.branches import if_exp, python_bool, truth
@@ -20,6 +21,7 @@ from autograph_lite.runtime.operators.special_methods import converted
 from autograph_lite.runtime.sized import functions, indexing, joining, padded
 from autograph_lite.runtime.sized.padded import Padded
 from autograph_lite.runtime.staging.deferred_text import Shown
+from autograph_lite.runtime.values import promotion
 from autograph_lite.runtime.values.trees import Tree, is_numeric
 
 _MOST_SIZES = 9  # Any other function is called once for each size that a small array may have.
@@ -36,7 +38,7 @@ class SizedArray(Padded):
         return "array", len(self.staged_data.shape), False
 
     def staged_type(self) -> type:
-        return self.staged_data.__class__  # type: ignore[no-any-return]
+        return promotion.numpy().ndarray if state.numpy else self.staged_data.__class__  # type: ignore[no-any-return]
 
     def staged_cases(self) -> int | None:
         if len(self.staged_axes) > 1:

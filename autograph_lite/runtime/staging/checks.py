@@ -46,7 +46,7 @@ def failure_of(
     text = Message(_text(error))
     render = text.renderer()
     key = location, type(error), render(None), tuple(str(backend.type_of(value)) for value in text.values), is_handled
-    code = state.checks.setdefault(key, kind(len(state.checks) + 1, [], _maker(type(error), render, location))).code
+    code = state.checks.setdefault(key, kind(len(state.checks) + 1, [], ErrorMaker(error, render, location))).code
     if not is_handled:
         return Failure(code, {code: tuple(text.values)})
     state.raised[code] = type(error)
@@ -70,15 +70,31 @@ def _text(error: BaseException) -> str:
     return str(BaseException(*map(shown, error.args)))
 
 
-def _maker(kind: type, render: Callable[[Any], str], location: Location) -> Callable[[Any], BaseException]:
-    # The user's class may want other arguments, so only its name is kept. Frameworks wrap the exception anyway.
-    stand_in = type(kind.__name__, (Exception,), {"__module__": kind.__module__})
+class ErrorMaker:
+    """Makes a failed check's exception, from the values that its message shows."""
 
-    def make(values: Sequence[Any] | None) -> BaseException:
-        error: BaseException = stand_in(f"{render(values)} ({location})".lstrip())
+    def __init__(self, example: BaseException, render: Callable[[Any], str], location: Location) -> None:
+        self._kind, self._render, self._location = type(example), render, location
+        self._needs_room = hasattr(example, "needs_room")
+        self._plain_arguments = None if staging_backend(example.args) else example.args
+
+    def __call__(self, values: Sequence[Any] | None) -> BaseException:
+        # The user's class may want other arguments, so only its name is kept. Frameworks wrap the exception anyway.
+        stand_in = type(self._kind.__name__, (Exception,), {"__module__": self._kind.__module__})
+        error: BaseException = stand_in(f"{self._render(values)} ({self._location})".lstrip())
         return error
 
-    return make
+    def original(self, values: Sequence[Any]) -> BaseException:
+        """One of the class that Python would have raised, made without running its constructor."""
+        text = self._render(values)
+        is_plain = self._plain_arguments is not None and text == str(
+            self._kind.__new__(self._kind, *self._plain_arguments)
+        )
+        error = self._kind.__new__(self._kind, *(self._plain_arguments or () if is_plain else [text]))
+        error.add_note(f"Raised at {self._location}")
+        if self._needs_room:
+            vars(error)["needs_room"] = True
+        return error
 
 
 def aligned(*failures: Failure) -> list[Failure]:

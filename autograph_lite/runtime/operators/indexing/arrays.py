@@ -8,10 +8,10 @@ from collections.abc import Sequence
 from typing import Any
 
 from autograph_lite.conversion.frames import refusal
-from autograph_lite.frameworks.active import array_backend, tracer_backend
+from autograph_lite.frameworks.active import array_backend, tracer_backend, tracing_backend
 from autograph_lite.frameworks.backend import Backend
 from autograph_lite.runtime.context import note_range_check, staged_region, state
-from autograph_lite.runtime.heap import array_writes, hooks
+from autograph_lite.runtime.heap import array_writes, hooks, views
 from autograph_lite.runtime.heap.reachability import Reachable
 from autograph_lite.runtime.operators import integers
 from autograph_lite.runtime.operators.arithmetic import distance, refuse_lost_mask
@@ -48,7 +48,7 @@ class ArrayItems(Reachable):
             return result
         backend = self._backend(index)
         if backend is None:
-            return self.array[index]
+            return _with_view_noted(self.array, index) if state.numpy else self.array[index]
         if self._has_traced_size(backend, _parts(index)):
             return SIZED["read"](backend, self.array, index)
         index = self._checked(backend, index)
@@ -127,7 +127,7 @@ class ArrayItems(Reachable):
     def _checked(self, backend: Backend, index: object) -> Any:
         """`index` for the backend. NumPy raises where it is out of range, and a graph would clamp it."""
         parts = tuple(integers.as_index(backend, part) for part in _parts(index))
-        is_numpys = facts_of(self.array).is_numpy
+        is_numpys = promotion.acts_as_numpy(self.array)
         for part, axis in zip(parts, axes_of(parts, len(self.array.shape)) if is_numpys else parts, strict=True):
             if not backend.is_traced(part):
                 if is_numpys and type(part) is int and not -self.array.shape[axis] <= part < self.array.shape[axis]:
@@ -184,6 +184,14 @@ class ArrayItems(Reachable):
             backend, sticks_out, IndexError(f"A window of {width} does not fit in an axis of {size}")
         )
         return start, min(width, size)
+
+
+def _with_view_noted(array: Any, index: object) -> Any:
+    """A NumPy array's item. Should either get traced contents, the other must too."""
+    item = array[index]
+    if aliases.is_numpy(item) and item.base is not None and all(map(views.is_basic, _parts(index))):
+        views.mark_item(tracing_backend(), item, array, index)
+    return item
 
 
 def _get(array: object, index: object) -> Any:

@@ -16,6 +16,7 @@ from autograph_lite.runtime.operators.branches import Thunk
 from autograph_lite.runtime.operators.indexing.arrays import ArrayItems
 from autograph_lite.runtime.operators.indexing.containers import ContainerItems
 from autograph_lite.runtime.operators.special_methods import class_attribute, converted, is_builtin, special_method
+from autograph_lite.runtime.values import promotion
 from autograph_lite.runtime.values.absences import without_absent
 from autograph_lite.runtime.values.aliases import is_numpy
 from autograph_lite.runtime.values.stand_ins import is_stand_in
@@ -110,6 +111,12 @@ class _ArrayAttributes(_Attributes):
             return views.component(backend, array, name, operator.attrgetter(name))
         if name in sizes.ATTRIBUTES and (backend := tracer_backend(array)):
             return sizes.attribute(backend, array, name)
+        if name in ("fill", "put") and state.numpy:  # NumPy has these, and the frameworks do not.
+            return (
+                (lambda value: ArrayItems(array).__setitem__(..., value))
+                if name == "fill"
+                else functools.partial(converted(promotion.numpy().put), array)
+            )
         found = getattr(array, name)
         return views.flatten(found, array) if name == "flatten" else found
 

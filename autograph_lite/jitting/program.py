@@ -1,0 +1,117 @@
+"""One compiled form of a function. It is traced as a block, so its failure and its writes come out as values."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import numpy as np
+
+from autograph_lite.errors import Location, StagingError, message
+from autograph_lite.frameworks.active import tracing_backend
+from autograph_lite.jitting.arguments import Arguments, parts_of, rebuilt, set_parts
+from autograph_lite.jitting.outputs import Make, Outputs, Run
+from autograph_lite.options import Options
+from autograph_lite.runtime.context import restarting, state
+from autograph_lite.runtime.heap.holders import changed_keys
+from autograph_lite.runtime.heap.snapshot import Snapshot
+from autograph_lite.runtime.operators.exceptions import Scope
+from autograph_lite.runtime.staging.blocks import Block, trace_block
+from autograph_lite.runtime.values.aliases import is_numpy
+from autograph_lite.runtime.values.facts import Facts, described
+from autograph_lite.runtime.values.unusable import Unusable
+
+
+class Program:
+    def __init__(self, call: Callable[..., Any], values: tuple[Any, ...], location: Location, options: Options) -> None:
+        """``call(*values)``, for all values that have the same key as these."""
+        self._location, self.options, self.has_effects = location, options, False
+        self._result: Make = lambda run: None
+        self._fail: Callable[[Run], None] | None = None
+        self._written: list[tuple[int, int]] = []  # The positions of each changed array and of its new contents.
+        self._changed: list[tuple[int, Make]] = []  # The position of each changed container, and its new parts.
+        arguments = Arguments(values)
+        traced = jax.jit(lambda *inputs: self._trace(call, values, arguments, inputs))
+        self._graph = traced.lower(*arguments.leaves).compile()
+
+    def run(self, arguments: Arguments) -> Any:
+        run = Run(arguments, self._graph(*arguments.leaves))
+        if self._fail:
+            self._fail(run)
+        result = self._result(run)
+        changes = [(arguments.containers[position], make(run)) for position, make in self._changed]
+        if self._written:
+            self._copy_back(run)
+        for container, parts in changes:
+            set_parts(container, parts)
+        return result
+
+    def _refusal(self, cause: str, remedy: str) -> StagingError:
+        return StagingError(message(self._location, cause, remedy))
+
+    def _copy_back(self, run: Run) -> None:
+        leaves = run.arguments.leaves
+        for (position, _), other in itertools.product(self._written, filter(is_numpy, leaves)):
+            if other is not leaves[position] and np.shares_memory(other, leaves[position]):
+                raise self._refusal("An argument is changed that shares its memory with another", "Pass a copy of one.")
+        for position, output in self._written:
+            np.copyto(leaves[position], np.asarray(run.outputs[output]))
+
+    def _trace(self, call: Any, values: tuple[Any, ...], arguments: Arguments, inputs: tuple[Any, ...]) -> list[Any]:
+        backend, made = tracing_backend(), dict[int, Any]()
+        for leaf, given in zip(arguments.leaves, inputs, strict=True):
+            if type(leaf) in (float, complex):
+                described(given, Facts(frozenset([type(leaf)])))
+        held = list(rebuilt(values, iter(inputs), made))
+        containers = [made[id(each)] for each in arguments.containers]
+
+        def stage() -> tuple[Snapshot, Block]:
+            snapshot = Snapshot([call, held])
+            return snapshot, trace_block(backend, snapshot, lambda _: call(*held), [], lambda _: (True, True))
+
+        with Scope():
+            state.checks_are_on = self.options.checks
+            snapshot, block = restarting(stage, [call, held])
+            outputs, self.has_effects = Outputs(block, snapshot, inputs, containers), block.has_effects
+            self._plan_writes(block, outputs, inputs, arguments)
+            self._plan_changes(snapshot, block, outputs, containers)
+            self._plan_failure(block, outputs)
+        return outputs.arrays
+
+    def _plan_writes(self, block: Block, outputs: Outputs, inputs: tuple[Any, ...], arguments: Arguments) -> None:
+        positions = {id(each): at for at, each in enumerate(inputs)}
+        for key, (_, contents) in block.written.items():
+            if key not in positions:
+                raise self._refusal("This function writes into an array that is not an argument", "Pass it as one.")
+            if isinstance(contents, Unusable):
+                bool(contents)  # It refuses, and says why.
+            if not arguments.leaves[positions[key]].flags.writeable:
+                raise ValueError("assignment destination is read-only")
+            self._written.append((positions[key], outputs.add(contents)))
+
+    def _plan_changes(self, snapshot: Snapshot, block: Block, outputs: Outputs, containers: list[Any]) -> None:
+        positions = {id(each): at for at, each in enumerate(containers)}
+        for holder, now in block.changes.items():
+            if id(holder.subject) not in positions:
+                label = holder.label(next(iter(changed_keys(snapshot.holders[holder], now)), ...))
+                remedy = "Return the new value, or keep it in an attribute or an item of an argument."
+                raise self._refusal(f"This function changes `{label}`, which a compiled call cannot do again", remedy)
+        with block.applied(snapshot):
+            changed = (holder.subject for holder in block.changes)
+            self._changed = [(positions[id(each)], outputs.plan_each(parts_of(each) or {})) for each in changed]
+            self._result = outputs.plan(block.value)
+
+    def _plan_failure(self, block: Block, outputs: Outputs) -> None:
+        if not block.failure.is_possible:
+            return
+        makers: dict[int, Any] = {check.code: check.error for check in state.checks.values()}
+        shown = {key: list(map(outputs.add, values)) for key, values in block.failure.shown.items()}
+        code = outputs.add(block.failure.code)
+
+        def fail(run: Run) -> None:
+            if key := int(np.asarray(run.outputs[code])):
+                raise makers[key].original([np.asarray(run.outputs[at])[()] for at in shown[key]])
+
+        self._fail = fail

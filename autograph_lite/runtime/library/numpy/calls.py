@@ -1,0 +1,283 @@
+"""What a call of NumPy becomes. With only plain arguments it stays NumPy's own."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+import sys
+from collections.abc import Callable
+from types import BuiltinFunctionType
+from typing import Any
+
+from autograph_lite.conversion.frames import refusal
+from autograph_lite.frameworks.active import tracer_backend, tracing_backend
+from autograph_lite.frameworks.backend import Backend
+from autograph_lite.runtime.context import state
+from autograph_lite.runtime.library import numbers
+from autograph_lite.runtime.library.numpy import table, ufuncs
+from autograph_lite.runtime.library.numpy.operands import as_array, backend_among, cast, counterpart, promoted, store
+from autograph_lite.runtime.library.numpy.table import Entry
+from autograph_lite.runtime.operators.branches import bool_
+from autograph_lite.runtime.operators.indexing.dispatch import items
+from autograph_lite.runtime.operators.special_methods import converted
+from autograph_lite.runtime.sized.padded import Padded
+from autograph_lite.runtime.staging import checks, diagnosis, tables
+from autograph_lite.runtime.values import aliases, recipes
+from autograph_lite.runtime.values.facts import described, facts_of
+from autograph_lite.runtime.values.promotion import numpy
+from autograph_lite.runtime.values.stand_ins import is_stand_in, takes_stand_ins
+
+Function = Callable[..., Any]
+_Staged = Callable[..., Any]  # Takes the backend first.
+_FILLED = ("empty", "empty_like", "full", "full_like", "ones", "ones_like", "zeros", "zeros_like")
+_LARGE = 1024  # Such an array of more elements is made in the graph, which would otherwise hold it as a constant.
+_CONVERSIONS = ("array", "asanyarray", "asarray", "ascontiguousarray", "copy")
+_ABOUT_MEMORY = ("order", "subok", "like", "check_finite", "overwrite_a", "overwrite_b")  # They change no value.
+_FAILS = {"cholesky": "Matrix is not positive definite", "inv": "Singular matrix", "solve": "Singular matrix"}
+_FAILS |= {"solve_triangular": "singular matrix"}
+
+
+def form_of(function: Any, receiver: object, name: str) -> Function | None:
+    """For a function of NumPy or SciPy, a scalar type, or a method of an array or a ufunc. Else None."""
+    if (np := sys.modules.get("numpy")) is None:
+        return None
+    if entry := table.entry_of(function):
+        stage = ufuncs.call if type(function) is np.ufunc else _call
+        form = _or_plain(function, lambda backend, *a, **k: stage(backend, entry, function, *a, **k))
+        return _made_in_the_graph(entry, function, form) if state.numpy and entry.name in _FILLED else form
+    if type(receiver) is np.ufunc and name in ufuncs.METHODS:
+        return _or_plain(function, lambda backend, *a, **k: ufuncs.call_method(backend, receiver, name, *a, **k))
+    if issubclass(type(function), type) and function.__module__ == "numpy":
+        if function is np.ndarray and state.numpy:
+            return converted(np.empty)  # type: ignore[no-any-return]
+        is_scalar_type = issubclass(function, (np.number, np.bool_))
+        return _or_plain(function, functools.partial(_scalar, function)) if is_scalar_type else None
+    if aliases.is_numpy(receiver) or (state.numpy and tracer_backend(receiver)):
+        return method_of(receiver, name, function)
+    is_numpys = type(function) is np.ufunc or type(function) is type(np.sum)
+    return functools.partial(_unlisted, function) if is_numpys else None
+
+
+def _or_plain(function: Function, stage: _Staged) -> Function:
+    @takes_stand_ins
+    def call(*arguments: Any, **keywords: Any) -> Any:
+        values = [*arguments, *keywords.values()]
+        if (backend := backend_among(values)) is None:
+            return function(*arguments, **keywords)
+
+        def calling(called: Function, *given: Any) -> Any:
+            return called(*given[: len(arguments)], **dict(zip(keywords, given[len(arguments) :], strict=True)))
+
+        has_counterparts = backend.numpy_counterpart("numpy", "add") is not None
+        for value in filter(is_stand_in, values):
+            if value.staged_cases() and not isinstance(value, Padded):
+                return _split(value, values, functools.partial(calling, call))
+            if not has_counterparts:
+                raise value.staged_refusal(f"is handed to NumPy, for which {backend.name} has no counterpart")
+        if not has_counterparts:
+            return _unlisted(function, *arguments, **keywords)
+        staged = functools.partial(stage, backend, *arguments, **keywords)
+        if state.axes and not any(map(aliases.has_axes, values)):
+            return tables.computed(functools.partial(calling, function), values, staged, False)
+        arrays = [value for value in values if hasattr(value, "dtype")]
+        for value in arrays if state.axes and all(map(recipes.is_plain, arrays)) else ():
+            tables.needs_python(value, "NumPy computes with its index")
+        return staged()
+
+    return call
+
+
+def _split(value: Any, values: list[Any], call: Function) -> Any:
+    """The call, made in one arm for each ordinary value that a stand-in may be."""
+    return value.staged_split(lambda one: call(*(one if each is value else each for each in values)))
+
+
+def _unlisted(function: Any, *arguments: Any, **keywords: Any) -> Any:
+    """Some read only a shape or a dtype, or call a method, and so work as they are."""
+    try:
+        return function(*arguments, **keywords)
+    except Exception as error:
+        if not diagnosis.is_tracing_error(error):
+            raise
+    name = f"{getattr(function, '__module__', None) or 'numpy'}.{function.__name__}"
+    raise refusal(f"`{name}` is given a traced value, and has no counterpart", "The manual lists those that have one.")
+
+
+def _made_in_the_graph(entry: Entry, function: Function, form: Function) -> Function:
+    @takes_stand_ins
+    def call(*arguments: Any, **keywords: Any) -> Any:
+        backend = tracing_backend()
+        if backend_among([*arguments, *keywords.values()]) or backend.numpy_counterpart("numpy", "add") is None:
+            return form(*arguments, **keywords)
+        array = function(*arguments, **keywords)
+        if array.size <= _LARGE or array.dtype.kind not in "biufc" or (array.ndim and "full" in entry.name):
+            return array
+        return counterpart(backend, "numpy", "ones" if "ones" in entry.name else "zeros")(
+            array.shape, _width(backend, array.dtype)
+        )
+
+    return call
+
+
+def _width(backend: Backend, dtype: Any) -> Any:
+    return backend.type_of(numpy().zeros((), dtype)).dtype
+
+
+def _scalar(kind: Any, backend: Backend, value: Any) -> Any:
+    result = cast(backend, as_array(backend, value), kind)
+    return backend.apply("copy", result) if result is value and not is_stand_in(value) else result
+
+
+def _call(backend: Backend, entry: Entry, function: Function, *given: Any, **keywords: Any) -> Any:
+    arguments, keywords = _by_position(entry, function, given, keywords)
+    out, name = keywords.pop("out", None), entry.name
+    if keywords.get("order", "C") not in ("C", "K", "A", None) and name in ("ravel", "reshape"):
+        raise refusal(f"`{entry}` is given traced values and an order", "Transpose the array first.")
+    keywords = {key: value for key, value in keywords.items() if key not in _ABOUT_MEMORY}
+    if keywords.get("dtype") is not None:
+        keywords["dtype"] = _width(backend, keywords["dtype"])
+    if entry.gives == "nothing":
+        return _change(backend, name, *arguments, **keywords)
+    if name in _CONVERSIONS:
+        return _converted_array(backend, name, *arguments, **keywords)
+    if name in _ASKED and len(arguments) == 1:
+        return _ASKED[name](arguments[0] if name == "isscalar" else as_array(backend, arguments[0]))
+    arguments = _with_arrays(backend, entry, arguments)
+    keywords = {
+        key: as_array(backend, each) if type(each) is list and key != "axes" else each for key, each in keywords.items()
+    }
+    if name == "arange" or name == "linspace" or (name == "full" and "dtype" not in keywords):
+        arguments = [
+            cast(backend, each, float) if name == "linspace" and at < 2 else each for at, each in enumerate(arguments)
+        ]
+    result = counterpart(backend, entry.module, name)(*arguments, **keywords)
+    if name in _FAILS:
+        _fail_if_singular(backend, name, arguments, result)
+    if entry.gives == "number":
+        return bool_(result) if name in ("allclose", "array_equal") else result
+    return _strong(backend, result) if out is None else store(backend, out, result, name)
+
+
+def _by_position(entry: Entry, function: Function, given: Any, keywords: dict[str, Any]) -> tuple[list[Any], Any]:
+    """Its arrays and whatever else it must be given by position. The framework orders the rest in its own way."""
+    try:
+        signature = inspect.signature(function)
+    except ValueError:
+        return list(given), dict(keywords)
+    bound, arguments, named = signature.bind(*given, **keywords).arguments, [], dict[str, Any]()
+    for position, (name, parameter) in enumerate(signature.parameters.items()):
+        if name not in bound:
+            continue
+        is_next = position == len(arguments) and name not in ("out", "dtype", "axis", "order")
+        is_leading = position < abs(entry.arrays) or parameter.default is parameter.empty or not entry.arrays
+        if parameter.kind is parameter.VAR_POSITIONAL:
+            arguments += bound[name]
+        elif parameter.kind is parameter.VAR_KEYWORD:
+            named |= bound[name]
+        elif (
+            is_next
+            and parameter.kind is not parameter.KEYWORD_ONLY
+            and ((is_leading and position < max(3, 0)) or parameter.kind is parameter.POSITIONAL_ONLY)
+        ):
+            arguments.append(bound[name])
+        else:
+            named[name] = bound[name]
+    return arguments, named
+
+
+def _with_arrays(backend: Backend, entry: Entry, arguments: list[Any]) -> list[Any]:
+    if entry.arrays < 0:
+        if is_stand_in(arguments[0]) or not isinstance(arguments[0], (list, tuple)):
+            return arguments
+        return [promoted(backend, [as_array(backend, each) for each in arguments[0]], entry.dtypes), *arguments[1:]]
+    count = len(arguments) if entry.name in ("einsum", "meshgrid") else entry.arrays
+    arrays = [each if type(each) is str else as_array(backend, each) for each in arguments[:count]]
+    if entry.name == "where" and len(arrays) == 3:
+        return [arrays[0], *promoted(backend, arrays[1:], "common")]
+    rest = [
+        as_array(backend, each) if type(each) is list and entry.name in _TAKE_LISTS else each
+        for each in arguments[count:]
+    ]
+    return [*promoted(backend, arrays, entry.dtypes), *rest]
+
+
+_TAKE_LISTS = ("delete", "full", "percentile", "quantile", "take")
+_ASKED: dict[str, Function] = {
+    "isscalar": lambda value: hasattr(value, "dtype") and not aliases.has_axes(value),
+    "iscomplexobj": lambda value: value.dtype.kind == "c",
+    "isrealobj": lambda value: value.dtype.kind != "c",
+    "ndim": lambda value: value.ndim,
+    "shape": lambda value: value.shape,
+    "size": lambda value: value.size,
+}
+
+
+def _strong(backend: Backend, result: Any) -> Any:
+    """NumPy gives no Python number, so its results give way to no other dtype."""
+    if not backend.is_traced(result) or not (of := backend.type_of(result)).weak:
+        return result
+    return described(backend.cast(result, of._replace(weak=False)), facts_of(result)._replace(python_types=frozenset()))
+
+
+def _converted_array(backend: Backend, name: str, value: Any, dtype: Any = None, **keywords: Any) -> Any:
+    array = as_array(backend, value)
+    array = cast(backend, array, array.dtype if dtype is None else dtype)
+    must_copy = keywords.pop("copy", name in ("array", "copy"))
+    if name == "ascontiguousarray":
+        must_copy, keywords["ndmin"] = bool(aliases.view_of(array)), 1
+    array = counterpart(backend, "numpy", "copy")(array) if must_copy and array is value else array
+    missing = keywords.pop("ndmin", 0) - array.ndim
+    if keywords:
+        raise refusal(f"`numpy.{name}` is given traced values and `{next(iter(keywords))}`", "Leave that out.")
+    return items(array)[(None,) * missing] if missing > 0 else array
+
+
+def _change(backend: Backend, name: str, array: Any, *arguments: Any, **keywords: Any) -> None:
+    values = [as_array(backend, each) for each in arguments]
+    if name == "copyto":
+        where = keywords.get("where", True)
+        store(backend, array, values[0] if where is True else converted(numpy().where)(where, values[0], array), name)
+        return
+    if name == "put":
+        items(converted(numpy().ravel)(array))[
+            values[0]
+        ]  # An index out of range fails here, as a scatter would drop it.
+    values[-1] = cast(backend, values[-1], array.dtype)
+    store(backend, array, counterpart(backend, "numpy", name)(array, *values, **keywords, inplace=False), name)
+
+
+def _fail_if_singular(backend: Backend, name: str, arguments: list[Any], result: Any) -> None:
+    """The frameworks give NaN or infinity where NumPy raises."""
+    if state.numpy and backend.is_traced(result):
+        finite = [
+            backend.apply("all", backend.apply("isfinite", each))
+            for each in (result, *arguments[:2])
+            if hasattr(each, "dtype")
+        ]
+        fails = functools.reduce(functools.partial(backend.apply, "logical_and"), finite[1:], ~finite[0])
+        checks.fail_if(backend, fails, numpy().linalg.LinAlgError(_FAILS[name]))
+
+
+def method_of(array: Any, name: str, own: Any) -> Function | None:
+    """An array's method, where NumPy's differs from the framework's or is given traced values."""
+    np = numpy()
+    if name in table.METHODS:
+        function = functools.partial(converted(getattr(np, name)), array)
+        return takes_stand_ins(lambda *a, **k: (function if backend_among([array, *a, *k.values()]) else own)(*a, **k))
+    if name == "put" and (type(own) is BuiltinFunctionType or own is None):
+        return functools.partial(converted(np.put), array)
+    if name == "fill":
+        return lambda value: items(array).__setitem__(..., value)
+    if backend := tracer_backend(array):
+        held = items(array)  # The arguments may write into it.
+        if name == "sort":
+            return lambda axis=-1, kind=None: held.__setitem__(..., converted(np.sort)(held.array, axis))
+        if name == "astype":
+            return lambda dtype, copy=True, **_: _converted_array(backend, "array", array, dtype, copy=copy)
+        if name == "tolist":
+            return functools.partial(_listed, array)
+    return None
+
+
+def _listed(array: Any) -> Any:
+    return [_listed(array[at]) for at in range(len(array))] if array.shape else numbers.item(array)

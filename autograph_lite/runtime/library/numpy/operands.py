@@ -1,0 +1,81 @@
+"""The arguments of a NumPy call, as the framework's counterpart takes them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from autograph_lite.conversion.frames import refusal
+from autograph_lite.frameworks.active import array_backend, tracer_backend
+from autograph_lite.frameworks.backend import Backend
+from autograph_lite.runtime.operators.indexing.dispatch import items
+from autograph_lite.runtime.operators.special_methods import converted
+from autograph_lite.runtime.sized.padded import Padded
+from autograph_lite.runtime.values import promotion
+from autograph_lite.runtime.values.promotion import numpy
+from autograph_lite.runtime.values.stand_ins import is_stand_in
+
+
+def backend_among(values: Any) -> Backend | None:
+    """That of the first traced value, also in lists and tuples."""
+    for value in values:
+        if type(value) is list or type(value) is tuple:
+            backend = backend_among(value)
+        else:
+            backend = value.staged_backend if is_stand_in(value) else tracer_backend(value)
+        if backend:
+            return backend
+    return None
+
+
+def counterpart(backend: Backend, module: str, name: str) -> Callable[..., Any]:
+    """The framework's function, called as converted code would call it, so that views and traced sizes are kept."""
+    if (function := backend.numpy_counterpart(module, name)) is None:
+        raise refusal(f"`{module}.{name}` has no counterpart in {backend.name}", "Use the framework's own functions.")
+    call: Callable[..., Any] = converted(function)
+    return call
+
+
+def as_array(backend: Backend, value: Any) -> Any:
+    """What NumPy would take a list, or anything else that is no array, for. A number stays as it is."""
+    if isinstance(value, Padded) or array_backend(value) or value is None or type(value) in (bool, int, float, complex):
+        return value
+    if type(value) in (list, tuple) and backend_among(value):
+        parts = [as_array(backend, part) for part in value]
+        common = numpy().result_type(*map(promotion.dtype_of, parts))
+        return counterpart(backend, "numpy", "stack")([cast(backend, part, common) for part in parts])
+    if is_stand_in(value):
+        array = counterpart(backend, "numpy", "asarray")(value)
+        return cast(backend, array, array.dtype)
+    return numpy().asarray(value)
+
+
+def cast(backend: Backend, value: Any, dtype: Any) -> Any:
+    if isinstance(value, Padded):
+        return value if value.dtype == dtype else value.astype(backend.type_of(numpy().zeros((), dtype)).dtype)
+    return promotion.as_dtype(backend, value, dtype)
+
+
+def promoted(backend: Backend, arrays: Sequence[Any], rule: str) -> list[Any]:
+    """By one of the rules of `table.Entry`."""
+    np, given = (
+        numpy(),
+        [each for each in arrays if hasattr(each, "dtype") or type(each) in (bool, int, float, complex)],
+    )
+    if rule == "keep" or not given:
+        return list(arrays)
+    # Only a number that is passed as such gives way to an array's dtype.
+    to = np.result_type(*(kind() if isinstance(kind := promotion.dtype_of(each), type) else kind for each in given))
+    if rule == "wide" and to.kind in "biu":
+        to = np.dtype(np.uint64 if to.kind == "u" else np.int64)
+    elif rule == "double" or (rule == "float" and to.kind in "biu"):
+        to = np.result_type(to, np.float64)
+    return [cast(backend, each, to) if any(each is other for other in given) else each for each in arrays]
+
+
+def store(backend: Backend, out: Any, value: Any, name: str) -> Any:
+    """Write a result into the array `out`, and return that."""
+    target = items(out)
+    is_exact = isinstance(value, Padded) or not hasattr(value, "dtype")
+    target[...] = value if is_exact else promotion.for_store(backend, value, out.dtype, name)
+    return getattr(target, "array", out)

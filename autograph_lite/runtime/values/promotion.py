@@ -1,0 +1,78 @@
+"""NumPy's dtypes for traced operands. Each is cast beforehand, so the framework's own rules have nothing to decide."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Sequence
+from typing import Any
+
+from autograph_lite.frameworks.active import array_backend
+from autograph_lite.frameworks.backend import Backend
+from autograph_lite.runtime.context import state
+from autograph_lite.runtime.values import aliases
+from autograph_lite.runtime.values.facts import facts_of, python_kind
+
+_UFUNCS = {
+    **{"+": "add", "-": "subtract", "*": "multiply", "/": "divide", "//": "floor_divide", "%": "remainder"},
+    **{"**": "power", "@": "matmul", "&": "bitwise_and", "|": "bitwise_or", "^": "bitwise_xor"},
+    **{"<<": "left_shift", ">>": "right_shift", "==": "equal", "!=": "not_equal", "<": "less", "<=": "less_equal"},
+    **{">": "greater", ">=": "greater_equal"},
+}
+
+
+def numpy() -> Any:
+    """It has been imported by whoever has called one of its functions, and by each framework that can stand in for it."""
+    return sys.modules["numpy"]
+
+
+def acts_as_numpy(array: object) -> bool:
+    """Whether the program takes this for a NumPy array, which it changes in place and may not index out of range."""
+    return facts_of(array).is_numpy or bool(state.numpy and array_backend(array) and aliases.has_axes(array))
+
+
+def dtype_of(value: Any) -> Any:
+    """Its dtype, or the type of a Python number, which gives way to any array's."""
+    kind = python_kind(value)
+    return numpy().dtype(bool if kind else value.dtype) if kind in (None, bool) else kind
+
+
+def as_dtype(backend: Backend, value: Any, dtype: Any) -> Any:
+    """An array of this dtype, or of the nearest that the framework allows."""
+    to = backend.type_of(numpy().zeros((), dtype))
+    if not backend.is_traced(value):
+        return numpy().asarray(value, dtype)[()]
+    now = backend.type_of(value)
+    return value if (now.dtype, now.weak) == (to.dtype, False) else backend.cast(value, now._replace(**_width(to)))
+
+
+def _width(of: Any) -> dict[str, Any]:
+    return {"kind": of.kind, "dtype": of.dtype, "weak": False}
+
+
+def for_ufunc(backend: Backend, ufunc: Any, operands: Sequence[Any], dtype: Any = None) -> list[Any]:
+    """The operands in the dtypes that NumPy would compute in. It raises its own error for those that it cannot."""
+    given = (*map(dtype_of, operands), *[None] * ufunc.nout)
+    signature = {} if dtype is None else {"signature": (None,) * ufunc.nin + (numpy().dtype(dtype),) * ufunc.nout}
+    resolved = ufunc.resolve_dtypes(given, **signature)
+    has_array = any(not isinstance(each, type) for each in given[: ufunc.nin])
+    # A Python number stays weak, which keeps its facts, and spares an integer exponent a general power.
+    return [
+        value if isinstance(own, type) and has_array else as_dtype(backend, value, to)
+        for value, own, to in zip(operands, given, resolved, strict=False)
+    ]
+
+
+def for_operator(backend: Backend, left: Any, symbol: str, right: Any) -> list[Any]:
+    """The same for an operator. Between Python's own numbers NumPy has no say."""
+    if python_kind(left) and python_kind(right):
+        return [left, right]
+    if not all(hasattr(each, "dtype") or python_kind(each) for each in (left, right)):
+        return [left, right]
+    return for_ufunc(backend, getattr(numpy(), _UFUNCS[symbol]), [left, right])
+
+
+def for_store(backend: Backend, value: Any, dtype: Any, name: str) -> Any:
+    """The result of an operation in place, which NumPy refuses to make a lesser kind of number."""
+    if not numpy().can_cast(value.dtype, dtype, "same_kind"):
+        raise TypeError(f"Cannot cast the output of {name} from {value.dtype} to {dtype} with casting rule 'same_kind'")
+    return as_dtype(backend, value, dtype)

@@ -243,7 +243,7 @@ class Backend:
         raise _lacking(self, "apply", "compute with a traced value")
 
     def numpy_counterpart(self, module: str, name: str) -> Any:
-        """The function that does for traced values what this one of NumPy or SciPy does, with its arguments. Or None."""
+        """The function that does for traced values what this one of NumPy or SciPy does, or None."""
         return None
 
     def length(self, array: Any) -> Any:

@@ -21,7 +21,7 @@ _UFUNCS = {
 
 
 def numpy() -> Any:
-    """It has been imported by whoever has called one of its functions, and by each framework that can stand in for it."""
+    """Whoever has called one of its functions has imported it, as has each framework that can stand in for it."""
     return sys.modules["numpy"]
 
 

@@ -134,6 +134,8 @@ def _call(backend: Backend, entry: Entry, function: Function, *given: Any, **key
     if keywords.get("order", "C") not in ("C", "K", "A", None) and name in ("ravel", "reshape"):
         raise refusal(f"`{entry}` is given traced values and an order", "Transpose the array first.")
     keywords = {key: value for key, value in keywords.items() if key not in _ABOUT_MEMORY}
+    if name in ("argsort", "sort"):  # It is always stable.
+        keywords.pop("kind", None)
     if keywords.get("dtype") is not None:
         keywords["dtype"] = _width(backend, keywords["dtype"])
     if entry.gives == "nothing":

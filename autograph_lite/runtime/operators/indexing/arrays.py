@@ -20,7 +20,7 @@ from autograph_lite.runtime.operators.indexing import masks
 from autograph_lite.runtime.operators.indexing.stand_in_indices import by_stand_in
 from autograph_lite.runtime.operators.iterators import item_of, note_recipe
 from autograph_lite.runtime.staging import checks, tables
-from autograph_lite.runtime.values import aliases, dtypes, recipes
+from autograph_lite.runtime.values import aliases, dtypes, promotion, recipes
 from autograph_lite.runtime.values.aliases import View
 from autograph_lite.runtime.values.facts import Facts, described, facts_of
 from autograph_lite.runtime.values.intervals import Interval

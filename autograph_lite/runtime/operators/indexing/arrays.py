@@ -7,6 +7,7 @@ import operator
 from collections.abc import Sequence
 from typing import Any
 
+from autograph_lite.runtime.operators.special_methods import converted
 from autograph_lite.conversion.frames import refusal
 from autograph_lite.frameworks.active import array_backend, tracer_backend, tracing_backend
 from autograph_lite.frameworks.backend import Backend
@@ -44,6 +45,7 @@ class ArrayItems(Reachable):
         return staging_backend(parts)
 
     def __getitem__(self, index: object) -> Any:
+        index = _with_list_as_array(index)
         if (result := by_stand_in(_get, self.array, index)) is not NotImplemented:
             return result
         backend = self._backend(index)
@@ -64,6 +66,7 @@ class ArrayItems(Reachable):
         return window
 
     def __setitem__(self, index: object, value: object) -> None:
+        index = _with_list_as_array(index)
         if by_stand_in(_set, self.array, index, value, stores=True) is not NotImplemented:
             return
         holds_objects = aliases.is_numpy(self.array) and self.array.dtype.hasobject  # So it can hold a traced value.
@@ -184,6 +187,14 @@ class ArrayItems(Reachable):
             backend, sticks_out, IndexError(f"A window of {width} does not fit in an axis of {size}")
         )
         return start, min(width, size)
+
+
+def _with_list_as_array(index: Any) -> Any:
+    """A list of a traced length indexes as the array of its items does."""
+    if state.stand_ins and is_stand_in(index) and index.staged_type() is list:
+        if as_array := index.staged_backend.numpy_counterpart("numpy", "asarray"):
+            return converted(as_array)(index)
+    return index
 
 
 def _with_view_noted(array: Any, index: object) -> Any:

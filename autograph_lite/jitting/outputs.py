@@ -10,12 +10,13 @@ import jax
 import numpy as np
 
 from autograph_lite.jitting.arguments import Arguments, parts_of, set_parts
+from autograph_lite.runtime.heap.reachability import Heap
 from autograph_lite.runtime.heap.snapshot import Snapshot
 from autograph_lite.runtime.staging.blocks import Block
 from autograph_lite.runtime.staging.deferred_text import Shown
 from autograph_lite.runtime.values import forms
 from autograph_lite.runtime.values.aliases import is_numpy
-from autograph_lite.runtime.values.facts import facts_of
+from autograph_lite.runtime.values.facts import described, facts_of
 from autograph_lite.runtime.values.stand_ins import is_stand_in
 from autograph_lite.runtime.values.trees import take_apart
 from autograph_lite.runtime.values.unusable import Unusable
@@ -62,6 +63,8 @@ class Outputs:
         return lambda run: {key: make(run) for key, make in makers.items()}
 
     def _plan_new(self, value: Any) -> Make:
+        if is_stand_in(value):
+            self._move_out(value)
         if is_stand_in(value) or type(value) is Shown:
             shown = value.staged_shown() if is_stand_in(value) else value
             make, parts = shown.make, list(map(self.plan, shown.parts))
@@ -88,6 +91,12 @@ class Outputs:
             return new
 
         return rebuilt
+
+    def _move_out(self, stand_in: Any) -> None:
+        """It computes what it shows, which it can do only with the arrays that the block has given."""
+        heap = Heap([(stand_in, "")])
+        inner = (array for array, _ in heap.arrays if self._block.is_inner(array))
+        heap.replace({id(each): described(self._block.resolve(each, self._results), facts_of(each)) for each in inner})
 
     def _plan_array(self, value: Any) -> Make:
         at, is_python = self.add(value), facts_of(value).is_python

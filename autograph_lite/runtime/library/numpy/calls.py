@@ -15,7 +15,15 @@ from autograph_lite.frameworks.backend import Backend
 from autograph_lite.runtime.context import state
 from autograph_lite.runtime.library import numbers
 from autograph_lite.runtime.library.numpy import table, ufuncs
-from autograph_lite.runtime.library.numpy.operands import as_array, backend_among, cast, counterpart, promoted, store
+from autograph_lite.runtime.library.numpy.operands import (
+    as_array,
+    backend_among,
+    cast,
+    counterpart,
+    promoted,
+    refuse_integers,
+    store,
+)
 from autograph_lite.runtime.library.numpy.table import Entry
 from autograph_lite.runtime.operators.branches import bool_
 from autograph_lite.runtime.operators.indexing.dispatch import items
@@ -148,11 +156,12 @@ def _call(backend: Backend, entry: Entry, function: Function, *given: Any, **key
     keywords = {
         key: as_array(backend, each) if type(each) is list and key != "axes" else each for key, each in keywords.items()
     }
-    if name == "arange" or name == "linspace" or (name == "full" and "dtype" not in keywords):
-        arguments = [
-            cast(backend, each, float) if name == "linspace" and at < 2 else each for at, each in enumerate(arguments)
-        ]
+    refuse_integers(name, arguments)
     result = counterpart(backend, entry.module, name)(*arguments, **keywords)
+    if name in ("digitize", "searchsorted"):
+        result = cast(backend, result, int)
+    elif name == "histogram" and keywords.get("weights") is None and not keywords.get("density"):
+        result = cast(backend, result[0], int), result[1]
     if name in _FAILS:
         _fail_if_singular(backend, name, arguments, result)
     if entry.gives == "number":
@@ -161,26 +170,23 @@ def _call(backend: Backend, entry: Entry, function: Function, *given: Any, **key
 
 
 def _by_position(entry: Entry, function: Function, given: Any, keywords: dict[str, Any]) -> tuple[list[Any], Any]:
-    """Its arrays and whatever else it must be given by position. The framework orders the rest in its own way."""
+    """Its arrays, and what has no default, by position. The framework orders the rest in its own way."""
     try:
         signature = inspect.signature(function)
     except ValueError:
         return list(given), dict(keywords)
-    bound, arguments, named = signature.bind(*given, **keywords).arguments, [], dict[str, Any]()
+    if entry.name == "arange":  # Its arguments shift with their number.
+        return list(given), dict(keywords)
+    bound, arguments, named = signature.bind(*given, **keywords).arguments, list[Any](), dict[str, Any]()
     for position, (name, parameter) in enumerate(signature.parameters.items()):
+        is_leading = position < abs(entry.arrays) or parameter.default is parameter.empty
         if name not in bound:
             continue
-        is_next = position == len(arguments) and name not in ("out", "dtype", "axis", "order")
-        is_leading = position < abs(entry.arrays) or parameter.default is parameter.empty or not entry.arrays
         if parameter.kind is parameter.VAR_POSITIONAL:
             arguments += bound[name]
         elif parameter.kind is parameter.VAR_KEYWORD:
             named |= bound[name]
-        elif (
-            is_next
-            and parameter.kind is not parameter.KEYWORD_ONLY
-            and ((is_leading and position < max(3, 0)) or parameter.kind is parameter.POSITIONAL_ONLY)
-        ):
+        elif position == len(arguments) and (is_leading or parameter.kind is parameter.POSITIONAL_ONLY):
             arguments.append(bound[name])
         else:
             named[name] = bound[name]

@@ -36,6 +36,12 @@ def counterpart(backend: Backend, module: str, name: str) -> Callable[..., Any]:
     return call
 
 
+def refuse_integers(name: str, values: Sequence[Any]) -> None:
+    """The frameworks compute these in floats."""
+    if name in ("convolve", "correlate", "reciprocal") and values[0].dtype.kind in "biu":
+        raise refusal(f"`numpy.{name}` has a counterpart only for floats", "Convert its arguments to floats.")
+
+
 def as_array(backend: Backend, value: Any) -> Any:
     """What NumPy would take a list, or anything else that is no array, for. A number stays as it is."""
     if isinstance(value, Padded) or array_backend(value) or value is None or type(value) in (bool, int, float, complex):

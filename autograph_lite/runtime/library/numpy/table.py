@@ -37,7 +37,8 @@ _GROUPS = [
     ("numpy", "view", 1, "keep", "broadcast_to diag diagonal dsplit expand_dims flip fliplr flipud hsplit imag"),
     ("numpy", "view", 1, "keep", "matrix_transpose moveaxis ravel real reshape rot90 split squeeze swapaxes transpose"),
     ("numpy", "view", 1, "keep", "unstack vsplit"),
-    ("numpy", "copy", 0, "keep", "arange empty eye full identity linspace ones zeros"),
+    ("numpy", "copy", 0, "keep", "arange empty eye full identity ones zeros"),
+    ("numpy", "copy", 2, "float", "linspace"),
     ("numpy", "copy", 0, "common", "einsum meshgrid"),
     ("numpy", "copy", 1, "keep", "all amax amin any argmax argmin argsort argwhere around array copy count_nonzero"),
     ("numpy", "copy", 1, "keep", "delete diff ediff1d empty_like flatnonzero full_like isneginf isposinf max min"),
@@ -71,7 +72,8 @@ _GROUPS = [
     ("numpy.fft", "copy", 1, "keep", "fftshift ifftshift"),
     ("scipy.special", "copy", 0, "keep", _SPECIAL),
     ("scipy.special", "copy", 1, "float", "log_softmax logsumexp softmax"),
-    ("scipy.linalg", "copy", 1, "float", "cholesky det expm inv"),
+    ("scipy.linalg", "copy", 1, "float", "cholesky expm inv"),
+    ("scipy.linalg", "copy", 1, "double", "det"),
     ("scipy.linalg", "copy", 2, "float", "solve solve_triangular"),
 ]
 _MODULES = tuple(dict.fromkeys(module for module, *_ in _GROUPS))

@@ -6,7 +6,7 @@ from typing import Any
 
 from autograph_lite.conversion.frames import refusal
 from autograph_lite.frameworks.backend import Backend
-from autograph_lite.runtime.library.numpy.operands import as_array, cast, counterpart, store
+from autograph_lite.runtime.library.numpy.operands import as_array, cast, counterpart, refuse_integers, store
 from autograph_lite.runtime.library.numpy.table import Entry
 from autograph_lite.runtime.operators.indexing.dispatch import items
 from autograph_lite.runtime.operators.special_methods import converted
@@ -32,6 +32,7 @@ def call(backend: Backend, entry: Entry, ufunc: Any, *arguments: Any, **keywords
     examples = [numpy().zeros((), each.dtype) if isinstance(each, Padded) else each for each in operands]
     pairs = zip(operands, promotion.for_ufunc(backend, ufunc, examples, dtype), strict=True)
     operands = [cast(backend, each, like.dtype) if isinstance(each, Padded) else like for each, like in pairs]
+    refuse_integers(entry.name, operands)
     results = counterpart(backend, entry.module, entry.name)(*operands)
     given = []
     for out, result in zip(outs, results if ufunc.nout > 1 else [results], strict=True):

@@ -7,7 +7,6 @@ import operator
 from collections.abc import Sequence
 from typing import Any
 
-from autograph_lite.runtime.operators.special_methods import converted
 from autograph_lite.conversion.frames import refusal
 from autograph_lite.frameworks.active import array_backend, tracer_backend, tracing_backend
 from autograph_lite.frameworks.backend import Backend
@@ -20,6 +19,7 @@ from autograph_lite.runtime.operators.branches import Thunk
 from autograph_lite.runtime.operators.indexing import masks
 from autograph_lite.runtime.operators.indexing.stand_in_indices import by_stand_in
 from autograph_lite.runtime.operators.iterators import item_of, note_recipe
+from autograph_lite.runtime.operators.special_methods import converted
 from autograph_lite.runtime.staging import checks, tables
 from autograph_lite.runtime.values import aliases, dtypes, promotion, recipes
 from autograph_lite.runtime.values.aliases import View

@@ -32,6 +32,14 @@ def _less(a: object, b: object) -> Any:
     return truth(compare(a, "<", b))
 
 
+def _greater(a: object, b: object) -> Any:
+    return _less(b, a)
+
+
+Above = Callable[[object, object], Any]  # Whether one item belongs above another in a heap.
+MIN_HEAP, MAX_HEAP = _less, _greater
+
+
 def _index(backend: Backend, value: Any) -> Any:
     """A position as the framework's own integer. It stays within a buffer, so it needs no check."""
     return backend.cast(value, backend.type_of(0)._replace(weak=False))
@@ -113,35 +121,35 @@ def _parent(position: Any) -> Any:
     return FUNCTIONS[">>"](position - 1, 1)
 
 
-def raised(heap: Buffer, position: Any, item: object) -> Buffer:
+def raised(above: Above, heap: Buffer, position: Any, item: object) -> Buffer:
     """The heap with `item` put in the hole at `position`, or as far above it as it belongs."""
-    return _sifted(_rise, heap.put(position, item), position, item)
+    return _sifted(_rise, above, heap.put(position, item), position, item)
 
 
-def lowered(heap: Buffer, top: Any, item: object) -> Buffer:
+def lowered(above: Above, heap: Buffer, top: Any, item: object) -> Buffer:
     """The heap with `item` in place of the one at `top`."""
-    return _sifted(_sink, heap.fit_for(item), top, item)
+    return _sifted(_sink, above, heap.fit_for(item), top, item)
 
 
-def _sifted(sift: Callable[[Buffer, Any, object], Buffer], heap: Buffer, position: Any, item: object) -> Buffer:
+def _sifted(sift: Callable[..., Buffer], above: Above, heap: Buffer, position: Any, item: object) -> Buffer:
     """Sifting numbers runs none of the user's code, so one trace serves every operation on heaps of a layout."""
     backend, layout = heap.backend, heap.layout
     position, count = _index(backend, position), len(heap.columns)
     if backend.dynamic_shapes or layout.is_ring or not is_plain(layout.item):
-        return sift(heap, position, item)
+        return sift(above, heap, position, item)
 
     def compute(inputs: list[Any]) -> list[Any]:
         length, hole, *arrays = inputs
-        return list(sift(Buffer(layout, length, 0, arrays[:count]), hole, layout.unpack(arrays[count:])).columns)
+        return list(sift(above, Buffer(layout, length, 0, arrays[:count]), hole, layout.unpack(arrays[count:])).columns)
 
     inputs = [_index(backend, heap.length), position, *heap.columns, *layout.pack(Tree(item))]
-    made = traced_once(backend, (sift, layout), compute, inputs)
-    return sift(heap, position, item) if made is None else Buffer(layout, heap.length, 0, made)
+    made = traced_once(backend, (sift, above, layout), compute, inputs)
+    return sift(above, heap, position, item) if made is None else Buffer(layout, heap.length, 0, made)
 
 
-def _rise(heap: Buffer, position: Any, item: object, top: Any = 0) -> Buffer:
+def _rise(above: Above, heap: Buffer, position: Any, item: object, top: Any = 0) -> Buffer:
     def is_below_its_place() -> Any:
-        return _and(heap, position > top, lambda: _less(item, heap.get(_parent(position))))
+        return _and(heap, position > top, lambda: above(item, heap.get(_parent(position))))
 
     def move_up() -> None:
         nonlocal heap, position
@@ -152,29 +160,29 @@ def _rise(heap: Buffer, position: Any, item: object, top: Any = 0) -> Buffer:
     return heap.put(position, item, is_new=False)
 
 
-def _sink(heap: Buffer, top: Any, item: object) -> Buffer:
+def _sink(above: Above, heap: Buffer, top: Any, item: object) -> Buffer:
     """The hole sinks to a leaf, and the item rises from there."""
     backend, length, position = heap.backend, heap.length, top
 
     def move_down() -> None:
         nonlocal heap, position
         left = 2 * position + 1
-        takes_right = _and(heap, left + 1 < length, lambda: not_(_less(heap.get(left), heap.get(left + 1))))
+        takes_right = _and(heap, left + 1 < length, lambda: not_(above(heap.get(left), heap.get(left + 1))))
         child = _index(backend, backend.apply("where", takes_right, left + 1, left))
         heap, position = heap.moved(child, position), child
 
     while_stmt(
         lambda: truth(2 * position + 1 < length), move_down, carried=("heap", "position"), results=("heap", "position")
     )
-    return _rise(heap, position, item, top)
+    return _rise(above, heap, position, item, top)
 
 
-def heapified(heap: Buffer) -> Buffer:
+def heapified(above: Above, heap: Buffer) -> Buffer:
     last = heap.length // 2 - 1
 
     def settle(count: Any) -> None:
         nonlocal heap
-        heap = lowered(heap, last - count, heap.get(last - count))
+        heap = lowered(above, heap, last - count, heap.get(last - count))
 
     if not isinstance(heap.layout.item, Unset):
         for_stmt(range_(_index(heap.backend, last + 1)), settle, carried=("heap",), results=("heap",))

@@ -34,6 +34,16 @@ def package_of(kind: type) -> str:
     return str(kind.__module__).partition(".")[0]
 
 
+def is_installed(module: object) -> bool:
+    """Whether only the option `include` can make this module the user's."""
+    return type(module) is str and not is_user_code(module, None, ())
+
+
+def is_watched_on_entry(code: CodeType, namespace: dict[str, Any]) -> bool:
+    """Whether this function's globals are left out until it runs. Else one function of SciPy would lead to all."""
+    return is_installed(namespace.get("__name__")) and runtime_of(code, namespace) is None
+
+
 def slots_of(kind: type) -> list[MemberDescriptorType]:
     slotted = [vars(base).values() for base in kind.__mro__ if "__slots__" in vars(base)]
     return [member for members in slotted for member in members if type(member) is MemberDescriptorType]

@@ -8,11 +8,14 @@ from typing import Any
 
 from autograph_lite.conversion.frames import refusal
 from autograph_lite.conversion.marks import IMMUTABLE_TYPE
-from autograph_lite.frameworks.active import active_backends, array_backend
+from autograph_lite.frameworks.active import active_backends, array_backend, tracing
 from autograph_lite.runtime.context import Cure, advising, state
 from autograph_lite.runtime.heap import barrier, untrackable
 from autograph_lite.runtime.heap.barrier import ANY_KEY
 from autograph_lite.runtime.heap.bulk import PLAIN_IDS
+from autograph_lite.runtime.heap.classification import is_installed
+from autograph_lite.runtime.heap.code_facts import facts_about
+from autograph_lite.runtime.heap.holders import Globals
 from autograph_lite.runtime.heap.snapshot import watching
 from autograph_lite.runtime.values.aliases import is_numpy
 
@@ -140,11 +143,15 @@ def _notice_imports() -> None:
 
 def on_entry() -> None:
     """A converted function, the caller of this one's caller, has started. A library may have kept it out of sight."""
-    if watching.snapshots:
-        _notice_imports()
-        frame: FrameType = sys._getframe(2)
-        for snapshot in watching.snapshots:
-            snapshot.add_globals_of(frame)
+    frame: FrameType = sys._getframe(2)
+    _notice_imports()
+    for snapshot in watching.snapshots:
+        snapshot.add_globals_of(frame)
+    if tracing() and is_installed((namespace := frame.f_globals).get("__name__")):
+        holder = state.entered.get(id(namespace)) or state.entered.setdefault(id(namespace), Globals(namespace))
+        holder.names.update(dict.fromkeys(facts_about(frame.f_code).names))
+        for checkpoint in (each for scope in state.scopes for each in scope.checkpoints):
+            checkpoint.snapshot.add_globals_of(frame)
 
 
 def on_exit(has_failed: bool) -> None:

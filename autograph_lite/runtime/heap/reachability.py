@@ -37,7 +37,14 @@ from autograph_lite.gc_pause import gc_paused
 from autograph_lite.runtime.context import state
 from autograph_lite.runtime.heap import barrier, holders, untrackable
 from autograph_lite.runtime.heap.bulk import LARGE, PLAIN_IDS, Bulk, is_large, of_type, types_of
-from autograph_lite.runtime.heap.classification import Classifier, native_base, package_of, slots_of
+from autograph_lite.runtime.heap.classification import (
+    Classifier,
+    is_installed,
+    is_watched_on_entry,
+    native_base,
+    package_of,
+    slots_of,
+)
 from autograph_lite.runtime.heap.code_facts import facts_about
 from autograph_lite.runtime.heap.holders import Contents, Holder, Route
 from autograph_lite.runtime.implementations import declared, implementations
@@ -82,6 +89,7 @@ class Heap:
         self._globals: dict[int, holders.Globals] = {}
         self._modules: dict[ModuleType, int] = {}  # Each with the number of names that have been looked up in it.
         self._names: dict[str, None] = {}
+        self._namespaces: set[int] = set()  # The globals of that code, by identity.
         self._todo: collections.deque[tuple[Any, Route]] = collections.deque()
         self._large: collections.deque[tuple[Any, Route]] = collections.deque()
         self._walk(roots, is_enough)
@@ -360,11 +368,13 @@ class Heap:
             if function.__defaults__:
                 self._hold(holders.Defaults(function, function.__name__))
             self._hold(holders.Attributes(function.__dict__, function.__name__, function))
-            self._mention(function.__globals__, code)
+            if id(function.__globals__) in self._namespaces or not is_watched_on_entry(code, function.__globals__):
+                self._mention(function.__globals__, code)
 
     def _mention(self, namespace: dict[str, Any], code: CodeType) -> None:
         """Follow the globals that `code` mentions, and the modules that it imports."""
         self.codes[id(code)] = code
+        self._namespaces.add(id(namespace))
         names, imports = facts_about(code)
         self._names.update(dict.fromkeys(names))
         self._follow_globals(namespace, (*names, *_public(namespace)) if "globals" in names else names)
@@ -398,7 +408,7 @@ class Heap:
         package = name.partition(".")[0]
         if self._kinds.is_users_module(name):
             self._follow_globals(namespace, self._names)
-            if not _BY_NAME.isdisjoint(self._names):
+            if not _BY_NAME.isdisjoint(self._names) and (id(namespace) in self._namespaces or not is_installed(name)):
                 self._follow_globals(namespace, _public(namespace))
         elif not (self._kinds.is_numerical(package) or self._kinds.is_sealed(package)):
             self._follow_globals(namespace, [each for each in self._names if each in namespace and each[:2] != "__"])
@@ -416,7 +426,7 @@ def _dict_of(value: object) -> object:
 
 
 def live_roots(*extra: Any) -> list[tuple[Any, Route]]:
-    return [(root, "") for root in (*converted_frames(), *state.readers, *extra)]
+    return [(root, "") for root in (*converted_frames(), *state.readers, *state.entered.values(), *extra)]
 
 
 def _may_iterate_unconverted() -> bool:

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import _bisect  # Not `bisect` and `heapq`, which may be converted modules that are loading this one.
 import _heapq
+import functools
 from collections.abc import Callable
 from typing import Any
 
 from autograph_lite.conversion.frames import refusal
 from autograph_lite.runtime.containers import ordering, sequences
+from autograph_lite.runtime.containers.ordering import Above
 from autograph_lite.runtime.containers.sequences import List
 from autograph_lite.runtime.heap import merged_containers
 from autograph_lite.runtime.library import searches
@@ -52,43 +54,46 @@ def _form_of(builtin: Any, *, changes: bool = True, plain: Any = None) -> Callab
     return register
 
 
-@_form_of(_heapq.heappush)
-def _push(heap: List, item: object) -> None:
-    heap._store(ordering.raised(heap.contents.grown(1, heap._what), heap.contents.length, item))
+def _push(above: Above, heap: List, item: object) -> None:
+    heap._store(ordering.raised(above, heap.contents.grown(1, heap._what), heap.contents.length, item))
 
 
 def _first(heap: List) -> Any:
     return heap.contents.get(heap._position(0, IndexError("index out of range")), merged_containers.is_removed)
 
 
-@_form_of(_heapq.heappop)
-def _pop(heap: List) -> Any:
+def _pop(above: Above, heap: List) -> Any:
     first, contents = _first(heap), heap.contents
     last = contents.get(contents.length - 1, merged_containers.is_removed)
-    heap._store(ordering.lowered(contents.shrunk(), 0, last))
+    heap._store(ordering.lowered(above, contents.shrunk(), 0, last))
     return first
 
 
-@_form_of(_heapq.heapreplace)
-def _replace(heap: List, item: object) -> Any:
+def _replace(above: Above, heap: List, item: object) -> Any:
     first = _first(heap)
-    heap._store(ordering.lowered(heap.contents, 0, item))
+    heap._store(ordering.lowered(above, heap.contents, 0, item))
     return first
 
 
-@_form_of(_heapq.heappushpop)
-def _push_pop(heap: List, item: object) -> Any:
+def _push_pop(above: Above, heap: List, item: object) -> Any:
     def exchange() -> None:
         nonlocal item
-        item = _replace(heap, item)
+        item = _replace(above, heap, item)
 
-    if_stmt(all_of(heap, lambda: compare(heap.contents.get(0), "<", item)), exchange, None)
+    if_stmt(all_of(heap, lambda: above(heap.contents.get(0), item)), exchange, None)
     return item
 
 
-@_form_of(_heapq.heapify)
-def _heapify(heap: List) -> None:
-    heap._store(ordering.heapified(heap.contents))
+def _heapify(above: Above, heap: List) -> None:
+    heap._store(ordering.heapified(above, heap.contents))
+
+
+_OF_HEAPS: dict[str, Callable[..., Any]] = {"heappush": _push, "heappop": _pop, "heapreplace": _replace}
+for _name, _staged in {**_OF_HEAPS, "heappushpop": _push_pop, "heapify": _heapify}.items():
+    _form_of(getattr(_heapq, _name))(functools.partial(_staged, ordering.MIN_HEAP))
+    # These are private before Python 3.14.
+    if _for_max := getattr(_heapq, f"{_name}_max", None) or getattr(_heapq, f"_{_name}_max", None):
+        _form_of(_for_max)(functools.partial(_staged, ordering.MAX_HEAP))
 
 
 def _bisection(is_left: bool) -> Callable[..., Any]:

@@ -56,6 +56,7 @@ from autograph_lite.runtime.operators.special_methods import converted
 from autograph_lite.runtime.staging import checks, tables
 from autograph_lite.runtime.staging.resizing import STAND_INS
 from autograph_lite.runtime.values import facts
+from autograph_lite.runtime.values.stand_ins import takes_stand_ins
 from autograph_lite.runtime.values.trees import backend_within, traced_leaves
 
 _RESIZING_METHODS = frozenset(
@@ -178,7 +179,7 @@ def _on_plain_values(function: Any, form: Callable[..., Any]) -> Callable[..., A
             lambda given, named: function(*given, **named), (arguments, keywords), lambda: form(*arguments, **keywords)
         )
 
-    return call
+    return takes_stand_ins(call) if hasattr(form, "takes_stand_ins") else call
 
 
 def _staged_form(function: Any) -> Any:

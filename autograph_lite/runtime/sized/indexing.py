@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from autograph_lite.conversion.frames import refusal
 from autograph_lite.frameworks.backend import Backend
-from autograph_lite.runtime.operators import capacities
+from autograph_lite.runtime.operators import capacities, integers
 from autograph_lite.runtime.operators.indexing.arrays import ArrayItems, axes_of
 from autograph_lite.runtime.operators.indexing.masks import comparison_of
 from autograph_lite.runtime.sized import padded
@@ -94,6 +94,7 @@ def _plan(backend: Backend, data: Any, own: dict[int, Selection], index: object)
             plain += [_WHOLE] * (width - 1)
             part, out = _WHOLE, out + 1
         else:
+            part = integers.as_index(backend, part)
             if axis in own:
                 part = _place(backend, part, own[axis], data.shape[axis], used)
             elif selected:

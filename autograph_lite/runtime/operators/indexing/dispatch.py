@@ -8,9 +8,11 @@ import operator
 from collections.abc import Sequence
 from typing import Any
 
+from autograph_lite.conversion.frames import refusal
 from autograph_lite.frameworks.active import array_backend, tracer_backend, tracing
-from autograph_lite.runtime.context import state
+from autograph_lite.runtime.context import staged_region, state
 from autograph_lite.runtime.heap import caches, hooks, merged_containers, views
+from autograph_lite.runtime.heap.reachability import live_heap
 from autograph_lite.runtime.operators import sizes
 from autograph_lite.runtime.operators.branches import Thunk
 from autograph_lite.runtime.operators.indexing.arrays import ArrayItems
@@ -18,7 +20,7 @@ from autograph_lite.runtime.operators.indexing.containers import ContainerItems
 from autograph_lite.runtime.operators.special_methods import class_attribute, converted, is_builtin, special_method
 from autograph_lite.runtime.values import promotion
 from autograph_lite.runtime.values.absences import without_absent
-from autograph_lite.runtime.values.aliases import is_numpy
+from autograph_lite.runtime.values.aliases import is_numpy, root_of
 from autograph_lite.runtime.values.stand_ins import is_stand_in
 
 _CONTAINERS = (list, tuple, dict, range, str, collections.deque)
@@ -119,6 +121,25 @@ class _ArrayAttributes(_Attributes):
             )
         found = getattr(array, name)
         return views.flatten(found, array) if name == "flatten" else found
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        array = _owner(self)
+        if state.numpy and name == "shape":
+            _reshape_in_place(array, value)
+        elif state.numpy and name in ("real", "imag"):
+            ArrayItems(getattr(self, name))[...] = value
+        else:
+            setattr(array, name, value)
+
+
+def _reshape_in_place(array: Any, shape: Any) -> None:
+    """Its holders get a view of that shape, and its other views stay as they are."""
+    reshaped = converted(array.reshape)(shape)
+    if root_of(reshaped) is not root_of(array):
+        raise AttributeError("Incompatible shape for in-place modification. Use `.reshape()` to make a copy.")
+    if (region := staged_region()) and region.is_old(array):
+        raise refusal("An array's shape is assigned under a traced condition", "Bind the result of reshape().")
+    live_heap().replace({id(array): reshaped})
 
 
 def _missing(owner: object, name: str) -> AttributeError:

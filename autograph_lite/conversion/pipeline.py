@@ -33,7 +33,7 @@ def run_passes(
     names = [name_of(step) for step in steps]
     if any(name not in BUILTIN_NAMES for name in names[len(names) - len(BUILTIN_NAMES) :]):
         context.variant = Variant.STAGED  # The native body would miss what a later extra pass does.
-    seconds = []
+    seconds, context.for_numpy = [], options.numpy
     for step, name in zip(steps, names, strict=True):
         if context.variant is not Variant.STAGED and (name,) == BUILTIN_NAMES[:1]:
             context.user_tree = clone(tree)

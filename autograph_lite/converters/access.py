@@ -38,14 +38,15 @@ class Access(Rewriter):
 
     def visit_Attribute(self, node: Node) -> Node:
         self.descend(node)
-        if node.attr != "dtype" and getattr(node.value, "id", None) != self.context.runtime_name:
+        is_native = node.attr == "dtype" and not self.context.for_numpy
+        if not is_native and getattr(node.value, "id", None) != self.context.runtime_name:
             node.value = self.operator("attributes", node.value, node.value)
         return node
 
     def visit_Call(self, node: Node) -> Node:
         # The call itself converts a method. Only the name tells `flatten`, a copy, from `ravel`, a view.
-        # A traced array has no `fill` and no `put` of its own.
-        is_method = isinstance(node.func, gast.Attribute) and node.func.attr not in ("fill", "flatten", "put")
+        # NumPy's methods are not those that a traced array has of its own.
+        is_method = isinstance(node.func, gast.Attribute) and node.func.attr != "flatten" and not self.context.for_numpy
         if getattr(node.func, "id", None) == "zip" and [*map(type, node.args), *node.keywords] == [gast.Starred]:
             node.func, node.args = self.operator("transposing", node, node.func), [node.args[0].value]
             self.context.direct_calls.add(node)

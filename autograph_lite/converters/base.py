@@ -29,6 +29,7 @@ class PipelineContext(Context):
         self.variant = variant
         # The innermost class around the tree, which mangles its private names.
         self.class_name = class_name
+        self.for_numpy = False  # Whether the option `numpy` is set.
         self.jumps = JumpTable()
         # A copy of the tree as the first built-in pass met it.
         self.user_tree: Node | None = None

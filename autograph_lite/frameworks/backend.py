@@ -344,6 +344,16 @@ def _lacking(backend: Backend, method: str, purpose: str) -> Exception:
     return refusal(f"The backend {getattr(backend, 'name', kind)} cannot {purpose}", remedy)
 
 
+class RareFile:
+    """What `Backend.print` is given for a text that is seldom written, and of which one lane's is enough."""
+
+    def write(self, text: str) -> None:
+        raise NotImplementedError
+
+    def flush(self) -> None:
+        """Each write has been passed on."""
+
+
 class Narrowing:
     """For a backend that holds a Python integer in more bits than the framework's own functions take it in."""
 

@@ -147,6 +147,7 @@ class _State(threading.local):
         self.loop_types: Any = None
         self.handed_over: dict[Hashable, Backend] = {}  # The loops that began in Python and went on in a graph.
         self.unrolled_sites: set[Hashable] = set()  # The loops that could not be graph loops.
+        self.python_sites: set[Hashable] = set()  # Those, and the ones that cannot while Python can make them.
         self.axes: list[Any] = []  # The graph loops around here that Python could have made. See `values/recipes.py`.
         self.copies = 1  # The product of the lengths of those that it does make.
         self.unrolled = 1  # The product of the lengths of the unrolled loops around here.

@@ -37,6 +37,7 @@ def repository(tmp_path_factory):
     return folder
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("route", ["wheel", "git"])
 def test_installed_package_stages_a_loop(route, repository, run_python, tmp_path):
     pip = [sys.executable, "-m", "pip"]

@@ -32,6 +32,7 @@ def script_of(page):
     return "\n\n".join(parts)
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("page", [page for page in PAGES if script_of(page)], ids=lambda page: page.name)
 def test_samples_run(page, run_python, tmp_path):
     script = script_of(page)

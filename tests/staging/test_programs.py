@@ -11,6 +11,7 @@ PROGRAMS = [
 ]
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("backend", ["jax", "jax-vmap"])
 @pytest.mark.parametrize(("path", "name"), PROGRAMS)
 def test_program_gets_its_pinned_verdict(path, name, backend):
@@ -19,6 +20,7 @@ def test_program_gets_its_pinned_verdict(path, name, backend):
     assert passed, f"{verdict}: {detail}"
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     ("path", "name"), run_programs.find([pinned_verdicts.SLOW_FOLDER]), ids=lambda each: Path(each).stem
 )

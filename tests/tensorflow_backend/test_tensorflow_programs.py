@@ -8,6 +8,7 @@ import pytest
 import run_programs
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("folder", pinned_verdicts.FOLDERS, ids=lambda folder: folder.name)
 def test_programs_get_their_pinned_verdicts(run_python, subtests, folder):
     # The limit is there to catch a hang, and must not catch a busy machine.

@@ -55,7 +55,7 @@ def test_each_way_to_run(stage):
     assert found == {
         "if steps > 0:": ["ran in Python"],
         "for _ in range(steps):": ["unrolled 3 times"],
-        "x = x * 2 if x > 0 else -x": ["staged as a branch, carrying its value: float32[] (reached 3 times)"],
+        "x = x * 2 if x > 0 else -x": ["staged as a branch, carrying its value: float32[]; a select (reached 3 times)"],
         "while steps:": ["not reached"],
     }
     assert float(graph(1.0)) == halve(1.0)
@@ -93,7 +93,7 @@ def test_retraces_count_once():
 
     found = traced(program, 1.0)
     assert found["for _ in range(2):"] == ["unrolled 2 times"]
-    assert found["if x > 5:"] == ["staged as a branch, carrying x: float32[] (reached 2 times)"]
+    assert found["if x > 5:"] == ["staged as a branch, carrying x: float32[]; a select (reached 2 times)"]
 
 
 def test_a_graph_loop_that_is_given_up_leaves_no_trace():
@@ -106,8 +106,8 @@ def test_a_graph_loop_that_is_given_up_leaves_no_trace():
         return x
 
     assert traced(program, 1.0) == {
-        "for i in range(20):": ["unrolled 20 times"],
-        "if x > 0:": ["staged as a branch, carrying x: float32[] (reached 20 times)"],
+        "for i in range(20):": ["unrolled 20 times; not a graph loop, since its index goes into a Python container"],
+        "if x > 0:": ["staged as a branch, carrying x: float32[]; a select (reached 20 times)"],
     }
 
 
@@ -141,8 +141,9 @@ def test_flags_and_guards_are_not_shown():
     assert found == {
         "if v < 0:": ["staged as a branch"],
         "if v > 9:": ["staged as a branch"],
-        "if v > 1:": ["staged as a branch, carrying seen: float32[]"],
-        "if v > 3:": ["staged as a branch, carrying returned: float32[]"],  # The rest of the body is its other arm.
+        "if v > 1:": ["staged as a branch, carrying seen: float32[]; a select"],
+        # The rest of the body is its other arm.
+        "if v > 3:": ["staged as a branch, carrying returned: float32[]; a select"],
     }
 
 
@@ -150,8 +151,8 @@ def test_a_long_chain_has_one_note_an_arm(import_text):
     arms = "".join(f"    elif x < {n}:\n        y = {n}\n" for n in range(1, 26))
     module = import_text(f"def f(x):\n    y = 0\n    if x < 0:\n        y = -1\n{arms}    return y\n")
     found = traced(module.f, 1.0)
-    assert found.pop("if x < 0:") == ["staged as a branch, carrying y: int32[]"]
-    assert list(found.values()) == [["staged as a branch"]] * 25
+    assert found.pop("if x < 0:") == ["staged as a branch, carrying y: int32[]; a select"]
+    assert list(found.values()) == [["staged as a branch; a select"]] * 25
 
 
 class Counter:
@@ -168,7 +169,9 @@ def test_state_is_named_as_the_user_spells_it():
     found = traced(lambda xs: Counter().run(xs), jnp.ones((30, 2)))
     for part in "of 30 iterations", "self.count: int32[]", "__last[0]: float32[]", "rows[...]: float32[2]":
         assert part in found["for v in xs:"][0]
-    assert found["return __last[0], jnp.stack(rows), sum(v.sum() for v in xs)"] == ["staged as a loop of 30 iterations"]
+    assert found["return __last[0], jnp.stack(rows), sum(v.sum() for v in xs)"] == [
+        "staged as a loop of 30 iterations; vectorised"
+    ]
 
 
 def test_a_loop_that_starts_in_python():

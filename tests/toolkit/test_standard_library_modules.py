@@ -19,6 +19,7 @@ sys.exit(not (result.wasSuccessful() and result.testsRun))
 """
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("name", MODULES)
 def test_a_converted_module_passes_its_own_tests(run_python, name):
     if not importlib.util.find_spec("test") or not importlib.util.find_spec(f"test.test_{name}"):

@@ -2,6 +2,8 @@ import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
+import pytest
+
 import autograph_lite as ag
 
 DISCARDING = """
@@ -33,6 +35,7 @@ print(objects_after - objects)
 """
 
 
+@pytest.mark.long
 def test_discarding_ten_thousand_functions_leaves_nothing(run_python):
     assert int(run_python("-c", DISCARDING).stdout) < 100
 

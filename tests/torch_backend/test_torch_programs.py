@@ -18,6 +18,7 @@ PROGRAMS = [
 REFUSED = {"slide_tiles": "This changes a tensor in place"}
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(("path", "name"), PROGRAMS)
 def test_program_gets_its_pinned_verdict(path, name):
     verdict, passed, detail = run_programs.judge(path, name, "torch-export", "autograph_lite")

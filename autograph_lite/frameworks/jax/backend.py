@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import functools
-import importlib
 import os
 import re
 from collections.abc import Callable, Sequence
@@ -26,6 +25,7 @@ from autograph_lite.frameworks.jax import (
     kernels,
     loops,
     models,
+    numpy_layer,
     predication,
     traces,
     types,
@@ -196,7 +196,7 @@ class JaxBackend(Backend):
         return (_FUNCTIONS.get(name) or getattr(jnp, name))(*arguments)
 
     def numpy_counterpart(self, module: str, name: str) -> Any:
-        return getattr(importlib.import_module(f"jax.{module}"), name, None)
+        return numpy_layer.counterpart(module, name)
 
     def length(self, array: Any) -> Any:
         size = array.shape[0] if array.shape else len(array)

@@ -15,7 +15,7 @@ from jax.experimental import io_callback
 from jax.extend import core
 from jax.interpreters import batching, mlir
 
-from autograph_lite.frameworks.backend import Check, Guard
+from autograph_lite.frameworks.backend import Check, Guard, RareFile
 from autograph_lite.frameworks.jax import guards
 
 _CALLING_BACK = frozenset(each.__module__ for each in (jax.debug.print, jax.debug.breakpoint, io_callback))
@@ -106,6 +106,10 @@ def print_(enabled: Any, values: list[Any], show: Callable[[Sequence[Any] | None
         if enabled:
             print(show(_on_host(values)), end="", file=file, flush=True)
 
+    if isinstance(file, RareFile):
+        enabled, values = _first_failure(*jax.lax.stop_gradient((jnp.asarray(enabled), values)))
+        lax.cond(enabled, lambda: jax.debug.callback(write, True, *values), lambda: None)
+        return
     ordered = jax.device_count() == 1  # Effects can be ordered on one device only.
     if ordered:
         _prints.ordered_in += [trace for trace in _prints.traces if trace not in _prints.ordered_in]

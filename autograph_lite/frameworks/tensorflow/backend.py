@@ -25,6 +25,7 @@ from autograph_lite.frameworks.tensorflow import (
     keras_layers,
     loops,
     number_arguments,
+    numpy_layer,
     private,
     shapes,
     types,
@@ -162,6 +163,9 @@ class TensorFlowBackend(Backend):
         if name in ("stack", "unstack", "where"):  # The runtime's choices among Python's values.
             zero_cotangents.guard_ancestors(arguments)
         return FUNCTIONS[name](*arguments)
+
+    def numpy_counterpart(self, module: str, name: str) -> Any:
+        return numpy_layer.counterpart(module, name)
 
     def length(self, array: Any) -> Any:
         return indexing.length(array)

@@ -21,6 +21,7 @@ from autograph_lite.frameworks.torch import (
     loops,
     modules,
     nodes,
+    numpy_layer,
     private,
     session,
     types,
@@ -133,6 +134,9 @@ class TorchBackend(Backend):
         if name in ("stack", "unstack", "where") and self.tracing():  # The runtime's choices among Python's values.
             session.current().note_choice(result)
         return result
+
+    def numpy_counterpart(self, module: str, name: str) -> Any:
+        return numpy_layer.counterpart(module, name)
 
     def length(self, array: Any) -> Any:
         size = array.shape[0] if array.shape else len(array)

@@ -338,8 +338,8 @@ def _first_apart(terms: Any) -> Any:
     if type(terms) is not Terms or terms.filters:
         return terms
     source = iterables.iterable(terms.source)
-    is_plain = type(source) in (range, Rows, enumerate, zip) and not iterables.has_traced_length(source)
-    if not is_plain:
+    is_known = any(type(source) is kind for kind in (range, Rows, enumerate, zip))
+    if not is_known or iterables.has_traced_length(source):
         return Terms(terms.generate, source)
     items = iter(source)
     return Terms(terms.generate, list(itertools.islice(items, 1))), Terms(terms.generate, items)

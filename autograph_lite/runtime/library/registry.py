@@ -164,6 +164,8 @@ def staged_form(function: Any) -> Any:
     """What to call in place of a function that is not converted."""
     if not tracing():
         return plain_form(function)
+    if logs.is_deferred_warning(function):
+        return logs.warn
     if state.axes:
         if not purity.is_pure(function):
             raise keep_in_python(f"it calls `{name_of(function) or type(function).__name__}`, which may have effects")

@@ -10,7 +10,7 @@ from autograph_lite.conversion.frames import converted_frames, refusal
 from autograph_lite.frameworks.active import tracer_backend
 from autograph_lite.runtime.context import staged_region, state
 from autograph_lite.runtime.operators.iterators import is_traced_range
-from autograph_lite.runtime.values import facts, promotion
+from autograph_lite.runtime.values import aliases, facts, promotion
 from autograph_lite.runtime.values.stand_ins import is_stand_in, takes_stand_ins
 
 
@@ -27,7 +27,11 @@ def _one_answer(value: object, of_array: object, of_number: Callable[[type], Any
 def _array_type(array: Any) -> type:
     if not state.numpy:
         return type(array)
-    return promotion.numpy().ndarray if array.shape else facts.python_kind(array) or array.dtype.type  # type: ignore[no-any-return]
+    return (
+        promotion.numpy().ndarray
+        if aliases.has_axes(array)
+        else facts.python_kind(array) or promotion.dtype_of_array(array).type
+    )  # type: ignore[no-any-return]
 
 
 @takes_stand_ins

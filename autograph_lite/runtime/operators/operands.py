@@ -18,8 +18,9 @@ from autograph_lite.runtime.operators.indexing.arrays import ArrayItems
 from autograph_lite.runtime.operators.indexing.dispatch import items
 from autograph_lite.runtime.operators.integers import Overflows
 from autograph_lite.runtime.operators.operations import IN_PLACE, MODULAR, OPERATIONS, UNARY
+from autograph_lite.runtime.staging import journal
 from autograph_lite.runtime.values import promotion
-from autograph_lite.runtime.values.aliases import has_axes
+from autograph_lite.runtime.values.aliases import has_axes, is_numpy
 from autograph_lite.runtime.values.facts import Facts, described, facts_of
 from autograph_lite.runtime.values.stand_ins import is_stand_in
 
@@ -53,9 +54,12 @@ def update(value: Any, symbol: str, other: object, is_item: bool = False) -> Any
     """What ``value <symbol>= other`` assigns. An array's item is then assigned, and so need not be changed in place."""
     if not tracing():
         return IN_PLACE[symbol](value, other)
-    new = binary(value, symbol, other, in_place=True)
+    # With the option, an array's new contents are computed apart, since NumPy's dtypes decide them. A scalar is new.
+    new = binary(value, symbol, other, in_place=not (state.numpy and tracer_backend(value)))
     if state.numpy and new is not value and has_axes(value) and (backend := _staging(new)):
         return _update_as_numpy(backend, value, symbol, new, is_item)
+    if new is not value and is_numpy(value) and has_axes(value) and _staging(new):
+        journal.chose("NumPy would change this array in place, and with the option numpy=True so does the graph")
     if new is not value and _is_numpys_update(value, other, new):
         held = [value]  # It may be an item or an attribute, whose holders the write updates.
         array_writes.write(value, described(new, Facts(is_numpy=True)), holding=held)
@@ -76,11 +80,13 @@ def _update_as_numpy(backend: Backend, array: Any, symbol: str, new: Any, is_ite
             items(array)[...] = new
             return held[0]
         return new
-    if new.shape != array.shape:
+    if not backend.same_shape(backend.type_of(new).shape, backend.type_of(array).shape):
         raise ValueError(f"non-broadcastable output operand with shape {array.shape} doesn't match {new.shape}")
-    new = promotion.for_store(backend, new, array.dtype, OPERATIONS[symbol].name)
+    new = promotion.for_store(backend, new, promotion.dtype_of_array(array), OPERATIONS[symbol].name)
     if is_item:
         return new
+    if not backend.is_immutable(array) and not is_numpy(array):
+        return backend.set_item(array, ..., new)
     held = [array]
     array_writes.write(array, new, holding=held)
     return held[0]

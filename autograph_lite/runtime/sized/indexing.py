@@ -206,6 +206,7 @@ def write(backend: Backend, array: Any, index: object, value: object) -> None:
         )
     if plan.merged:
         new = backend.apply("reshape", new, backend.get_item(holder.array, plan.parts).shape)
+    holder.drops = True  # Reading the old items has checked the index.
     holder[plan.dropping or plan.parts] = new
 
 

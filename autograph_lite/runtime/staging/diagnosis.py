@@ -51,7 +51,7 @@ def is_tracing_error(error: BaseException) -> bool:
     return any(backend.is_tracing_error(error) for backend in tracers)
 
 
-def _may_come_from_tracing(error: BaseException) -> bool:
+def may_come_from_tracing(error: BaseException) -> bool:
     """Whether a framework raised `error`, or a library that is built on one. Op by op, it might not have."""
     frameworks = {backend.framework for backend in active_backends()} - sys.stdlib_module_names
     for entry in reversed(_entries(error)):
@@ -87,7 +87,7 @@ def can_become_check(error: BaseException) -> bool:
         return False
     if _OF_ALTERNATIVE in vars(error):
         return True
-    if is_tracing_error(error) or _may_come_from_tracing(error):
+    if is_tracing_error(error) or may_come_from_tracing(error):
         return False
     if isinstance(error, _DATA_ERRORS) or (
         isinstance(error, (TypeError, AttributeError)) and "'NoneType'" in str(error)

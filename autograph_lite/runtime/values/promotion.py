@@ -12,7 +12,7 @@ from autograph_lite.runtime.context import state
 from autograph_lite.runtime.values import aliases
 from autograph_lite.runtime.values.facts import facts_of, python_kind
 
-_UFUNCS = {
+UFUNCS = {
     **{"+": "add", "-": "subtract", "*": "multiply", "/": "divide", "//": "floor_divide", "%": "remainder"},
     **{"**": "power", "@": "matmul", "&": "bitwise_and", "|": "bitwise_or", "^": "bitwise_xor"},
     **{"<<": "left_shift", ">>": "right_shift", "==": "equal", "!=": "not_equal", "<": "less", "<=": "less_equal"},
@@ -30,18 +30,23 @@ def acts_as_numpy(array: object) -> bool:
     return facts_of(array).is_numpy or bool(state.numpy and array_backend(array) and aliases.has_axes(array))
 
 
+def dtype_of_array(array: Any) -> Any:
+    """NumPy's dtype for that of any framework."""
+    own = array.dtype
+    return own if isinstance(own, numpy().dtype) else numpy().dtype(str(getattr(own, "name", own)).rpartition(".")[2])
+
+
 def dtype_of(value: Any) -> Any:
     """Its dtype, or the type of a Python number, which gives way to any array's."""
     kind = python_kind(value)
-    return numpy().dtype(bool if kind else value.dtype) if kind in (None, bool) else kind
+    return dtype_of_array(value) if kind is None else numpy().dtype(bool) if kind is bool else kind
 
 
 def as_dtype(backend: Backend, value: Any, dtype: Any) -> Any:
     """An array of this dtype, or of the nearest that the framework allows."""
-    to = backend.type_of(numpy().zeros((), dtype))
     if not backend.is_traced(value):
         return numpy().asarray(value, dtype)[()]
-    now = backend.type_of(value)
+    now, to = backend.type_of(value), backend.type_of(numpy().zeros((), dtype))
     return value if (now.dtype, now.weak) == (to.dtype, False) else backend.cast(value, now._replace(**_width(to)))
 
 
@@ -49,17 +54,24 @@ def _width(of: Any) -> dict[str, Any]:
     return {"kind": of.kind, "dtype": of.dtype, "weak": False}
 
 
-def for_ufunc(backend: Backend, ufunc: Any, operands: Sequence[Any], dtype: Any = None) -> list[Any]:
+def for_ufunc(
+    backend: Backend, ufunc: Any, operands: Sequence[Any], dtype: Any = None, *, keeps_numbers: bool = False
+) -> list[Any]:
     """The operands in the dtypes that NumPy would compute in. It raises its own error for those that it cannot."""
     given = (*map(dtype_of, operands), *[None] * ufunc.nout)
     signature = {} if dtype is None else {"signature": (None,) * ufunc.nin + (numpy().dtype(dtype),) * ufunc.nout}
     resolved = ufunc.resolve_dtypes(given, **signature)
-    has_array = any(not isinstance(each, type) for each in given[: ufunc.nin])
+    if ufunc.signature is None and all(type(size) is int for each in operands for size in _shape(each)):
+        numpy().broadcast_shapes(*map(_shape, operands))
     # A Python number stays weak, which keeps its facts, and spares an integer exponent a general power.
     return [
-        value if isinstance(own, type) and has_array else as_dtype(backend, value, to)
+        value if isinstance(own, type) and keeps_numbers else as_dtype(backend, value, to)
         for value, own, to in zip(operands, given, resolved, strict=False)
     ]
+
+
+def _shape(value: object) -> tuple[Any, ...]:
+    return tuple(getattr(value, "shape", ()))
 
 
 def for_operator(backend: Backend, left: Any, symbol: str, right: Any) -> list[Any]:
@@ -68,11 +80,11 @@ def for_operator(backend: Backend, left: Any, symbol: str, right: Any) -> list[A
         return [left, right]
     if not all(hasattr(each, "dtype") or python_kind(each) for each in (left, right)):
         return [left, right]
-    return for_ufunc(backend, getattr(numpy(), _UFUNCS[symbol]), [left, right])
+    return for_ufunc(backend, getattr(numpy(), UFUNCS[symbol]), [left, right], keeps_numbers=True)
 
 
 def for_store(backend: Backend, value: Any, dtype: Any, name: str) -> Any:
     """The result of an operation in place, which NumPy refuses to make a lesser kind of number."""
-    if not numpy().can_cast(value.dtype, dtype, "same_kind"):
-        raise TypeError(f"Cannot cast the output of {name} from {value.dtype} to {dtype} with casting rule 'same_kind'")
+    if not numpy().can_cast(own := dtype_of_array(value), dtype, "same_kind"):
+        raise TypeError(f"Cannot cast the output of {name} from {own} to {dtype} with casting rule 'same_kind'")
     return as_dtype(backend, value, dtype)

@@ -224,7 +224,8 @@ class Reader:
             return self._recording.plain(lambda: tf.range(*ends, dtype=of.dtype), of, repr(ends))
         if not of.shape:
             return self._recording.constant(_static(op.outputs[0]).item(), of)
-        return self._recording.plain(lambda: tf.constant(_static(op.outputs[0]), of.dtype), of, op)
+        contents = _static(op.outputs[0])
+        return self._recording.plain(lambda: tf.constant(contents, of.dtype), of, op)
 
     def _where(self, op: Any, of: ArrayType) -> Value:
         recording, role = self._recording, getattr(op, arrays.ROLE, "")

@@ -6,15 +6,13 @@ import functools
 import inspect
 import sys
 from collections.abc import Callable
-from types import BuiltinFunctionType
 from typing import Any
 
 from autograph_lite.conversion.frames import refusal
-from autograph_lite.frameworks.active import tracer_backend, tracing_backend
+from autograph_lite.frameworks.active import tracing_backend
 from autograph_lite.frameworks.backend import Backend
 from autograph_lite.runtime.context import state
-from autograph_lite.runtime.library import numbers
-from autograph_lite.runtime.library.numpy import table, ufuncs
+from autograph_lite.runtime.library.numpy import attributes, table, ufuncs
 from autograph_lite.runtime.library.numpy.operands import (
     as_array,
     backend_among,
@@ -32,7 +30,7 @@ from autograph_lite.runtime.sized.padded import Padded
 from autograph_lite.runtime.staging import checks, diagnosis, tables
 from autograph_lite.runtime.values import aliases, recipes
 from autograph_lite.runtime.values.facts import described, facts_of
-from autograph_lite.runtime.values.promotion import numpy
+from autograph_lite.runtime.values.promotion import dtype_of, dtype_of_array, numpy
 from autograph_lite.runtime.values.stand_ins import is_stand_in, takes_stand_ins
 
 Function = Callable[..., Any]
@@ -60,8 +58,8 @@ def form_of(function: Any, receiver: object, name: str) -> Function | None:
             return converted(np.empty)  # type: ignore[no-any-return]
         is_scalar_type = issubclass(function, (np.number, np.bool_))
         return _or_plain(function, functools.partial(_scalar, function)) if is_scalar_type else None
-    if aliases.is_numpy(receiver) or (state.numpy and tracer_backend(receiver)):
-        return method_of(receiver, name, function)
+    if aliases.is_numpy(receiver):
+        return _method_of(receiver, name, function)
     is_numpys = type(function) is np.ufunc or type(function) is type(np.sum)
     return functools.partial(_unlisted, function) if is_numpys else None
 
@@ -144,12 +142,12 @@ def _call(backend: Backend, entry: Entry, function: Function, *given: Any, **key
     keywords = {key: value for key, value in keywords.items() if key not in _ABOUT_MEMORY}
     if name in ("argsort", "sort"):  # It is always stable.
         keywords.pop("kind", None)
-    if keywords.get("dtype") is not None:
-        keywords["dtype"] = _width(backend, keywords["dtype"])
     if entry.gives == "nothing":
         return _change(backend, name, *arguments, **keywords)
     if name in _CONVERSIONS:
         return _converted_array(backend, name, *arguments, **keywords)
+    if keywords.get("dtype") is not None:
+        keywords["dtype"] = _width(backend, keywords["dtype"])
     if name in _ASKED and len(arguments) == 1:
         return _ASKED[name](arguments[0] if name == "isscalar" else as_array(backend, arguments[0]))
     arguments = _with_arrays(backend, entry, arguments)
@@ -209,14 +207,16 @@ def _with_arrays(backend: Backend, entry: Entry, arguments: list[Any]) -> list[A
     return [*promoted(backend, arrays, entry.dtypes), *rest]
 
 
+def _attribute(name: str, array: Any) -> Any:
+    return getattr(attributes.Attributes(array), name)
+
+
 _TAKE_LISTS = ("delete", "full", "percentile", "quantile", "take")
 _ASKED: dict[str, Function] = {
     "isscalar": lambda value: hasattr(value, "dtype") and not aliases.has_axes(value),
-    "iscomplexobj": lambda value: value.dtype.kind == "c",
-    "isrealobj": lambda value: value.dtype.kind != "c",
-    "ndim": lambda value: value.ndim,
-    "shape": lambda value: value.shape,
-    "size": lambda value: value.size,
+    "iscomplexobj": lambda value: dtype_of_array(value).kind == "c",
+    "isrealobj": lambda value: dtype_of_array(value).kind != "c",
+    **{name: functools.partial(_attribute, name) for name in ("ndim", "shape", "size")},
 }
 
 
@@ -229,12 +229,12 @@ def _strong(backend: Backend, result: Any) -> Any:
 
 def _converted_array(backend: Backend, name: str, value: Any, dtype: Any = None, **keywords: Any) -> Any:
     array = as_array(backend, value)
-    array = cast(backend, array, array.dtype if dtype is None else dtype)
+    array = cast(backend, array, dtype_of(array) if dtype is None else dtype)
     must_copy = keywords.pop("copy", name in ("array", "copy"))
     if name == "ascontiguousarray":
         must_copy, keywords["ndmin"] = bool(aliases.view_of(array)), 1
     array = counterpart(backend, "numpy", "copy")(array) if must_copy and array is value else array
-    missing = keywords.pop("ndmin", 0) - array.ndim
+    missing = keywords.pop("ndmin", 0) - len(array.shape)
     if keywords:
         raise refusal(f"`numpy.{name}` is given traced values and `{next(iter(keywords))}`", "Leave that out.")
     return items(array)[(None,) * missing] if missing > 0 else array
@@ -247,10 +247,9 @@ def _change(backend: Backend, name: str, array: Any, *arguments: Any, **keywords
         store(backend, array, values[0] if where is True else converted(numpy().where)(where, values[0], array), name)
         return
     if name == "put":
-        items(converted(numpy().ravel)(array))[
-            values[0]
-        ]  # An index out of range fails here, as a scatter would drop it.
-    values[-1] = cast(backend, values[-1], array.dtype)
+        # An index out of range fails here, as a scatter would drop it.
+        items(converted(numpy().ravel)(array))[values[0]]
+    values[-1] = cast(backend, values[-1], dtype_of_array(array))
     store(backend, array, counterpart(backend, "numpy", name)(array, *values, **keywords, inplace=False), name)
 
 
@@ -266,26 +265,9 @@ def _fail_if_singular(backend: Backend, name: str, arguments: list[Any], result:
         checks.fail_if(backend, fails, numpy().linalg.LinAlgError(_FAILS[name]))
 
 
-def method_of(array: Any, name: str, own: Any) -> Function | None:
-    """An array's method, where NumPy's differs from the framework's or is given traced values."""
-    np = numpy()
+def _method_of(array: Any, name: str, own: Any) -> Function | None:
+    """A NumPy array's method, which may be given traced values."""
     if name in table.METHODS:
-        function = functools.partial(converted(getattr(np, name)), array)
-        return takes_stand_ins(lambda *a, **k: (function if backend_among([array, *a, *k.values()]) else own)(*a, **k))
-    if name == "put" and (type(own) is BuiltinFunctionType or own is None):
-        return functools.partial(converted(np.put), array)
-    if name == "fill":
-        return lambda value: items(array).__setitem__(..., value)
-    if backend := tracer_backend(array):
-        held = items(array)  # The arguments may write into it.
-        if name == "sort":
-            return lambda axis=-1, kind=None: held.__setitem__(..., converted(np.sort)(held.array, axis))
-        if name == "astype":
-            return lambda dtype, copy=True, **_: _converted_array(backend, "array", array, dtype, copy=copy)
-        if name == "tolist":
-            return functools.partial(_listed, array)
-    return None
-
-
-def _listed(array: Any) -> Any:
-    return [_listed(array[at]) for at in range(len(array))] if array.shape else numbers.item(array)
+        function = functools.partial(converted(getattr(numpy(), name)), array)
+        return takes_stand_ins(lambda *a, **k: (function if backend_among([*a, *k.values()]) else own)(*a, **k))  # type: ignore[no-any-return]
+    return (lambda value: items(array).__setitem__(..., value)) if name == "fill" else None

@@ -2,18 +2,23 @@
 
 from __future__ import annotations
 
+import contextlib
+import sys
 from collections.abc import Callable, Sequence
 from typing import Any
 
 from autograph_lite.conversion.frames import refusal
+from autograph_lite.errors import AutoGraphError
 from autograph_lite.frameworks.active import array_backend, tracer_backend
 from autograph_lite.frameworks.backend import Backend
 from autograph_lite.runtime.operators.indexing.dispatch import items
 from autograph_lite.runtime.operators.special_methods import converted
 from autograph_lite.runtime.sized.padded import Padded
-from autograph_lite.runtime.values import promotion
+from autograph_lite.runtime.staging import diagnosis
+from autograph_lite.runtime.values import aliases, promotion
 from autograph_lite.runtime.values.promotion import numpy
 from autograph_lite.runtime.values.stand_ins import is_stand_in
+from autograph_lite.runtime.values.trees import traced_leaves
 
 
 def backend_among(values: Any) -> Backend | None:
@@ -32,13 +37,39 @@ def counterpart(backend: Backend, module: str, name: str) -> Callable[..., Any]:
     """The framework's function, called as converted code would call it, so that views and traced sizes are kept."""
     if (function := backend.numpy_counterpart(module, name)) is None:
         raise refusal(f"`{module}.{name}` has no counterpart in {backend.name}", "Use the framework's own functions.")
-    call: Callable[..., Any] = converted(function)
+
+    def call(*arguments: Any, **keywords: Any) -> Any:
+        try:
+            return converted(function)(*arguments, **keywords)
+        except (AttributeError, NotImplementedError, RuntimeError, TypeError, ValueError) as error:
+            is_ours = type(error) is ValueError and not diagnosis.may_come_from_tracing(error)
+            if is_ours or isinstance(error, AutoGraphError):
+                raise
+            problem = error
+        _raise_as_numpy(getattr(sys.modules[module], name), arguments, keywords)
+        cause = f"The counterpart of `{module}.{name}` in {backend.name} does not take these arguments ({problem})"
+        raise refusal(cause, "Use the framework's own functions.") from problem
+
     return call
+
+
+def _raise_as_numpy(function: Callable[..., Any], arguments: Any, keywords: dict[str, Any]) -> None:
+    """Where shapes do not fit, the program's error is NumPy's own."""
+
+    def example(value: Any) -> Any:
+        if type(value) is list or type(value) is tuple:
+            return type(value)(map(example, value))
+        return numpy().ones(tuple(value.shape), promotion.dtype_of_array(value)) if array_backend(value) else value
+
+    with contextlib.suppress(TypeError, numpy().linalg.LinAlgError, AutoGraphError), numpy().errstate(all="ignore"):
+        if all(type(size) is int for each in traced_leaves(arguments) for size in getattr(each, "shape", [None])):
+            if not any(map(is_stand_in, arguments)) and all(map(aliases.has_axes, traced_leaves(arguments))):
+                function(*example(arguments), **keywords)
 
 
 def refuse_integers(name: str, values: Sequence[Any]) -> None:
     """The frameworks compute these in floats."""
-    if name in ("convolve", "correlate", "reciprocal") and values[0].dtype.kind in "biu":
+    if name in ("convolve", "correlate", "reciprocal") and promotion.dtype_of_array(values[0]).kind in "biu":
         raise refusal(f"`numpy.{name}` has a counterpart only for floats", "Convert its arguments to floats.")
 
 
@@ -51,8 +82,8 @@ def as_array(backend: Backend, value: Any) -> Any:
         common = numpy().result_type(*map(promotion.dtype_of, parts))
         return counterpart(backend, "numpy", "stack")([cast(backend, part, common) for part in parts])
     if is_stand_in(value):
-        array = counterpart(backend, "numpy", "asarray")(value)
-        return cast(backend, array, array.dtype)
+        array = converted(backend.numpy_counterpart("numpy", "asarray"))(value)
+        return cast(backend, array, promotion.dtype_of_array(array))
     return numpy().asarray(value)
 
 
@@ -83,5 +114,5 @@ def store(backend: Backend, out: Any, value: Any, name: str) -> Any:
     """Write a result into the array `out`, and return that."""
     target = items(out)
     is_exact = isinstance(value, Padded) or not hasattr(value, "dtype")
-    target[...] = value if is_exact else promotion.for_store(backend, value, out.dtype, name)
+    target[...] = value if is_exact else promotion.for_store(backend, value, promotion.dtype_of_array(out), name)
     return getattr(target, "array", out)

@@ -79,7 +79,10 @@ _GROUPS = [
 _MODULES = tuple(dict.fromkeys(module for module, *_ in _GROUPS))
 # The methods of an array that do what the function of that name does with it.
 METHODS = frozenset(
-    "all any argmax argmin argsort clip cumprod cumsum dot max mean min prod round std sum take trace var".split()
+    """
+    all any argmax argmin argsort clip copy cumprod cumsum diagonal dot max mean min nonzero prod put ravel repeat round
+    searchsorted squeeze std sum swapaxes take trace var
+    """.split()
 )
 
 

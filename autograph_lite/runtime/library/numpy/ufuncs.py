@@ -6,12 +6,15 @@ from typing import Any
 
 from autograph_lite.conversion.frames import refusal
 from autograph_lite.frameworks.backend import Backend
+from autograph_lite.runtime.context import state
 from autograph_lite.runtime.library.numpy.operands import as_array, cast, counterpart, refuse_integers, store
 from autograph_lite.runtime.library.numpy.table import Entry
+from autograph_lite.runtime.operators import float_errors
 from autograph_lite.runtime.operators.indexing.dispatch import items
 from autograph_lite.runtime.operators.special_methods import converted
 from autograph_lite.runtime.sized.padded import Padded
 from autograph_lite.runtime.values import promotion
+from autograph_lite.runtime.values.aliases import has_axes
 from autograph_lite.runtime.values.promotion import numpy
 
 _REDUCTIONS = {"add": "sum", "multiply": "prod", "maximum": "max", "minimum": "min"}
@@ -34,6 +37,8 @@ def call(backend: Backend, entry: Entry, ufunc: Any, *arguments: Any, **keywords
     operands = [cast(backend, each, like.dtype) if isinstance(each, Padded) else like for each, like in pairs]
     refuse_integers(entry.name, operands)
     results = counterpart(backend, entry.module, entry.name)(*operands)
+    if state.numpy and where is True:
+        float_errors.check(backend, entry.name, operands, results)
     given = []
     for out, result in zip(outs, results if ufunc.nout > 1 else [results], strict=True):
         if out is not None:
@@ -47,7 +52,7 @@ def call_method(backend: Backend, ufunc: Any, method: str, first: Any, *rest: An
     np, name, array = numpy(), ufunc.__name__, as_array(backend, first)
     if method == "outer":
         other = as_array(backend, rest[0])
-        spread = items(array)[(..., *[None] * other.ndim)] if getattr(other, "ndim", 0) * np.ndim(array) else array
+        spread = items(array)[(..., *[None] * len(other.shape))] if has_axes(other) and has_axes(array) else array
         return converted(ufunc)(spread, other, **keywords)
     if len(rest) == 1 and method != "at":
         keywords["axis"], rest = rest[0], ()
@@ -55,7 +60,8 @@ def call_method(backend: Backend, ufunc: Any, method: str, first: Any, *rest: An
         if known := (_REDUCTIONS if method == "reduce" else _ACCUMULATIONS).get(name):
             return converted(getattr(np, known))(array, **{"axis": 0, **keywords})
         if name in ("maximum", "minimum") and keywords.keys() <= {"axis"} and backend.is_traced(array):
-            return backend.numpy_counterpart("numpy", name).accumulate(array, **keywords)
+            if accumulate := getattr(backend.numpy_counterpart("numpy", name), "accumulate", None):
+                return accumulate(array, **keywords)
     if method == "at" and name in _SCATTERS and len(rest) == 2 and hasattr(whole := _traced(backend, array), "at"):
         index = tuple(_as_index(backend, part) for part in (rest[0] if type(rest[0]) is tuple else rest[:1]))
         items(whole)[index]  # An index out of range fails here, as a scatter would drop it.

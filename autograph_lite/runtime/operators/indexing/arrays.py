@@ -36,6 +36,7 @@ class ArrayItems(Reachable):
 
     def __init__(self, array: Any, widths: Sequence[Thunk | None] = ()) -> None:
         self.array, self._widths = array, widths
+        self.drops = False  # Whether an index is out of range on purpose, so that nothing is written there.
         state.readers.add(self)  # Evaluating the index, or the value, may write into the array.
 
     def _backend(self, *operands: Any) -> Backend | None:
@@ -130,7 +131,7 @@ class ArrayItems(Reachable):
     def _checked(self, backend: Backend, index: object) -> Any:
         """`index` for the backend. NumPy raises where it is out of range, and a graph would clamp it."""
         parts = tuple(integers.as_index(backend, part) for part in _parts(index))
-        is_numpys = promotion.acts_as_numpy(self.array)
+        is_numpys = promotion.acts_as_numpy(self.array) and not self.drops
         for part, axis in zip(parts, axes_of(parts, len(self.array.shape)) if is_numpys else parts, strict=True):
             if not backend.is_traced(part):
                 if is_numpys and type(part) is int and not -self.array.shape[axis] <= part < self.array.shape[axis]:

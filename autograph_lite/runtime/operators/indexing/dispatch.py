@@ -8,23 +8,21 @@ import operator
 from collections.abc import Sequence
 from typing import Any
 
-from autograph_lite.conversion.frames import refusal
 from autograph_lite.frameworks.active import array_backend, tracer_backend, tracing
-from autograph_lite.runtime.context import staged_region, state
+from autograph_lite.runtime.context import state
 from autograph_lite.runtime.heap import caches, hooks, merged_containers, views
-from autograph_lite.runtime.heap.reachability import live_heap
 from autograph_lite.runtime.operators import sizes
 from autograph_lite.runtime.operators.branches import Thunk
 from autograph_lite.runtime.operators.indexing.arrays import ArrayItems
 from autograph_lite.runtime.operators.indexing.containers import ContainerItems
 from autograph_lite.runtime.operators.special_methods import class_attribute, converted, is_builtin, special_method
-from autograph_lite.runtime.values import promotion
 from autograph_lite.runtime.values.absences import without_absent
-from autograph_lite.runtime.values.aliases import is_numpy, root_of
+from autograph_lite.runtime.values.aliases import is_numpy
 from autograph_lite.runtime.values.stand_ins import is_stand_in
 
 _CONTAINERS = (list, tuple, dict, range, str, collections.deque)
 _VIEW_ATTRIBUTES = ("T", "mT")
+AS_NUMPY: list[Any] = []  # `library/numpy/attributes.py` puts here what gives an array NumPy's attributes.
 
 
 def items(owner: object, widths: Sequence[Thunk | None] = ()) -> Any:
@@ -74,11 +72,11 @@ class _ObjectItems:
 def attributes(owner: object) -> Any:
     """What to take an attribute of in place of `owner`."""
     if array_backend(owner):
-        return _ArrayAttributes(owner)
+        return AS_NUMPY[0](owner) if state.numpy else _ArrayAttributes(owner)
     if not tracing():
         return owner
     if is_stand_in(owner):
-        return owner.staged_attributes()
+        return AS_NUMPY[0](owner) if state.numpy and owner.staged_is_array else owner.staged_attributes()
     hooks.before_attribute(owner)
     return owner if is_builtin(type(owner)) and not type(owner).__dictoffset__ else _Properties(owner)
 
@@ -113,33 +111,8 @@ class _ArrayAttributes(_Attributes):
             return views.component(backend, array, name, operator.attrgetter(name))
         if name in sizes.ATTRIBUTES and (backend := tracer_backend(array)):
             return sizes.attribute(backend, array, name)
-        if name in ("fill", "put") and state.numpy:  # NumPy has these, and the frameworks do not.
-            return (
-                (lambda value: ArrayItems(array).__setitem__(..., value))
-                if name == "fill"
-                else functools.partial(converted(promotion.numpy().put), array)
-            )
         found = getattr(array, name)
         return views.flatten(found, array) if name == "flatten" else found
-
-    def __setattr__(self, name: str, value: Any) -> None:
-        array = _owner(self)
-        if state.numpy and name == "shape":
-            _reshape_in_place(array, value)
-        elif state.numpy and name in ("real", "imag"):
-            ArrayItems(getattr(self, name))[...] = value
-        else:
-            setattr(array, name, value)
-
-
-def _reshape_in_place(array: Any, shape: Any) -> None:
-    """Its holders get a view of that shape, and its other views stay as they are."""
-    reshaped = converted(array.reshape)(shape)
-    if root_of(reshaped) is not root_of(array):
-        raise AttributeError("Incompatible shape for in-place modification. Use `.reshape()` to make a copy.")
-    if (region := staged_region()) and region.is_old(array):
-        raise refusal("An array's shape is assigned under a traced condition", "Bind the result of reshape().")
-    live_heap().replace({id(array): reshaped})
 
 
 def _missing(owner: object, name: str) -> AttributeError:

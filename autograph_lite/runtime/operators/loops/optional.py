@@ -17,6 +17,7 @@ from autograph_lite.runtime.operators.loops.planner import MOST_PEELED, StagedFo
 from autograph_lite.runtime.staging import journal
 from autograph_lite.runtime.staging.loop_type_cache import call_site
 from autograph_lite.runtime.staging.loop_variables import Variables
+from autograph_lite.runtime.staging.plain_state import MAY_END_EARLY
 
 
 class OptionalLoop:
@@ -29,7 +30,7 @@ class OptionalLoop:
         self._body, self._options, self._stop = body, options, stop
         is_long = length > SHORT or (length > 3 and length * state.copies > SHORT_NEST)
         is_free = options.unroll is None and options.maximum_iterations is None
-        self.is_open = is_long and is_free and call_site() not in state.unrolled_sites
+        self.is_open = is_long and is_free and call_site() not in state.python_sites
 
     @staticmethod
     def over(
@@ -57,13 +58,17 @@ class OptionalLoop:
         own = set(map(id, iterables.parts_of(self._iterator)))
         if held := next((kind for each, _, kind in heap.opaque if not kind.restore and id(each) not in own), None):
             return self._give_up(f"the {held.what} that it can reach cannot be rolled back")
-        sequence, sites = iterables.describe(self._iterator, backend), set(state.unrolled_sites)
+        sequence, sites = (
+            iterables.describe(self._iterator, backend),
+            (set(state.unrolled_sites), set(state.python_sites)),
+        )
         if sequence is None or not sequence.length or backend.target is None:
             return self._give_up("")
         try:
             StagedFor(backend, variables, self._options, self._body, self._stop).run_optional(sequence)
         except (Exception, Restart) as error:
-            state.unrolled_sites = sites  # An inner loop may have failed only for want of this one's index.
+            # An inner loop may have failed only for want of this one's index.
+            state.unrolled_sites, state.python_sites = sites
             if cure_for(error) is Cure.NONE and not isinstance(error, KeptInPython):
                 raise
             may_settle = isinstance(error, Restart) or cure_for(error) is Cure.PEEL
@@ -75,14 +80,16 @@ class OptionalLoop:
 
     def _give_up(self, reason: str) -> bool:
         self.is_open = False
-        state.unrolled_sites.add(call_site())
+        state.python_sites.add(call_site())
+        if reason != MAY_END_EARLY:  # Once its exit is traced, it may be a graph loop after all.
+            state.unrolled_sites.add(call_site())
         journal.loop_kept(reason and f"not a graph loop, since {reason}")
         return False
 
 
 def run_as_graph(source: Any, body: Callable[[Any], Any]) -> bool:
     """``for item in source: body(item)``, but only if that can be a graph loop. Otherwise nothing has happened."""
-    if type(source) not in (range, list, tuple, Rows, PlainRows, enumerate, zip):
+    if not any(type(source) is kind for kind in (range, list, tuple, Rows, PlainRows, enumerate, zip)):
         return False
     iterator = iter(source)
     loop = OptionalLoop.over(iterator, body, LoopOptions(), None, iterator is source)

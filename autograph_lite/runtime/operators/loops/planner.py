@@ -406,6 +406,7 @@ class StagedFor(_StagedLoop):
 
         def unroll(go: Condition, peeled: int, _: Exception) -> Condition:
             state.unrolled_sites.add(call_site())
+            state.python_sites.add(call_site())
             return self._unroll_sequence(sequence, go, peeled, end)
 
         if can_unroll:

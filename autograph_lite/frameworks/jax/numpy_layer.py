@@ -1,0 +1,23 @@
+"""`jax.numpy` and `jax.scipy`, with the derivatives that NumPy programs need and they lack."""
+
+from __future__ import annotations
+
+import importlib
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+
+_next_float = jax.custom_jvp(jnp.nextafter)
+_next_float.defjvps(lambda tangent, *_: tangent, None)
+
+
+def _nextafter(x: Any, towards: Any) -> Any:
+    return _next_float(*jnp.broadcast_arrays(x, towards))
+
+
+_MENDED = {"nextafter": _nextafter, "spacing": lambda x: jnp.spacing(jax.lax.stop_gradient(x))}
+
+
+def counterpart(module: str, name: str) -> Any:
+    return _MENDED.get(name) or getattr(importlib.import_module(f"jax.{module}"), name, None)

@@ -15,6 +15,15 @@ FLOATS = (
     np.array([[0.9, 0.2, 0.1], [0.2, 0.7, 0.3], [0.1, 0.3, 0.8]]),
     np.array([[0.5, 0.4, 0.3], [0.1, 0.9, 0.2], [0.6, 0.7, 0.8]]),
 )
+EDGES = {
+    "f": ([[-2.5, 0, np.nan], [1.5, -0.5, np.inf], [7, -7, 1]], [[2, 0, 1], [np.nan, -3, np.inf], [-2, 0, 1]]),
+    "i": ([[-7, 0, 5], [7, -7, 3], [2, 2, 0]], [[2, 0, 0], [3, 3, 1], [2, 5, 4]]),
+}
+# Besides the ufuncs, these are tried on those too.
+ON_EDGES = """
+    all amax amin any argmax argmin argsort around count_nonzero cumsum isclose max mean median min nan_to_num nanmax
+    nanmean nanmin nansum prod ptp round sort sum unique
+""".split()
 # How to call those that do not just take their arrays. `m` and `n` are matrices, and `v` and `w` their first rows.
 CALLS = {
     "m, 3": "array_split hsplit split vsplit",
@@ -67,7 +76,9 @@ def program(import_text, entry, body):
     return import_text(source).program
 
 
-def inputs(dtype):
+def inputs(dtype, has_edges=False):
+    if has_edges:
+        return [np.array(each, dtype) for each in EDGES[np.dtype(dtype).kind]]
     return [(each * (1 if np.dtype(dtype).kind == "f" else 10)).astype(dtype) for each in FLOATS]
 
 
@@ -79,16 +90,18 @@ def leaves(value):
 def compare(import_text, entry, staged, dtypes=(np.float64, np.int32, np.float32), kind=np.result_type):
     """``staged(function)`` gives NumPy's values, shapes and dtypes. A later write shows which results are views."""
     original, tried = program(import_text, entry, "m += 1; n += 2; return result, m, n"), 0
-    for dtype in dtypes:
+    is_ufunc = entry.module == "numpy" and hasattr(getattr(np, entry.name), "nin")
+    edges = [(np.float64, True), (np.int32, True)] if is_ufunc or entry.name in ON_EDGES else []
+    for dtype, has_edges in [*((each, False) for each in dtypes), *edges]:
         try:
-            want = leaves(original(*inputs(dtype)))
+            want = leaves(original(*inputs(dtype, has_edges)))
         except TypeError:  # NumPy has no such operation on this dtype.
             continue
         if entry.name in ONLY_FLOATS and dtype is np.int32:
             with pytest.raises(ag.StagingError, match="only for floats"):
-                staged(original)(*inputs(dtype))
+                staged(original)(*inputs(dtype, has_edges))
             continue
-        got, tried = leaves(staged(original)(*inputs(dtype))), tried + 1
+        got, tried = leaves(staged(original)(*inputs(dtype, has_edges))), tried + 1
         assert len(got) == len(want)
         for a, b in zip(got, want):
             assert (np.shape(a), np.result_type(a), kind(a)) == (np.shape(b), np.result_type(b), kind(b)), dtype

@@ -1,8 +1,9 @@
-"""`jax.numpy` and `jax.scipy`, with the derivatives that NumPy programs need and they lack."""
+"""`jax.numpy` and `jax.scipy`, mended where they lack a derivative or differ from NumPy."""
 
 from __future__ import annotations
 
 import importlib
+from collections.abc import Callable
 from typing import Any
 
 import jax
@@ -16,7 +17,16 @@ def _nextafter(x: Any, towards: Any) -> Any:
     return _next_float(*jnp.broadcast_arrays(x, towards))
 
 
-_MENDED = {"nextafter": _nextafter, "spacing": lambda x: jnp.spacing(jax.lax.stop_gradient(x))}
+def _modf(x: Any) -> Any:
+    fraction, whole = jnp.modf(x)
+    return jnp.where(jnp.isinf(x), 0, fraction), whole
+
+
+_MENDED: dict[str, Callable[..., Any]] = {
+    "modf": _modf,
+    "nextafter": _nextafter,
+    "spacing": lambda x: jnp.spacing(jax.lax.stop_gradient(x)),
+}
 
 
 def counterpart(module: str, name: str) -> Any:

@@ -11,7 +11,7 @@ from autograph_lite.frameworks.active import array_backend, tracer_backend
 from autograph_lite.frameworks.backend import Backend
 from autograph_lite.runtime.context import request_unrolling, state
 from autograph_lite.runtime.heap import hooks, views
-from autograph_lite.runtime.operators import float_errors, integers
+from autograph_lite.runtime.operators import integers, ufunc_errors
 from autograph_lite.runtime.operators.integers import Overflows
 from autograph_lite.runtime.operators.operations import BITWISE, FUNCTIONS, IN_PLACE, OPERATIONS, UNARY
 from autograph_lite.runtime.operators.special_methods import converted_operator, special_method
@@ -84,10 +84,12 @@ def _binary(
         return (converted_operator(left, OPERATIONS[symbol].name, symbol, right, in_place) or function)(left, right)
     if not state.numpy or integer_part(left) or integer_part(right) or (python_kind(left) and python_kind(right)):
         return _of_traced(backend, left, symbol, right, in_place, is_negated, overflows)
-    left, right = promotion.for_operator(backend, left, symbol, right)
-    result = _of_traced(backend, left, symbol, right, in_place, is_negated, overflows)
-    float_errors.check(backend, promotion.UFUNCS[symbol], (left, right), result)
-    return result
+    return ufunc_errors.computed(
+        backend,
+        promotion.UFUNCS[symbol],
+        promotion.for_operator(backend, left, symbol, right),
+        lambda a, b: _of_traced(backend, a, symbol, b, in_place, is_negated, overflows),
+    )
 
 
 def _of_traced(

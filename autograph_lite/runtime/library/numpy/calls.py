@@ -155,6 +155,8 @@ def _call(backend: Backend, entry: Entry, function: Function, *given: Any, **key
         key: as_array(backend, each) if type(each) is list and key != "axes" else each for key, each in keywords.items()
     }
     refuse_integers(name, arguments)
+    if name == "matrix_power" and type(arguments[1]) is int and arguments[1] == 1:
+        return arguments[0]
     result = counterpart(backend, entry.module, name)(*arguments, **keywords)
     if name in ("digitize", "searchsorted"):
         result = cast(backend, result, int)

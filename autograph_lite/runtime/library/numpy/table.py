@@ -59,7 +59,7 @@ _GROUPS = [
     ("numpy", "copy", 3, "common", "clip"),
     ("numpy", "copy", 3, "keep", "where"),
     ("numpy", "copy", 3, "double", "interp"),
-    ("numpy", "copy", 1, "keep", "histogram"),
+    ("numpy", "copy", 1, "float", "histogram"),
     ("numpy", "copy", -1, "common", "column_stack concatenate dstack hstack stack vstack"),
     ("numpy", "number", 1, "keep", "isscalar iscomplexobj isrealobj ndim shape size"),
     ("numpy", "number", 2, "common", "allclose array_equal"),

@@ -9,7 +9,7 @@ from autograph_lite.frameworks.backend import Backend
 from autograph_lite.runtime.context import state
 from autograph_lite.runtime.library.numpy.operands import as_array, cast, counterpart, refuse_integers, store
 from autograph_lite.runtime.library.numpy.table import Entry
-from autograph_lite.runtime.operators import float_errors
+from autograph_lite.runtime.operators import ufunc_errors
 from autograph_lite.runtime.operators.indexing.dispatch import items
 from autograph_lite.runtime.operators.special_methods import converted
 from autograph_lite.runtime.sized.padded import Padded
@@ -36,9 +36,9 @@ def call(backend: Backend, entry: Entry, ufunc: Any, *arguments: Any, **keywords
     pairs = zip(operands, promotion.for_ufunc(backend, ufunc, examples, dtype), strict=True)
     operands = [cast(backend, each, like.dtype) if isinstance(each, Padded) else like for each, like in pairs]
     refuse_integers(entry.name, operands)
-    results = counterpart(backend, entry.module, entry.name)(*operands)
-    if state.numpy and where is True:
-        float_errors.check(backend, entry.name, operands, results)
+    compute = counterpart(backend, entry.module, entry.name)
+    is_checked = state.numpy and where is True and not any(isinstance(each, Padded) for each in operands)
+    results = ufunc_errors.computed(backend, entry.name, operands, compute) if is_checked else compute(*operands)
     given = []
     for out, result in zip(outs, results if ufunc.nout > 1 else [results], strict=True):
         if out is not None:

@@ -347,6 +347,30 @@ def test_a_nan_that_has_won_loses_even_to_infinity():
         assert_close(graph(INPUTS[1]), function(np, INPUTS[1]))
 
 
+def test_a_best_value_may_be_an_array_of_one_element():
+    def best_row(xp, xs):
+        best, at = xs[:1] - 9, 0
+        for i, row in enumerate(xs[:, None] * 1):
+            if row[0] >= best[0]:
+                best, at = row, i
+        return best, at
+
+    def row_maxima(xp, xs):
+        table, out = xs[:, None] * xs, xp.zeros(N) - 9
+        for i in range(N):
+            for j in range(N):
+                if table[i, j] > out[i]:
+                    out[i] = table[i, j]
+        return out
+
+    for function in (best_row, row_maxima):
+        assert "scan" not in primitives(jax.make_jaxpr(staged(function))(INPUTS[0]))
+        for xs in INPUTS:
+            assert_close(jax.jit(staged(function))(xs), function(np, xs))
+    slope = jax.grad(loss(lambda xs: (xs[:, None] * xs).max(1)))(INPUTS[0])
+    assert_close(jax.jit(jax.grad(loss(staged(row_maxima))))(INPUTS[0]), slope)
+
+
 def test_the_first_failure_is_reported():
     @jax.jit
     @ag.convert

@@ -88,6 +88,10 @@ class Lanes:
     def contest(self, order: Order, before: Any, sets: Any, stacks: list[Any]) -> tuple[Any, list[Any]]:
         """Whether a lane beats the old value, and the winner's row of each stack. The first has the candidates."""
         apply, of, (stack, *followers) = self._apply, self._backend.type_of(before), stacks
+        if of.shape:  # Its one element is compared. Its axes would be broadcast against the lanes' flags.
+            flat = [apply("reshape", stack, (self._count,)), *followers]
+            takes, (best, *others) = self.contest(order, apply("reshape", before, ()), sets, flat)
+            return takes, [apply("reshape", best, of.shape), *others]
         extreme, beats = ("max", "greater") if order.is_greater else ("min", "less")
         if followers and not (order.takes_ties or order.takes_nan):
 

@@ -116,3 +116,34 @@ def test_each_iteration_draws_as_it_does_unrolled():
 @pytest.mark.parametrize("function", [programs.prefixes, programs.decays])
 def test_xla_compiles_a_long_loop(function):
     assert_is_numpys(graph_of(bound(function), INPUTS[:1], jit_compile=True), function, INPUTS[0])
+
+
+def negates(xp, xs):
+    is_valid = True
+    if xs[3] < 0:
+        is_valid = False
+    if xs[10] > 5:
+        raise ValueError("too large")
+    return is_valid, not xs[17] <= 0, 1 if not xs[3] >= 1 else 2
+
+
+def stops_at_a_large_item(xp, xs):
+    level = 0.0
+    for x in xs:
+        level = level / 2 + 1
+        if x > 5:
+            break
+    return level
+
+
+def unless_worse(xp, xs):
+    best, at = xs[:1, None], 0
+    for i, row in enumerate(xs[:, None, None]):
+        if not row[0, 0] < best[0, 0]:
+            best, at = row, i
+    return best, at
+
+
+@pytest.mark.parametrize("function", [negates, stops_at_a_large_item, unless_worse])
+def test_the_negation_of_a_comparison_holds_for_a_nan(function):
+    assert_is_numpys(graph_of(bound(function), INPUTS[:1]), function, WITH_NAN, *INPUTS)

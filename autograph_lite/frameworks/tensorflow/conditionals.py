@@ -9,7 +9,7 @@ import tensorflow as tf
 from autograph_lite.frameworks.backend import ArrayType, Graph
 from autograph_lite.frameworks.tensorflow import effects, private, zero_cotangents
 from autograph_lite.frameworks.tensorflow.traces import graph_of
-from autograph_lite.frameworks.tensorflow.types import type_of, unwrapped, wrapped
+from autograph_lite.frameworks.tensorflow.types import negated, type_of, unwrapped, wrapped
 
 
 def cond(predicate: Any, if_true: Graph, if_false: Graph) -> list[Any]:
@@ -44,5 +44,5 @@ def _emit_as_assert(predicate: Any, if_true: Any, if_false: Any) -> bool:
     holds, *message = (first + second)[0].inputs
     if if_true.captures or if_false.captures or len(message) != 1 or tf.get_static_value(holds):
         return False
-    effects.assert_(tf.logical_not(predicate) if first else predicate, tf.get_static_value(message[0]))
+    effects.assert_(negated(predicate) if first else predicate, tf.get_static_value(message[0]))
     return True

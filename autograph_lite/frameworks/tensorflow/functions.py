@@ -13,6 +13,7 @@ from autograph_lite.frameworks.tensorflow import private
 from autograph_lite.frameworks.tensorflow.types import (
     as_dtype,
     cast,
+    negated,
     promoting,
     type_of,
     unwrapped,
@@ -157,7 +158,7 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "flip": _rearranging(lambda array, axis: tf.reverse(array, [axis])),
     "frexp": _frexp,
     "logical_and": _logical(tf.logical_and),
-    "logical_not": _logical(tf.logical_not),
+    "logical_not": _logical(negated),
     "logical_or": _logical(tf.logical_or),
     "moveaxis": _rearranging(_numpy.moveaxis),
     "not_equal": promoting(tf.not_equal),

@@ -174,6 +174,11 @@ def as_dtype(value: Any, dtype: Any) -> Any:
     return _cast(unwrapped(value), dtype)
 
 
+def negated(x: Any) -> Any:
+    """Grappler turns the `LogicalNot` of ``a < b`` into ``a >= b``, which is wrong for a NaN."""
+    return tf.raw_ops.Equal(x=x, y=False)
+
+
 def cast(value: Any, to: ArrayType) -> Any:
     now = type_of(value)
     if now == to and isinstance(value, private.SymbolicTensor | tf.TensorArray):

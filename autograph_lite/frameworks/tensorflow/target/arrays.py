@@ -11,12 +11,12 @@ import tensorflow as tf
 from autograph_lite.frameworks.backend import ArrayType
 from autograph_lite.frameworks.replay.rules import Shape
 from autograph_lite.frameworks.tensorflow import zero_cotangents
-from autograph_lite.frameworks.tensorflow.types import as_dtype
+from autograph_lite.frameworks.tensorflow.types import as_dtype, negated
 
 ROLE = "_autograph_lite_role"  # "gate" or "guard", on a SelectV2.
 _raw = tf.raw_ops
 _OPERATIONS = {
-    **{"logical_and": _raw.LogicalAnd, "logical_or": _raw.LogicalOr, "logical_not": _raw.LogicalNot},
+    **{"logical_and": _raw.LogicalAnd, "logical_or": _raw.LogicalOr, "logical_not": negated},
     **{"add": _raw.AddV2, "equal": _raw.Equal, "maximum": _raw.Maximum, "minimum": _raw.Minimum},
 }
 

@@ -162,6 +162,8 @@ class Reader:
             return self._constant(op, of)
         if kind in ("OnesLike", "ZerosLike"):
             return recording.constant(int(kind == "OnesLike"), of)
+        if kind == "Equal" and inputs[1].dtype == tf.bool and _is_false(inputs[1]):
+            return recording.logical("logical_not", self.value(inputs[0]))
         if kind in _CHEAP or kind in _DEAR:
             return self._elementwise(op, list(map(self.value, inputs)), of)
         if kind in ("Fill", "BroadcastTo"):
@@ -292,6 +294,10 @@ class Reader:
         else:
             columns = [recording.slice(value, -1, slice(at, at + 1)) for at in range(value.shape[-1])]
         return [recording.reshape(column, value.shape[:-1]) for column in columns]
+
+
+def _is_false(flag: Any) -> bool:
+    return flag.op.type == "Const" and not flag.shape.rank and not tf.get_static_value(flag)
 
 
 def _is_ordinary_number(tensor: Any) -> bool:

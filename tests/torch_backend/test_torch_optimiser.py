@@ -44,6 +44,60 @@ def test_a_dear_branch_is_a_select_only_for_a_gradient():
     assert [count(program, "cond") for program in graphs] == [1, 0]
 
 
+def repeats_an_index(xs):
+    out = xs * 1
+    if xs[0] > 0:
+        out[torch.tensor([1, 1, 2])] = 5.0
+    return out
+
+
+def unneeded_in_an_iteration(xs):
+    total = 0.0
+    for x in xs:
+        y = torch.log(x)
+        if x > 0:
+            total = total + y * x
+    return total
+
+
+def unneeded_in_an_arm(xs):
+    total = xs[1]
+    if xs[5] > -5:
+        y = torch.sqrt(xs[0] * xs[0])
+        if xs[0] > 0:
+            total = total + y
+    return total
+
+
+@pytest.mark.parametrize("function", [repeats_an_index, unneeded_in_an_iteration, unneeded_in_an_arm])
+def test_what_a_select_does_not_take_leaves_the_gradient_alone(function):
+    program = export(function, torch.tensor(INPUTS[0], requires_grad=True), as_given=True)
+    assert is_straight(program)
+    for xs in INPUTS:
+        assert_same(value_and_slope(program.module(), xs), value_and_slope(function, xs))
+
+
+def stores_in_another_dtype(xs):
+    signs, counts = xs * 1, torch.full((N,), 200, dtype=torch.uint8)
+    if xs[0] > 0:
+        signs.gt_(0)
+        counts += (xs > -9).long() * 100
+        xs = xs * counts - signs
+    return xs
+
+
+def scales_halves(xs):
+    halves, scale = (xs / 1000).half(), xs[5] + 1e5
+    if xs[0] > 0:
+        halves = halves * scale
+    return halves, torch.stack([halves / (x + 1e5) for x in xs])
+
+
+@pytest.mark.parametrize("function", [stores_in_another_dtype, scales_halves])
+def test_mixed_dtypes_are_eagers(function):
+    assert is_straight(check(function, (INPUTS[0],), (INPUTS[1],)))
+
+
 def test_the_first_failure_is_reported():
     graph, (xs,) = export(bound(programs.checked), INPUTS[0]).module(), tensors(INPUTS[:1])
     xs[[4, 9]] = torch.tensor([-6.0, 6.0])

@@ -24,6 +24,7 @@ from autograph_lite.frameworks.torch.slopes import Call, has_singular_slope, is_
 
 _COND, _WHILE = torch.ops.higher_order.cond, torch.ops.higher_order.while_loop
 _TESTS_OF_FINITENESS = (aten.isfinite.default, aten.isinf.default, aten.isnan.default)
+_Test = tuple[Node, bool]  # A flag, and its truth.
 
 
 def guard(root: Any, graph: Any, outputs: list[Node]) -> dict[Node, Node]:
@@ -65,7 +66,7 @@ class _Rewriting:
         """The nodes that the gradient of these results passes through, whatever the path."""
         if (key := (graph, frozenset(results))) not in self._needed:
             self._needed[key] = found = set(results)
-            replayed: dict[Node, set[Node]] = {}
+            replays = _Replays()
             for node in reversed(graph.nodes):
                 if node in found and node.target is _COND:
                     arms = [self._needed_inside(node, arm.graph, found) for arm in self._subgraphs(node)]
@@ -75,10 +76,10 @@ class _Rewriting:
                 elif node in found and node.meta.get(nodes.IS_LOOP_RESULT):
                     found.add(node.args[1])  # A loop that makes no iteration passes no gradient on.
                 elif node in found and nodes.REPLAY in node.meta:
-                    found.update(_needed_by_replay(node, node.meta[nodes.REPLAY], replayed))
+                    found.update(replays.needed_by(node))
                 elif node in found and _passes_gradient(node):
                     found.update(node.all_input_nodes)
-            found.update(replayed)
+            found.update(replays.safe)
         return self._needed[key]
 
     def _needed_inside(self, node: Node, graph: Any, needed: set[Node]) -> set[Node]:
@@ -136,25 +137,59 @@ def _placeholders(graph: Any) -> list[Node]:
     return [node for node in graph.nodes if node.op == "placeholder"]
 
 
-def _needed_by_replay(node: Node, token: object, visited: dict[Node, set[Node]]) -> set[Node]:
-    """The older nodes that both arms of each select need. An arm's own nodes are behind gates, and need no guard."""
+class _Replays:
+    """What a gradient needs of the selects and the vectorised loops of one graph."""
 
-    def sources(node: Node) -> list[Node]:
-        role = node.meta.get(nodes.ROLE)
-        if role in ("gate", "select"):
-            return list(node.args[1 : 2 if role == "gate" else 3])
-        return list(node.all_input_nodes) if _passes_gradient(node) else []
+    def __init__(self) -> None:
+        self.safe: set[Node] = set()  # Their own nodes that need no guard.
+        # For each node, those that are needed if it is, or else are behind a gate that is shut.
+        self._needs: dict[Node, set[Node]] = {}
+        self._gates: dict[Node, set[_Test]] = {}  # What must hold for a gradient to get out of the replay from there.
 
-    pending = [node]
-    while pending:
-        inner = [each for each in sources(pending[-1]) if each.meta.get(nodes.REPLAY) is token]
-        if waiting := [each for each in inner if each not in visited]:
-            pending += waiting
-            continue
-        last = pending.pop()
-        needs = [visited[each] if each in inner else {each} for each in sources(last)]
-        visited[last] = needs[0] & needs[1] if last.meta.get(nodes.ROLE) == "select" else set().union(*needs)
-    return visited[node]
+    def needed_by(self, node: Node) -> set[Node]:
+        """The older nodes that both arms of each select need."""
+        token, pending = node.meta[nodes.REPLAY], [node]
+        while pending:
+            inner = [each for each in _sources(pending[-1]) if each.meta.get(nodes.REPLAY) is token]
+            if waiting := [each for each in inner if each not in self._needs]:
+                pending += waiting
+            else:
+                self._visit(pending.pop(), inner)
+        own = {each for each in self._needs[node] if each.meta.get(nodes.REPLAY) is token}
+        self.safe |= own
+        return self._needs[node] - own
+
+    def _visit(self, node: Node, inner: list[Node]) -> None:
+        role, token, sources = node.meta.get(nodes.ROLE), node.meta[nodes.REPLAY], _sources(node)
+        gates = [self._gates[each] if each in inner else set() for each in sources if nodes.may_have_gradient(each)]
+        self._gates[node] = set.intersection(*gates) if gates else set()
+        if role == "gate":
+            self._gates[node] |= _tests(node.args[0], True)
+        needs = [self._needs[each] if each in inner else {each} for each in sources]
+        if role == "select":
+            both = needs[0] & needs[1]
+            for side, tests in enumerate(_tests(node.args[0], holds) for holds in (True, False)):
+                own = (each for each in needs[side] if each.meta.get(nodes.REPLAY) is token)
+                needs[side] = both.union(each for each in own if tests <= self._gates[each])
+        self._needs[node] = {node}.union(*needs)
+
+
+def _sources(node: Node) -> list[Node]:
+    role = node.meta.get(nodes.ROLE)
+    if role in ("gate", "select"):
+        return list(node.args[1 : 2 if role == "gate" else 3])
+    return list(node.all_input_nodes) if _passes_gradient(node) else []
+
+
+def _tests(flag: Node, holds: bool) -> set[_Test]:
+    """All that it takes for the flag to have this truth."""
+    if flag.target in (aten.expand.default, aten.reshape.default):
+        return _tests(flag.args[0], holds)
+    if flag.target is aten.logical_not.default:
+        return _tests(flag.args[0], not holds)
+    if flag.target is aten.logical_and.default and holds:
+        return _tests(flag.args[0], True) | _tests(flag.args[1], True)
+    return {(flag, holds)}
 
 
 def _passes_gradient(node: Node) -> bool:

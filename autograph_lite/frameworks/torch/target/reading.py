@@ -43,6 +43,7 @@ _ELEMENTWISE = _names(
 _LINEAR = _names("add ceil clamp clamp_max clamp_min clip floor maximum minimum neg relu round rsub sign sub trunc")
 _CHEAP = _LINEAR | _names("abs div mul multiply reciprocal square")
 _DIVISIONS = _names("div floor_divide fmod remainder")
+_SCALINGS = _names("div floor_divide mul multiply true_divide")
 _COPIES = _names("_to_copy alias clone contiguous lift_fresh_copy positive to type_as")
 _RESHAPES = _names("_unsafe_view flatten ravel reshape reshape_as squeeze unflatten unsqueeze view view_as")
 _FILLS = {
@@ -319,11 +320,15 @@ class Reader:
     def _elementwise(self, node: Node, name: str, overload: Any, of: ArrayType) -> Value:
         recording, arguments = self._recording, [*node.args, *node.kwargs.values()]
         tensors = [each.meta["val"] for each in arguments if isinstance(each, torch.fx.Node)]
-        common = None
+        common, wanted = None, of
+        if nodes.written(node):  # `x.gt_(0)` or `x += wider` computes in another dtype than it stores.
+            with private.untraced(), torch.no_grad():
+                args, kwargs = torch.fx.node.map_arg((node.args, node.kwargs), lambda each: each.meta["val"])
+                of = _with_dtype(of, overload(*args, **kwargs).dtype)
         if len({each.dtype for each in tensors}) > 1:  # With lanes, a tensor of no axes would no longer give way.
             with private.untraced():
                 dtype = torch.result_type(*tensors) if len(tensors) == 2 else of.dtype
-            common = of._replace(kind=types.kind_of(dtype), dtype=dtype)
+            common = _with_dtype(of, dtype)
         if common and name.startswith(("logical", "masked")):
             common = recording.arrays.flag if name.startswith("logical") else None
         is_operand = [isinstance(each, torch.fx.Node) for each in arguments]
@@ -335,6 +340,9 @@ class Reader:
             for each, is_one in zip(arguments, is_operand, strict=True)
             if is_one
         ]
+        if common and name in _SCALINGS and of.kind == "float" and of.dtype.itemsize == 2 and not operands[1].shape:
+            of = _with_dtype(of, torch.float32)  # PyTorch does not round such a factor to 16 bits.
+            operands = [recording.cast(operands[0], of), self._operand(node.args[1], of)]
         if name in _DIVISIONS and of.kind != "float":
             if operands[1].constant == 0:
                 raise Declined("a division by zero")
@@ -354,9 +362,14 @@ class Reader:
         cost = 1 if name in _CHEAP or of.kind != "float" else DEAR
         detail: Hashable = None if step else (overload, repr(rest), *node.kwargs)
         is_linear = name in _LINEAR or is_scaling
-        return recording.elementwise(
+        result = recording.elementwise(
             step or f"aten.{name}", operands, of, function, detail, is_linear=is_linear, cost=cost
         )
+        return recording.cast(result, wanted)
+
+
+def _with_dtype(of: ArrayType, dtype: Any) -> ArrayType:
+    return of._replace(kind=types.kind_of(dtype), dtype=dtype)
 
 
 def _order(name: str, given: dict[str, Any], rank: int) -> list[int] | None:

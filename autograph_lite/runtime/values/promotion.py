@@ -80,7 +80,15 @@ def for_operator(backend: Backend, left: Any, symbol: str, right: Any) -> list[A
         return [left, right]
     if not all(hasattr(each, "dtype") or python_kind(each) for each in (left, right)):
         return [left, right]
-    return for_ufunc(backend, getattr(numpy(), UFUNCS[symbol]), [left, right], keeps_numbers=True)
+    operands = for_ufunc(backend, getattr(numpy(), UFUNCS[symbol]), [left, right], keeps_numbers=True)
+    if not backend.dynamic_shapes:  # The other frameworks' operators do not take NumPy's values as they are.
+        return operands
+    is_numpys = [isinstance(each, (numpy().ndarray, numpy().generic)) for each in operands]
+    return [_as_frameworks(backend, each) if flag else each for each, flag in zip(operands, is_numpys, strict=True)]
+
+
+def _as_frameworks(backend: Backend, value: Any) -> Any:
+    return backend.cast(array := numpy().asarray(value), backend.type_of(array)._replace(weak=False))
 
 
 def for_store(backend: Backend, value: Any, dtype: Any, name: str) -> Any:

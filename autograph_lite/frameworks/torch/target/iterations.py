@@ -10,6 +10,7 @@ from autograph_lite.frameworks.replay.recording import Declined, Line, Value
 from autograph_lite.frameworks.target import Bounds
 from autograph_lite.frameworks.torch import gradients, loops, nodes, session, subgraphs, types
 from autograph_lite.frameworks.torch.fragments import Fragment
+from autograph_lite.frameworks.torch.target import arrays
 from autograph_lite.frameworks.torch.target.reading import Reader, TorchRecording, type_at
 from autograph_lite.frameworks.torch.writes import Written
 
@@ -40,6 +41,10 @@ class TorchIteration(RecordedIteration):
             raise Declined("a tensor on an accelerator")  # The counter and Python's numbers are not there.
         self._writes = Written([self._body])
         self.written = self._writes.before
+
+    def run(self, *arguments: Any) -> list[Any]:
+        with arrays.replaying():
+            return super().run(*arguments)
 
     def around(self, emit: Graph) -> list[Any]:
         trace, size = session.current(), len(self._state)

@@ -11,6 +11,7 @@ from autograph_lite.conversion.frames import refusal
 from autograph_lite.errors import AutoGraphError
 from autograph_lite.frameworks.active import array_backend, tracer_backend
 from autograph_lite.frameworks.backend import Backend
+from autograph_lite.runtime.library.numpy import derived
 from autograph_lite.runtime.operators.indexing.dispatch import items
 from autograph_lite.runtime.operators.special_methods import converted
 from autograph_lite.runtime.sized.padded import Padded
@@ -35,7 +36,7 @@ def backend_among(values: Any) -> Backend | None:
 
 def counterpart(backend: Backend, module: str, name: str) -> Callable[..., Any]:
     """The framework's function, called as converted code would call it, so that views and traced sizes are kept."""
-    if (function := backend.numpy_counterpart(module, name)) is None:
+    if (function := backend.numpy_counterpart(module, name) or derived.FUNCTIONS.get((module, name))) is None:
         raise refusal(f"`{module}.{name}` has no counterpart in {backend.name}", "Use the framework's own functions.")
 
     def call(*arguments: Any, **keywords: Any) -> Any:
@@ -82,6 +83,8 @@ def as_array(backend: Backend, value: Any) -> Any:
         common = numpy().result_type(*map(promotion.dtype_of, parts))
         return counterpart(backend, "numpy", "stack")([cast(backend, part, common) for part in parts])
     if is_stand_in(value):
+        if backend.dynamic_shapes:
+            raise value.staged_refusal("is handed to NumPy")
         array = converted(backend.numpy_counterpart("numpy", "asarray"))(value)
         return cast(backend, array, promotion.dtype_of_array(array))
     return numpy().asarray(value)

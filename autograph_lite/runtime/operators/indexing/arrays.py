@@ -13,7 +13,7 @@ from autograph_lite.frameworks.backend import Backend
 from autograph_lite.runtime.context import note_range_check, staged_region, state
 from autograph_lite.runtime.heap import array_writes, hooks, views
 from autograph_lite.runtime.heap.reachability import Reachable
-from autograph_lite.runtime.operators import integers
+from autograph_lite.runtime.operators import integers, sizes
 from autograph_lite.runtime.operators.arithmetic import distance, refuse_lost_mask
 from autograph_lite.runtime.operators.branches import Thunk
 from autograph_lite.runtime.operators.indexing import masks
@@ -130,19 +130,21 @@ class ArrayItems(Reachable):
 
     def _checked(self, backend: Backend, index: object) -> Any:
         """`index` for the backend. NumPy raises where it is out of range, and a graph would clamp it."""
-        parts = tuple(integers.as_index(backend, part) for part in _parts(index))
+        parts = [integers.as_index(backend, part) for part in _parts(index)]
         is_numpys = promotion.acts_as_numpy(self.array) and not self.drops
-        for part, axis in zip(parts, axes_of(parts, len(self.array.shape)) if is_numpys else parts, strict=True):
-            if not backend.is_traced(part):
-                if is_numpys and type(part) is int and not -self.array.shape[axis] <= part < self.array.shape[axis]:
-                    raise _out_of_bounds(axis, self.array.shape[axis])
-                continue
-            refuse_lost_mask(part)
-            of = backend.type_of(part)
-            if of.kind == "bool" and not of.shape:
-                raise refusal("An array is indexed by a traced boolean scalar", "Use int() of it, or an `if`.")
-            if is_numpys and of.kind == "int":
-                _check_bounds(backend, part, axis, self.array.shape[axis])
+        axes = axes_of(tuple(parts), len(self.array.shape)) if is_numpys else []
+        for at, part in enumerate(parts):
+            if backend.is_traced(part):
+                refuse_lost_mask(part)
+                if (of := backend.type_of(part)).kind == "bool" and not of.shape:
+                    raise refusal("An array is indexed by a traced boolean scalar", "Use int() of it, or an `if`.")
+            if is_numpys and (type(part) is int or (backend.is_traced(part) and of.kind == "int")):
+                shape = (
+                    self.array.shape if aliases.is_numpy(self.array) else sizes.attribute(backend, self.array, "shape")
+                )
+                parts[at] = _within_bounds(backend, part, axes[at], shape[axes[at]])
+            if is_numpys and type(part) is slice and not backend.is_immutable(self.array) and _is_backwards(part):
+                raise refusal(f"A slice has a negative step, for which {backend.name} has no view", "Use its flip().")
         frozen = tuple(checks.harmless_index(backend, dtypes.frozen(backend, part)) for part in parts)
         return frozen if isinstance(index, tuple) else frozen[0]
 
@@ -193,7 +195,8 @@ class ArrayItems(Reachable):
 def _with_list_as_array(index: Any) -> Any:
     """A list of a traced length indexes as the array of its items does."""
     if state.stand_ins and is_stand_in(index) and index.staged_type() is list:
-        if as_array := index.staged_backend.numpy_counterpart("numpy", "asarray"):
+        backend = index.staged_backend
+        if not backend.dynamic_shapes and (as_array := backend.numpy_counterpart("numpy", "asarray")):
             return converted(as_array)(index)
     return index
 
@@ -239,15 +242,21 @@ def axes_of(parts: tuple[Any, ...], rank: int) -> list[int]:
     return list(itertools.accumulate((spare if part is Ellipsis else count(part) for part in parts), initial=0))[:-1]
 
 
-def _out_of_bounds(axis: int, size: int) -> IndexError:
-    return IndexError(f"index is out of bounds for axis {axis} with size {size}")
+def _is_backwards(part: slice) -> bool:
+    return type(part.step) is int and part.step < 0
 
 
-def _check_bounds(backend: Backend, index: Any, axis: int, size: int) -> None:
-    span = facts_of(index).span
-    if not (span and Interval(-size, size - 1).covers(span)):
-        outside = backend.apply("logical_or", index < -size, index >= size)
-        if facts_of(index).range:
-            note_range_check(False)
-        outside = backend.apply("any", outside) if aliases.has_axes(index) else outside
-        checks.guard(backend, [(outside, _out_of_bounds(axis, size), True)])
+def _within_bounds(backend: Backend, index: Any, axis: int, size: Any) -> Any:
+    """Stage NumPy's error for an index that is out of range."""
+    span, is_fixed = facts_of(index).span, type(size) is int
+    if is_fixed and span and Interval(-size, size - 1).covers(span):
+        return index
+    error = IndexError(f"index is out of bounds for axis {axis}" + f" with size {size}" * is_fixed)
+    if is_fixed and type(index) is int:
+        raise error
+    outside = backend.apply("logical_or", index < -size, index >= size)
+    if facts_of(index).range and is_fixed:
+        note_range_check(False)
+    checks.guard(backend, [(backend.apply("any", outside) if aliases.has_axes(index) else outside, error, True)])
+    # A framework that raises by itself might do so before the check.
+    return backend.apply("where", outside, 0, index) if backend.dynamic_shapes and is_fixed else index

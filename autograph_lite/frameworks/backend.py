@@ -344,6 +344,10 @@ def _lacking(backend: Backend, method: str, purpose: str) -> Exception:
     return refusal(f"The backend {getattr(backend, 'name', kind)} cannot {purpose}", remedy)
 
 
+class InRange(tuple[Any, ...]):
+    """An index of plain slices with no step, and of integers that are neither negative nor past the end."""
+
+
 class RareFile:
     """What `Backend.print` is given for a text that is seldom written, and of which one lane's is enough."""
 

@@ -9,6 +9,7 @@ from typing import Any
 import jax
 import numpy as np
 
+from autograph_lite.jitting import memory
 from autograph_lite.jitting.arguments import Arguments, parts_of, set_parts
 from autograph_lite.runtime.heap.reachability import Heap
 from autograph_lite.runtime.heap.snapshot import Snapshot
@@ -104,7 +105,7 @@ class Outputs:
             flag, whole = map(self.add, part)
             return lambda run: int(run.outputs[whole]) if run.outputs[flag] else float(run.outputs[at])
         if value.shape:
-            return lambda run: np.array(run.outputs[at])
+            return lambda run: memory.writeable(run.outputs[at])
         return lambda run: np.asarray(run.outputs[at]).item() if is_python else np.asarray(run.outputs[at])[()]
 
 

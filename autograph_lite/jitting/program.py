@@ -8,11 +8,15 @@ from typing import Any
 
 import jax
 import numpy as np
+from jax.extend import core
 
 from autograph_lite.errors import Location, StagingError, message
 from autograph_lite.frameworks.active import tracing_backend
+from autograph_lite.frameworks.jax.target import JaxTarget
+from autograph_lite.jitting import memory
 from autograph_lite.jitting.arguments import Arguments, parts_of, rebuilt, set_parts
 from autograph_lite.jitting.outputs import Make, Outputs, Run
+from autograph_lite.jitting.tuning import tuned
 from autograph_lite.options import Options
 from autograph_lite.runtime.context import restarting, state
 from autograph_lite.runtime.heap.holders import changed_keys
@@ -21,7 +25,15 @@ from autograph_lite.runtime.operators.exceptions import Scope
 from autograph_lite.runtime.staging.blocks import Block, trace_block
 from autograph_lite.runtime.values.aliases import is_numpy
 from autograph_lite.runtime.values.facts import Facts, described
+from autograph_lite.runtime.values.stand_ins import Reachable
 from autograph_lite.runtime.values.unusable import Unusable
+
+
+class _Caller(Reachable):
+    """Holds the arguments where a write can see them, even once the function has rebound their names."""
+
+    def __init__(self, arguments: list[Any]) -> None:
+        self.arguments = arguments
 
 
 class Program:
@@ -33,11 +45,20 @@ class Program:
         self._written: list[tuple[int, int]] = []  # The positions of each changed array and of its new contents.
         self._changed: list[tuple[int, Make]] = []  # The position of each changed container, and its new parts.
         arguments = Arguments(values)
-        traced = jax.jit(lambda *inputs: self._trace(call, values, arguments, inputs))
-        self._graph = traced.lower(*arguments.leaves).compile()
+        leaves, device = arguments.leaves, JaxTarget().device()
+        traced = jax.make_jaxpr(lambda *inputs: self._trace(call, values, arguments, inputs))(*leaves)
+        # The graph writes into JAX's copy of an argument, and reads the other large ones where they are.
+        written = [position for position, _ in self._written]
+        large = (at for at, leaf in enumerate(leaves) if is_numpy(leaf) and leaf.nbytes >= memory.LARGE)
+        self._read_in_place = [at for at in large if at not in written and device == "cpu"]
+        graph = jax.jit(core.jaxpr_as_fun(tuned(traced, device)), donate_argnums=written)
+        self._graph = graph.lower(*leaves).compile()
 
     def run(self, arguments: Arguments) -> Any:
-        run = Run(arguments, self._graph(*arguments.leaves))
+        inputs = list(arguments.leaves)
+        for position in self._read_in_place:
+            inputs[position] = memory.aligned(inputs[position])
+        run = Run(arguments, self._graph(*inputs))
         if self._fail:
             self._fail(run)
         result = self._result(run)
@@ -65,6 +86,7 @@ class Program:
             if type(leaf) in (float, complex):
                 described(given, Facts(frozenset([type(leaf)])))
         held = list(rebuilt(values, iter(inputs), made))
+        caller = _Caller(held)
         containers = [made[id(each)] for each in arguments.containers]
 
         def stage() -> tuple[Snapshot, Block]:
@@ -73,6 +95,7 @@ class Program:
 
         with Scope():
             state.checks_are_on = self.options.checks
+            state.readers.add(caller)
             snapshot, block = restarting(stage, [call, held])
             outputs, self.has_effects = Outputs(block, snapshot, inputs, containers), block.has_effects
             self._plan_writes(block, outputs, inputs, arguments)

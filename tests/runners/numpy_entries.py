@@ -30,6 +30,7 @@ CALLS = {
     "m[..., None], 1": "dsplit",
     "m, (2, 3, 3)": "broadcast_to",
     "m, 1": "delete expand_dims matrix_power pad roll",
+    "np.tril(m)": "eigh eigvalsh",
     "m, 2": "repeat tile",
     "m, n, 1": "tensordot",
     "m, 0, 1": "moveaxis swapaxes",

@@ -14,7 +14,6 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import jax.scipy.special
-import numpy as np
 from jax.extend import core, source_info_util
 
 from autograph_lite.frameworks.backend import ArrayType, Backend, Check, Graph, Node
@@ -22,6 +21,7 @@ from autograph_lite.frameworks.jax import (
     callbacks,
     checkpoints,
     conditionals,
+    indexing,
     kernels,
     loops,
     models,
@@ -73,18 +73,6 @@ def _method_names(kind: Any) -> dict[Any, str]:
     """A tracer's methods are closures that share one `__name__`, so each is looked up in its class."""
     members = [item for base in kind.__mro__ for item in vars(base).items()]
     return {member: name for name, member in members if isinstance(member, FunctionType)}
-
-
-def _with_arrays(index: Any) -> Any:
-    """`index` with an array in place of each list, which JAX refuses and NumPy reads as one."""
-    if isinstance(index, tuple):
-        return tuple(_with_arrays(part) if isinstance(part, list) else part for part in index)
-    if not isinstance(index, list):
-        return index
-    leaves = jax.tree.leaves(index)
-    if any(isinstance(leaf, jax.core.Tracer) for leaf in leaves):
-        return jnp.asarray(index)
-    return np.asarray(index, None if leaves else int)
 
 
 def _is_flaxs_trace_error(error: BaseException) -> bool:
@@ -203,13 +191,10 @@ class JaxBackend(Backend):
         return size if isinstance(size, int) else jnp.asarray(size)  # A symbolic size, under `jax.export`.
 
     def get_item(self, array: Any, index: Any) -> Any:
-        return (array if self.is_array(array) else jnp.asarray(array))[_with_arrays(index)]
+        return indexing.get_item(array if self.is_array(array) else jnp.asarray(array), index)
 
     def set_item(self, array: Any, index: Any, value: Any) -> Any:
-        array = array if self.is_array(array) else jnp.asarray(array)
-        if types.type_of(array).kind != "other":
-            value = jnp.asarray(value).astype(array.dtype)
-        return array.at[_with_arrays(index)].set(value)
+        return indexing.set_item(array if self.is_array(array) else jnp.asarray(array), index, value)
 
     def get_window(self, array: Any, windows: dict[int, tuple[Any, int]]) -> Any:
         for axis, (start, width) in windows.items():

@@ -108,8 +108,9 @@ def _with_fences(jaxpr: core.Jaxpr) -> tuple[list[core.JaxprEqn], list[Any]] | N
             later = {read for each, found in reads.items() if last_use[each] > at for read in found}
             own = {read for each in operands for read in reads.get(each, ())}
             # What a write is computed from its own array is read in time, but not what it takes from another.
-            if any(read.array in written and read.by not in finished for read in later) or any(
-                read.array not in written and read.by is None and not is_opaque for read in own
+            elsewhere = {read.array for read in own if read.by is None and not is_opaque} - written
+            if any(read.array in written and read.by not in finished for read in later) or (
+                elsewhere and _may_be_overtaken(jaxpr.eqns, writes, at, elsewhere)
             ):
                 held = [each for each, found in reads.items() if found or each in operands or _is_index(each)]
                 results = [core.Var(each.aval) for each in held]
@@ -125,6 +126,17 @@ def _with_fences(jaxpr: core.Jaxpr) -> tuple[list[core.JaxprEqn], list[Any]] | N
         reads.update((each, found) for each in equation.outvars if _size(each) < smallest)
         waits.update(dict.fromkeys(equation.outvars, finished))
     return equations, current(jaxpr.outvars)
+
+
+def _may_be_overtaken(equations: Sequence[core.JaxprEqn], writes: list[set[Any]], at: int, arrays: set[Any]) -> bool:
+    """Whether one of these arrays has a write that need not wait for the equation at this position."""
+    after = set(equations[at].outvars)
+    for position, (equation, written) in enumerate(zip(equations, writes, strict=True)):
+        if position > at and not after.isdisjoint(_variables(equation.invars)):
+            after.update(equation.outvars)
+        elif written & arrays:
+            return True
+    return False
 
 
 def _is_index(variable: Any) -> bool:

@@ -25,6 +25,11 @@ def as_one_kernel(emit: Callable[[], list[Any]]) -> list[Any]:
     traced = jax.make_jaxpr(emit)()
     if traced.effects or _depth(traced.jaxpr) < 2 or not _is_scalar_work(traced.jaxpr):
         return list(jax.core.eval_jaxpr(traced.jaxpr, traced.consts))
+    return marked(traced)
+
+
+def marked(traced: core.ClosedJaxpr) -> list[Any]:
+    """Emit a graph that has no inputs as one kernel."""
 
     def call(*operands: Any) -> tuple[list[Any], list[Any]]:
         # XLA aborts the process if it optimises away all uses of an operand, so one element of each is a result too.

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import importlib
 from collections.abc import Callable
 from typing import Any
@@ -30,4 +31,6 @@ _MENDED: dict[str, Callable[..., Any]] = {
 
 
 def counterpart(module: str, name: str) -> Any:
+    if module == "numpy.linalg" and name in ("cholesky", "eigh", "eigvalsh"):  # NumPy reads one triangle alone.
+        return functools.partial(getattr(jnp.linalg, name), symmetrize_input=False)
     return _MENDED.get(name) or getattr(importlib.import_module(f"jax.{module}"), name, None)

@@ -20,7 +20,7 @@ _UNKNOWN = (AttributeError, IndexError, KeyError, MemoryError, TypeError, ValueE
 
 def extent_of(index: object) -> Extent | None:
     """A range of one axis outside which `index` selects nothing, if it shows one."""
-    for axis, part in enumerate(index if type(index) is tuple else (index,)):
+    for axis, part in enumerate(index if isinstance(index, tuple) else (index,)):
         if type(part) is int and part >= 0:
             return axis, part, part + 1
         if type(part) is not slice:

@@ -45,7 +45,7 @@ def item_of(backend: Backend, array: object, index: object) -> Any:
 
 def note_recipe(item: object, array: object, index: object) -> None:
     """`item` is ``array[index]``, which NumPy would have read if all of these are plain."""
-    parts = index if type(index) is tuple else (index,)
+    parts = index if isinstance(index, tuple) else (index,)
     groups = [(part.start, part.stop, part.step) if type(part) is slice else (part,) for part in parts]
 
     def read(array: Any, *numbers: Any) -> Any:

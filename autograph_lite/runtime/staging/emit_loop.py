@@ -171,7 +171,7 @@ class Emitter:
             raise NotVectorised("its length is traced")
         if block.failure.errors or (block.failure.is_possible and context.state.cleanups):
             raise NotVectorised("a handler or a `finally` block would see the state at an exception")
-        if context.state.stand_ins:
+        if not all(each.staged_is_array for each in context.state.stand_ins.values()):
             raise NotVectorised("the program has values whose kind or size is traced")
         size, includes = self._size(self._carried), None
 

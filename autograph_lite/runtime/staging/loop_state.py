@@ -6,8 +6,9 @@ from collections.abc import Callable
 from typing import Any
 
 from autograph_lite.conversion.frames import refusal
+from autograph_lite.frameworks.active import array_backend
 from autograph_lite.frameworks.backend import ArrayType, Backend
-from autograph_lite.runtime.context import Restart
+from autograph_lite.runtime.context import Restart, state
 from autograph_lite.runtime.heap import array_writes, holders, merged_containers
 from autograph_lite.runtime.heap.holders import Slot, spell
 from autograph_lite.runtime.heap.snapshot import Snapshot
@@ -157,7 +158,14 @@ class LoopState:
                     raise refusal("This loop appends an array that it also writes into", "Append a copy of it.")
 
 
+def _has_other_names(value: Any) -> bool:
+    """Then ``x += 1`` must not be taken for a new binding of `x`."""
+    if not (array_backend(value) and aliases.has_axes(value)):
+        return False
+    return bool(aliases.view_of(value) or aliases.views_of(value)) or array_writes.count_holders(value) > 1
+
+
 def _has_mutable_part(tree: Tree) -> bool:
     if tree.node is None:
-        return is_numpy(tree.value)
+        return is_numpy(tree.value) or (state.numpy and _has_other_names(tree.value))
     return merged_containers.is_mutable(tree.value) or any(map(_has_mutable_part, tree.children))

@@ -9,7 +9,7 @@ from typing import Any
 
 from autograph_lite.conversion.frames import refusal
 from autograph_lite.frameworks.active import array_backend, tracer_backend, tracing_backend
-from autograph_lite.frameworks.backend import Backend
+from autograph_lite.frameworks.backend import Backend, InRange
 from autograph_lite.runtime.context import note_range_check, staged_region, state
 from autograph_lite.runtime.heap import array_writes, hooks, views
 from autograph_lite.runtime.heap.reachability import Reachable
@@ -146,6 +146,9 @@ class ArrayItems(Reachable):
             if is_numpys and type(part) is slice and not backend.is_immutable(self.array) and _is_backwards(part):
                 raise refusal(f"A slice has a negative step, for which {backend.name} has no view", "Use its flip().")
         frozen = tuple(checks.harmless_index(backend, dtypes.frozen(backend, part)) for part in parts)
+        if is_numpys and state.numpy and not backend.dynamic_shapes and all(_is_in_block(backend, p) for p in frozen):
+            sized = zip(frozen, self.array.shape, strict=False)
+            return InRange(_from_start(backend, part, size) for part, size in sized)
         return frozen if isinstance(index, tuple) else frozen[0]
 
     def __delitem__(self, index: object) -> None:
@@ -240,6 +243,21 @@ def axes_of(parts: tuple[Any, ...], rank: int) -> list[int]:
     if spare < 0:
         raise IndexError(f"too many indices for an array of {rank} axes")
     return list(itertools.accumulate((spare if part is Ellipsis else count(part) for part in parts), initial=0))[:-1]
+
+
+def _is_in_block(backend: Backend, part: Any) -> bool:
+    if type(part) is slice:
+        return part.step is None and all(bound is None or type(bound) is int for bound in (part.start, part.stop))
+    return type(part) is int or (backend.is_traced(part) and backend.type_of(part).kind == "int" and not part.shape)
+
+
+def _from_start(backend: Backend, part: Any, size: Any) -> Any:
+    if type(part) is slice or ((span := facts_of(part).span) and span.low >= 0):
+        return part
+    if type(part) is int:
+        return part + size
+    wide = backend.cast(part, backend.type_of(0)._replace(extra=backend.type_of(part).extra))
+    return recipes.noted(backend.apply("where", wide < 0, wide + size, wide), lambda at: at % size, part)
 
 
 def _is_backwards(part: slice) -> bool:

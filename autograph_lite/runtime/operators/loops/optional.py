@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import inspect
 from collections.abc import Callable
 from typing import Any
 
 from autograph_lite.frameworks.active import array_backend, tracing_backend
 from autograph_lite.frameworks.backend import Backend
 from autograph_lite.runtime.context import Cure, KeptInPython, Restart, cure_for, state
+from autograph_lite.runtime.heap.code_facts import facts_about
 from autograph_lite.runtime.heap.reachability import Heap
 from autograph_lite.runtime.loop_options import LoopOptions
 from autograph_lite.runtime.operators.iterators import PlainRows, Rows
@@ -29,6 +31,8 @@ class OptionalLoop:
         self._iterator, self._length, self._is_shared = iterator, length, is_shared
         self._body, self._options, self._stop = body, options, stop
         is_long = length > SHORT or (length > 3 and length * state.copies > SHORT_NEST)
+        # NumPy code nests its loops deeply, and was never meant to be unrolled.
+        is_long |= state.numpy and (_has_loop(body) or (length > 3 and bool(state.axes)))
         is_free = options.unroll is None and options.maximum_iterations is None
         self.is_open = is_long and is_free and call_site() not in state.python_sites
 
@@ -94,6 +98,11 @@ def run_as_graph(source: Any, body: Callable[[Any], Any]) -> bool:
     iterator = iter(source)
     loop = OptionalLoop.over(iterator, body, LoopOptions(), None, iterator is source)
     return bool(loop and loop.is_open and loop.stage(Variables((body,), None, (), (), (), ()), 0))
+
+
+def _has_loop(body: Callable[[Any], Any]) -> bool:
+    code = getattr(inspect.unwrap(body), "__code__", None)
+    return code is not None and not {"for_stmt", "while_stmt"}.isdisjoint(facts_about(code).names)
 
 
 def _backend_among(heap: Heap) -> Backend | None:

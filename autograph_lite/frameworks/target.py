@@ -156,6 +156,10 @@ class Target:
         """Two functions of one value, of which only the second has the right derivative."""
         return exact(*operands)
 
+    def gate(self, used: Any, value: Any, harmless: Any) -> Any:
+        """``where(used, value, harmless)``, of which only a derivative or a check of the framework's has need."""
+        return None
+
     def dot(self, first: Any, second: Any) -> Any:
         """The sum of the products of two vectors of floats, at their full precision, or None."""
         return None

@@ -70,6 +70,12 @@ mlir.register_lowering(ONLY_IF, lambda context, taken, value, **_: [value], cach
 private.under_checkify(ONLY_IF, _only_if_checked)
 
 
+@jax.jit
+def padding_gate(used: Any, value: Any, harmless: Any) -> Any:
+    """A select, which `jit` knows by this name and leaves out."""
+    return jnp.where(used, value, harmless)
+
+
 # A call that `checkify` does not look into. Its results have no derivative.
 
 

@@ -16,6 +16,7 @@ from jax import lax
 from jax.extend import core
 
 from autograph_lite.frameworks.jax import jaxprs
+from autograph_lite.frameworks.jax.identities import padding_gate
 from autograph_lite.jitting.tuning.rewriting import retraced, with_bodies
 
 # Their results are their last operands.
@@ -56,6 +57,9 @@ class _Simplifier:
         name, params = equation.primitive.name, equation.params
         if name in _IDENTITIES:
             return operands[len(operands) - len(equation.outvars) :]
+        if name == "jit" and params["name"] == padding_gate.__name__:
+            if jax.typeof(operands[1]) == equation.outvars[0].aval:
+                return operands[1:2]
         if name == "jit":
             return jaxprs.interpret(params["jaxpr"], operands, self.emit)
         if equation.effects or any(core.jaxprs_in_params(params)):

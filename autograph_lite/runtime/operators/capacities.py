@@ -89,7 +89,9 @@ def slice_of(backend: Backend, index: slice, size: Any) -> tuple[Any, int, Any]:
             return apply("maximum", size + value, low) if value < 0 else value and apply("minimum", size + low, value)
         if (of := backend.type_of(value)).kind != "int" or of.shape:
             raise TypeError("slice indices must be integers or None")
-        value = backend.cast(value, backend.type_of(0)._replace(extra=of.extra))
+        known, value = facts_of(value).span, backend.cast(value, backend.type_of(0)._replace(extra=of.extra))
+        if known and Interval(0, span(size).low + low).covers(known):
+            return value
         return apply("where", value < 0, apply("maximum", value + size, low), apply("minimum", value, size + low))
 
     start = bound(index.start, 0 if step > 0 else size - 1)

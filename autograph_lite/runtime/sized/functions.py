@@ -56,7 +56,7 @@ def elementwise(
     for at, data in zip(places, datas, strict=True):
         # The function may have no finite slope in the padding, and zero times that is not zero.
         is_gated = used is not None and backend.is_traced(data) and backend.type_of(data).kind in ("float", "complex")
-        values[at] = backend.apply("where", used, data, backend.apply("ones_like", data)) if is_gated else data
+        values[at] = padded.gated(backend, used, data, 1) if is_gated else data
     result = function(*values[: len(arguments)], **dict(zip(keywords, values[len(arguments) :], strict=True)))
     return padded.made(backend, result, axes) if result.ndim == rank else NotImplemented  # type: ignore[arg-type]
 
@@ -203,7 +203,9 @@ def contracted(
             or own[axis] in summed
             or (isinstance(operands[at], Padded) and axis in operands[at].staged_axes)
         }
-        datas[at] = padded.filled(backend, datas[at], axes, 0)
+        if beside := {axis: each for axis, each in axes.items() if own[axis] not in summed}:
+            datas[at] = padded.gated(backend, padded.in_use(backend, datas[at].shape, beside), datas[at], 0)
+        datas[at] = padded.filled(backend, datas[at], {axis: axes[axis] for axis in axes if axis not in beside}, 0)
     return padded.made(
         backend, function(*datas), {axis: found[label] for axis, label in enumerate(kept) if label in found}
     )

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import weakref
 from typing import Any, NamedTuple
 
 from autograph_lite.conversion.frames import refusal
@@ -13,10 +14,13 @@ from autograph_lite.runtime.operators.indexing.masks import comparison_of
 from autograph_lite.runtime.sized import padded
 from autograph_lite.runtime.sized.padded import Padded, Selection, Source, along
 from autograph_lite.runtime.staging import checks
-from autograph_lite.runtime.values.facts import facts_of
+from autograph_lite.runtime.values import promotion
+from autograph_lite.runtime.values.facts import Facts, described, facts_of
 from autograph_lite.runtime.values.intervals import Interval
+from autograph_lite.runtime.values.side_table import SideTable
 
 _WHOLE = slice(None)
+_last_narrowed: SideTable[tuple[object, weakref.ref[Any], weakref.ref[Any]]] = SideTable()
 
 
 class _Plan(NamedTuple):
@@ -27,6 +31,7 @@ class _Plan(NamedTuple):
     is_copy: bool  # Whether NumPy would give a copy.
     gathered: dict[int, Any]  # For each axis of that whose places are taken in another order: those places.
     merged: tuple[int, int] | None  # The first of some axes of that which a mask makes one, and their number.
+    backwards: dict[int, Any]  # For those of them that only run backwards: the first place.
     dropping: tuple[Any, ...] | None  # For arrays of a traced size: the index with its padding out of range.
 
 
@@ -78,7 +83,7 @@ def _plan(backend: Backend, data: Any, own: dict[int, Selection], index: object)
     shape = backend.apply("broadcast_shapes", *(each.shape for each in datas))
     used = padded.in_use(backend, shape, selected) if selected else True  # type: ignore[arg-type]
 
-    plan = _Plan((), {}, bool(arrays), {}, None, None)
+    plan = _Plan((), {}, bool(arrays), {}, None, {}, None)
     plain, dropping, axis, out = [], [], 0, 0 if is_adjacent else rank
     first_advanced = 0
     for at, part in enumerate(parts):
@@ -98,7 +103,7 @@ def _plan(backend: Backend, data: Any, own: dict[int, Selection], index: object)
             if axis in own:
                 part = _place(backend, part, own[axis], data.shape[axis], used)
             elif selected:
-                part = backend.apply("where", used, part, 0)
+                part = _in_use_only(backend, part, used, axis, data)
             if is_adjacent and at == advanced[0]:
                 first_advanced, out = out, out + rank
         plain.append(part)
@@ -107,6 +112,16 @@ def _plan(backend: Backend, data: Any, own: dict[int, Selection], index: object)
     plan.axes.update({out + each - axis: selection for each, selection in own.items() if each >= axis})
     plan.axes.update({first_advanced + label: selection for label, selection in selected.items()})  # type: ignore[operator]
     return plan._replace(parts=tuple(plain), dropping=tuple(dropping) if selected else None)
+
+
+def _in_use_only(backend: Backend, positions: Any, used: Any, axis: int, data: Any) -> Any:
+    """Positions whose padding is harmless. Those in use must be in range, if the array is NumPy's."""
+    if not (promotion.acts_as_numpy(data) and backend.is_traced(positions)):
+        return backend.apply("where", used, positions, 0)
+    size = data.shape[axis]
+    outside = backend.apply("any", ((positions < -size) | (positions >= size)) & used)
+    checks.guard(backend, [(outside, IndexError(f"index is out of bounds for axis {axis} with size {size}"), True)])
+    return described(padded.gated(backend, used, positions, 0), Facts(bounds=Interval(-size, size - 1)))
 
 
 def _can_select(parts: list[Any], at: int, own: dict[int, Selection]) -> bool:
@@ -125,8 +140,19 @@ def _masked(backend: Backend, mask: Any, shape: tuple[int, ...], own: Selection 
     if tuple(data.shape) != tuple(shape):
         raise IndexError(f"boolean index of shape {tuple(data.shape)} did not match the array's {tuple(shape)}")
     if own:
-        return Selection(mask=data & own.in_use(backend, shape[0]), source=Source(data, own.mask, own.start, own.count))
+        both = _narrowed(backend, own.in_use(backend, shape[0]), data)
+        return Selection(mask=both, source=Source(data, own.mask, own.start, own.count))
     return Selection(mask=backend.apply("reshape", data, (-1,)), source=Source(*comparison_of(data)))
+
+
+def _narrowed(backend: Backend, mask: Any, by: Any) -> Any:
+    """Arrays that are filtered alike keep one mask, so that a branch or a loop can see that they still line up."""
+    trace, earlier, result = _last_narrowed.get(by) or (None, None, None)
+    if earlier and result and earlier() is mask and trace == backend.current_trace() and (both := result()) is not None:
+        return both
+    both = mask & by
+    _last_narrowed.set(by, (backend.current_trace(), weakref.ref(mask), weakref.ref(both)))
+    return both
 
 
 def _sliced(backend: Backend, part: slice, size: int, own: Selection | None, out: int, plan: _Plan) -> slice:
@@ -145,6 +171,8 @@ def _sliced(backend: Backend, part: slice, size: int, own: Selection | None, out
         positions = backend.apply("clip", start + step * backend.apply("arange", size), 0, size - 1)
         plan.gathered[out] = backend.get_item(own.places(backend, size), positions) if own else positions
         plan.axes[out] = Selection(count=count, source=source)
+        if step == -1 and (own is None or own.mask is None):
+            plan.backwards[out] = start if own is None else own.start + start
     return _WHOLE
 
 
@@ -178,7 +206,11 @@ def read(backend: Backend, array: Any, index: object) -> Any:
     plan = _plan(backend, data, own, index)
     whole = view = _taken(backend, data, plan)
     for axis, places in plan.gathered.items():
-        whole = backend.get_item(whole, along(axis, places))
+        if axis in plan.backwards:  # A window of the mirror image is far faster than a gather.
+            whole, start = backend.apply("flip", whole, axis), len(places) - 1 - plan.backwards[axis]
+            whole = padded.compacted(backend, whole, {axis: Selection(start=start, count=0)}, axis)
+        else:
+            whole = backend.get_item(whole, along(axis, places))
     if plan.is_copy:
         whole = backend.apply("copy", whole)
     elif plan.gathered:
@@ -206,7 +238,7 @@ def write(backend: Backend, array: Any, index: object, value: object) -> None:
         )
     if plan.merged:
         new = backend.apply("reshape", new, backend.get_item(holder.array, plan.parts).shape)
-    holder.drops = True  # Reading the old items has checked the index.
+    holder.drops = bool(plan.dropping)  # Reading the old items has checked the index.
     holder[plan.dropping or plan.parts] = new
 
 

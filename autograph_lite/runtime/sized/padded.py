@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from autograph_lite.frameworks.backend import Backend
 from autograph_lite.runtime.operators import capacities
+from autograph_lite.runtime.operators.arithmetic import distance
 from autograph_lite.runtime.staging import checks
 from autograph_lite.runtime.values import aliases, dtypes
 from autograph_lite.runtime.values.intervals import Interval
@@ -27,7 +28,7 @@ class Source:
             zip(self._parts, other._parts, strict=False) if other and len(other._parts) == len(self._parts) else None
         )
         return pairs is not None and all(
-            a is b or (type(a) is type(b) in (int, float, str) and a == b) for a, b in pairs
+            a is b or (type(a) is type(b) in (int, float, str) and a == b) or distance(a, b) == 0 for a, b in pairs
         )
 
 
@@ -131,12 +132,22 @@ def filled(backend: Backend, data: Any, axes: Axes, value: object) -> Any:
     )
 
 
+def gated(backend: Backend, used: Any, data: Any, value: int) -> Any:
+    """The same where the padding reaches no value that is in use, and could only spoil a gradient."""
+    harmless = backend.cast(value, backend.type_of(data)._replace(shape=()))
+    result = backend.target.gate(used, data, harmless) if backend.target else None
+    return backend.apply("where", used, data, harmless) if result is None else result
+
+
 def compacted(backend: Backend, data: Any, axes: dict[int, Selection], axis: int) -> Any:
     """The data with the items of this axis in its first places. `axes` is brought up to date."""
     if (each := axes.get(axis)) is None or each.is_prefix:
         return data
     axes[axis] = Selection(count=each.length(backend), source=each.source and Source(each.source))
-    return backend.get_item(data, along(axis, each.places(backend, data.shape[axis])))
+    size = data.shape[axis]
+    if each.mask is None:
+        return backend.get_window(resized(backend, data, axis, 2 * size), {axis: (each.start, size)})
+    return backend.get_item(data, along(axis, each.places(backend, size)))
 
 
 def resized(backend: Backend, data: Any, axis: int, size: int) -> Any:

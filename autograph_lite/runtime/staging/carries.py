@@ -31,6 +31,7 @@ class Leaf:
         self.last: Any = UNUSED  # What the last trace left, or UNUSED if that deleted it.
         self.range: CarriedRange | None = None
         self.identity = object()
+        self.may_share = False  # Whether it is the mask of a traced size, and may be another's too in all iterations.
         self.older: frozenset[Origin] = frozenset()  # The arrays from before the loop that it may alias.
         self.shared: set[Origin] = set()  # One identity for each other leaf that it may alias.
 
@@ -96,6 +97,8 @@ class Carry:
         self.form, self._leaves = form, {}
         for path, array, (first, last) in forms.positions(form, [self.first, self.last]):
             leaf = self._leaves[path] = known.get(path) or Leaf(array, first)
+            if path not in known:
+                leaf.may_share = array.type.kind == "bool" and _is_selection(form, path)
             leaf.form, leaf.last = array, last
             if array.facts.range is None or array.type.kind != "int":
                 leaf.range = None
@@ -189,10 +192,18 @@ class Carry:
                 yield path, part.value
 
 
-def _is_size(form: Any, path: Path) -> bool:
+def _stand_in_around(form: Any, path: Path) -> Any:
     for index in path[:-1]:
         form = form.fields[index]
-    return bool(path) and is_stand_in(owner := form.example.value) and path[-1] in owner.staged_sizes
+    return form.example.value if path and is_stand_in(form.example.value) else None
+
+
+def _is_size(form: Form, path: Path) -> bool:
+    return (owner := _stand_in_around(form, path)) is not None and path[-1] in owner.staged_sizes
+
+
+def _is_selection(form: Form, path: Path) -> bool:
+    return (owner := _stand_in_around(form, path)) is not None and owner.staged_is_array and path[-1] > 0
 
 
 def _type_alone(form: Array) -> Array:

@@ -102,7 +102,15 @@ class LoopState:
 
     def placeholders(self, arrays: list[Any], can_unroll: bool) -> list[Any]:
         remaining = iter(arrays)
-        return [leaf.form_inside(can_unroll).unpack(remaining) for leaf in self.leaves()]
+        own = {leaf: leaf.form_inside(can_unroll).unpack(remaining) for leaf in self.leaves()}
+        leaders = self._leaders()
+        return [own[leaders.get(leaf, leaf)] for leaf in own]
+
+    def _leaders(self) -> dict[Leaf, Leaf]:
+        """Arrays that start with one mask are taken to keep one, until an iteration shows otherwise."""
+        firsts: dict[int, Leaf] = {}
+        sharing = (leaf for leaf in self.leaves() if leaf.may_share and self._backend.is_traced(leaf.first))
+        return {leaf: firsts.setdefault(id(leaf.first), leaf) for leaf in sharing}
 
     def install(self, leaves: list[Any], mark: Callable[[list[Leaf]], None], choice: object) -> None:
         """Put the carried values in the program's state."""
@@ -125,7 +133,10 @@ class LoopState:
         lasts += [Tree(block.current(carry.first.value)) for carry in self._arrays.values()]
         changes = [carry.join(last, counts_bools) for carry, last in zip(self.carries(), lasts, strict=True)]
         self.retyped = [leaf for leaf, of in before.items() if leaf.form.type != of]
-        return any(changes)
+        parted = [leaf for leaf, leader in self._leaders().items() if leaf.last is not leader.last]
+        for leaf in parted:
+            leaf.may_share = False
+        return any(changes) or bool(parted)
 
     def is_unchanged(self, leaf: Leaf) -> bool:
         """A number that was carried in case it changed, and did not, stays as Python had it."""

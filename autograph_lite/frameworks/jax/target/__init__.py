@@ -16,6 +16,7 @@ from autograph_lite.frameworks.jax import conditionals, dependence, identities, 
 from autograph_lite.frameworks.jax.target import speculation, summaries
 from autograph_lite.frameworks.jax.target.iterations import JaxIteration
 from autograph_lite.frameworks.jax.traces import Traced, trace
+from autograph_lite.frameworks.jax.zero_cotangents import maybe_unused
 from autograph_lite.frameworks.target import Bounds, Iteration, Start, Summary, Target
 
 
@@ -61,6 +62,9 @@ class JaxTarget(Target):
         function = jax.custom_jvp(fast)
         function.defjvp(lambda primals, tangents: (function(*primals), jax.jvp(exact, primals, tangents)[1]))
         return function(*operands)
+
+    def gate(self, used: Any, value: Any, harmless: Any) -> Any:
+        return identities.padding_gate(used, maybe_unused(value), harmless)
 
     def dot(self, first: Any, second: Any) -> Any:
         return lax.dot(first, second, precision=lax.Precision.HIGHEST)

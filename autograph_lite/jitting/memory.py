@@ -2,22 +2,42 @@
 
 from __future__ import annotations
 
+import collections
+import contextlib
+from collections.abc import Callable, Sequence
 from typing import Any
 
+import jax
 import numpy as np
 
 _ALIGNMENT = 64  # XLA reads an array in place only if it starts at a multiple of this.
 LARGE = 1 << 15  # The bytes from which a copy costs more than avoiding it.
+_MOST_KEPT = 1 << 29
+_spare: collections.deque[Any] = collections.deque(maxlen=1)  # Fresh memory takes far longer to fill than this does.
 
 
-def aligned(array: Any) -> Any:
-    """The array, or a copy that XLA can read in place. XLA's own copy takes four times as long."""
-    if array.flags.c_contiguous and not array.ctypes.data % _ALIGNMENT:
-        return array
-    room = np.empty(array.nbytes + _ALIGNMENT, np.uint8)
-    copy = np.ndarray(array.shape, array.dtype, room, -room.ctypes.data % _ALIGNMENT)
-    np.copyto(copy, array)
-    return copy
+def call_in_place(graph: Callable[..., Any], inputs: Sequence[Any], positions: Sequence[int]) -> Any:
+    """Run a graph on inputs of which those at these positions are where XLA can read them without a copy of its own."""
+    inputs = list(inputs)
+    moved = [at for at in positions if not inputs[at].flags.c_contiguous or inputs[at].ctypes.data % _ALIGNMENT]
+    room = _room(sum(inputs[at].nbytes + _ALIGNMENT for at in moved))
+    address, offset = room.ctypes.data, 0
+    for at in moved:
+        array, offset = inputs[at], offset + -(address + offset) % _ALIGNMENT
+        inputs[at] = np.ndarray(array.shape, array.dtype, room, offset)
+        np.copyto(inputs[at], array)
+        offset += array.nbytes
+    outputs = jax.block_until_ready(graph(*inputs))
+    if room.nbytes <= _MOST_KEPT:
+        _spare.append(room)
+    return outputs
+
+
+def _room(size: int) -> Any:
+    with contextlib.suppress(IndexError):  # Another thread may be using it.
+        if (room := _spare.pop()).nbytes >= size:
+            return room
+    return np.empty(size, np.uint8)
 
 
 class _Lent:

@@ -55,10 +55,10 @@ class Program:
         self._graph = graph.lower(*leaves).compile()
 
     def run(self, arguments: Arguments) -> Any:
-        inputs = list(arguments.leaves)
-        for position in self._read_in_place:
-            inputs[position] = memory.aligned(inputs[position])
-        run = Run(arguments, self._graph(*inputs))
+        graph, leaves, large = self._graph, arguments.leaves, self._read_in_place
+        run = Run(arguments, memory.call_in_place(graph, leaves, large) if large else graph(*leaves))
+        if self.has_effects:
+            jax.effects_barrier()
         if self._fail:
             self._fail(run)
         result = self._result(run)

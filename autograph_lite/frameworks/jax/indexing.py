@@ -14,7 +14,7 @@ from autograph_lite.frameworks.jax import types
 
 
 def get_item(array: Any, index: Any) -> Any:
-    if (block := _block(array, index)) is None:
+    if (block := _block(array, index)) is None or tuple(block[1]) == array.shape:  # `lax` might give back the array.
         return array[_with_arrays(index)]
     starts, sizes, shape = block
     if all(type(start) is int for start in starts):
@@ -43,7 +43,7 @@ def _block(array: Any, index: Any) -> tuple[list[Any], list[int], list[int]] | N
         starts.append(part if positions is None else positions.start)
         sizes.append(1 if positions is None else len(positions))
         shape += [] if positions is None else sizes[-1:]
-    return None if 0 in sizes or sizes == list(array.shape) else (starts, sizes, shape)
+    return None if 0 in sizes else (starts, sizes, shape)
 
 
 def _alike(starts: list[Any]) -> list[Any]:

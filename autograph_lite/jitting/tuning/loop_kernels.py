@@ -32,12 +32,31 @@ def with_fences(graph: core.ClosedJaxpr, marks_kernels: bool) -> core.ClosedJaxp
 
         def rewrite(body: core.ClosedJaxpr) -> core.ClosedJaxpr:
             body = with_fences(body, marks_kernels and not is_kernel)
-            return fences.fenced(body) if is_loop else body
+            return fences.fenced(_reads_first(body)) if is_loop else body
 
         bind = functools.partial(jaxprs.bind, with_bodies(equation, rewrite), operands)
         return kernels.marked(jax.make_jaxpr(bind)()) if is_kernel else bind()
 
     return retraced(graph, emit) if has_loop(graph) else graph
+
+
+def _reads_first(body: core.ClosedJaxpr) -> core.ClosedJaxpr:
+    """A read of an array's old contents is moved before the write, where a fence can hold it."""
+    if body.effects:
+        return body
+    after: dict[Any, int] = {}  # For each value, how many writes in a row it waits for.
+    ranks = []
+    for equation in body.eqns:
+        operands, is_write = [each for each in equation.invars if isinstance(each, core.Var)], _is_write(equation)
+        rank = max((after.get(each, 0) for each in operands), default=0)
+        after |= dict.fromkeys(equation.outvars, rank + is_write)
+        ranks.append((rank, is_write))
+    order = sorted(range(len(ranks)), key=ranks.__getitem__)
+    return body.replace(jaxpr=body.jaxpr.replace(eqns=[body.eqns[at] for at in order]))
+
+
+def _is_write(equation: core.JaxprEqn) -> bool:
+    return equation.primitive.name in ("dynamic_update_slice", "scatter", "cond", *LOOPS)
 
 
 def _fits_a_kernel(equation: core.JaxprEqn) -> bool:

@@ -1,12 +1,12 @@
 """A graph with no calls, nothing that only steers a transformation, and nothing computed twice.
 
-An element that is read after a write is taken from the write or from the older array. XLA would otherwise repeat the
+What is read after a write is taken from the write or from the older array. XLA would otherwise repeat the
 write for that read, and copy the array to do so.
 """
 
 from __future__ import annotations
 
-import functools
+import math
 from collections.abc import Hashable, Sequence
 from typing import Any, NamedTuple
 
@@ -24,6 +24,7 @@ _IDENTITIES = frozenset(
     "computed_by_now copy loop_results maybe_unused one_kernel only_if optimization_barrier stop_gradient".split()
 )
 _MOST_WRITES_PASSED = 8
+_LEAST_SHARE = 8  # How many times larger than a read its array must be.
 _FEWEST_SCALED = 1 << 16  # The elements of a matrix whose factor is worth moving to its product with a vector.
 
 
@@ -98,13 +99,25 @@ class _Simplifier:
         write = self._writes.get(id(array))
         if write and np.shape(write.update) == sizes and _are_same(write.starts, starts):
             return write.update
-        if not (write and depth and np.size(write.update) == 1 and set(sizes) == {1}):
+        is_small = math.prod(sizes) * _LEAST_SHARE <= array.size or math.prod(sizes) == 1
+        if not (write and depth and is_small and (found := _overlap(write, array.shape, starts, sizes))):
             return lax.dynamic_slice_p.bind(array, *starts, slice_sizes=sizes)
-        axes = zip(write.starts, starts, array.shape, strict=True)
-        equal = [_clamped(a, size) == _clamped(b, size) for a, b, size in axes if _key(a) != _key(b)]
-        older = self._read(write.old, starts, sizes, depth - 1)
-        return lax.select_n(functools.reduce(lax.bitwise_and, equal), older, write.update)
+        return lax.select_n(found[0], self._read(write.old, starts, sizes, depth - 1), found[1])
 
 
-def _clamped(start: Any, size: int) -> Any:
-    return lax.clamp(lax.full_like(start, 0), start, lax.full_like(start, size - 1))
+def _overlap(write: _Write, shape: Sequence[int], starts: list[Any], sizes: tuple[int, ...]) -> tuple[Any, Any] | None:
+    """Which elements of a block the write has set, and to what. It must take one place on each axis, or all."""
+    widths = np.shape(write.update)
+    if not all(width in (1, whole) for width, whole in zip(widths, shape, strict=True)):
+        return None
+    is_set = lax.full(sizes, True)
+    for axis, (place, start, size, whole) in enumerate(zip(write.starts, starts, sizes, shape, strict=True)):
+        if widths[axis] < whole:
+            places = lax.broadcasted_iota(jax.typeof(start).dtype, sizes, axis) + _clamped(start, whole - size)
+            is_set &= places == _clamped(place, whole - 1)
+    part = lax.dynamic_slice_p.bind(write.update, *starts, slice_sizes=tuple(map(min, widths, sizes)))
+    return is_set, lax.broadcast_in_dim(part, sizes, range(len(sizes)))
+
+
+def _clamped(start: Any, last: int) -> Any:
+    return lax.clamp(lax.full_like(start, 0), start, lax.full_like(start, last))

@@ -96,7 +96,7 @@ def slice_of(backend: Backend, index: slice, size: Any) -> tuple[Any, int, Any]:
 
     start = bound(index.start, 0 if step > 0 else size - 1)
     stop = bound(index.stop, size if step > 0 else -1)
-    count = stop - start if step == 1 else -((start - stop) // step)
+    count = stop - start if step == 1 else start - stop if step == -1 else -((start - stop) // step)
     most = span(size).high
     if step > 0 and index.stop is not None and (stops := facts_of(index.stop).span) and stops.low >= 0:
         most = min(most, stops.high)

@@ -163,7 +163,9 @@ def _sliced(backend: Backend, part: slice, size: int, own: Selection | None, out
         plan.axes[out] = own
         return part
     start, step, count = capacities.slice_of(backend, part, own.length(backend) if own else size)
-    source = Source(*bounds, *(own[:3] if own else (size,)))
+    source: Source | None = Source(*bounds, *(own[:3] if own else (size,)))
+    if part.start is None and part.stop is None and step == -1 and own and own.is_prefix:  # The same places are in use.
+        count, source = own.count, own.source
     if step == 1 and (own is None or own.mask is None):
         start = start if own is None or own.is_prefix else own.start + start
         plan.axes[out] = Selection(start=start, count=count, source=source)

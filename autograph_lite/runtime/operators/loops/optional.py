@@ -32,7 +32,7 @@ class OptionalLoop:
         self._body, self._options, self._stop = body, options, stop
         is_long = length > SHORT or (length > 3 and length * state.copies > SHORT_NEST)
         # NumPy code nests its loops deeply, and was never meant to be unrolled.
-        is_long |= state.numpy and (_has_loop(body) or (length > 3 and bool(state.axes)))
+        is_long |= state.numpy and (_has_loop(body) or (length > 3 and bool(state.loops)))
         is_free = options.unroll is None and options.maximum_iterations is None
         self.is_open = is_long and is_free and call_site() not in state.python_sites
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 import dataclasses
 import enum
-from collections.abc import Hashable, Iterator
+from collections.abc import Iterator
 from types import BuiltinFunctionType, FunctionType, MethodType, ModuleType
 from typing import Any
 
@@ -28,7 +28,7 @@ class Arguments:
         self._seen: dict[int, int] = {}
         self.key = tuple(map(self._key, values))
 
-    def _key(self, value: Any) -> Hashable:
+    def _key(self, value: Any) -> Any:
         kind = type(value)
         if kind in _CONSTANTS:
             return kind, value

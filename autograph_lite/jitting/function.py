@@ -20,7 +20,8 @@ class Jitted:
     def __init__(self, function: Any, options: Options, convert: Callable[[Any, Options], Any]) -> None:
         # An object's state may change between calls, so it is an argument like any other.
         is_bound = type(function) is MethodType and not isinstance(function.__self__, type)
-        self._owner, self._function = ((function.__self__,), function.__func__) if is_bound else ((), function)
+        self._owner: tuple[Any, ...] = (function.__self__,) if is_bound else ()
+        self._function = function.__func__ if is_bound else function
         self._options, self._convert = options, functools.cache(functools.partial(convert, self._function))
         self._programs: dict[Hashable, Any] = {}
         self._convert(options)  # A function that cannot be converted is refused here.

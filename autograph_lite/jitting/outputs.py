@@ -67,7 +67,7 @@ class Outputs:
         if is_stand_in(value):
             self._move_out(value)
         if is_stand_in(value) or type(value) is Shown:
-            shown = value.staged_shown() if is_stand_in(value) else value
+            shown: Any = value.staged_shown() if is_stand_in(value) else value
             make, parts = shown.make, list(map(self.plan, shown.parts))
             return lambda run: make(*[part(run) for part in parts])
         value = self._block.current(value)

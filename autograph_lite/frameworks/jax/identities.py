@@ -70,10 +70,11 @@ mlir.register_lowering(ONLY_IF, lambda context, taken, value, **_: [value], cach
 private.under_checkify(ONLY_IF, _only_if_checked)
 
 
-@jax.jit
-def padding_gate(used: Any, value: Any, harmless: Any) -> Any:
-    """A select, which `jit` knows by this name and leaves out."""
+def _padding_gate(used: Any, value: Any, harmless: Any) -> Any:
     return jnp.where(used, value, harmless)
+
+
+padding_gate = jax.jit(_padding_gate)  # A select that `autograph_lite.jit` knows by its name, and leaves out.
 
 
 # A call that `checkify` does not look into. Its results have no derivative.

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -38,8 +39,8 @@ def _position(function: Callable[..., Any], x: Any, axis: int | None = None) -> 
 
 
 _MENDED: dict[str, Callable[..., Any]] = {
-    "argmax": lambda x, axis=None: _position(tf.experimental.numpy.argmax, x, axis),
-    "argmin": lambda x, axis=None: _position(tf.experimental.numpy.argmin, x, axis),
+    "argmax": functools.partial(_position, tf.experimental.numpy.argmax),
+    "argmin": functools.partial(_position, tf.experimental.numpy.argmin),
     "ceil": lambda x: _rounded(tf.math.ceil, x),
     "floor": lambda x: _rounded(tf.math.floor, x),
 }

@@ -89,7 +89,8 @@ def _heapify(above: Above, heap: List) -> None:
 
 
 _OF_HEAPS: dict[str, Callable[..., Any]] = {"heappush": _push, "heappop": _pop, "heapreplace": _replace}
-for _name, _staged in {**_OF_HEAPS, "heappushpop": _push_pop, "heapify": _heapify}.items():
+_OF_HEAPS |= {"heappushpop": _push_pop, "heapify": _heapify}
+for _name, _staged in _OF_HEAPS.items():
     _form_of(getattr(_heapq, _name))(functools.partial(_staged, ordering.MIN_HEAP))
     # These are private before Python 3.14.
     if _for_max := getattr(_heapq, f"{_name}_max", None) or getattr(_heapq, f"_{_name}_max", None):

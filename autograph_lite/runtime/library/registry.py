@@ -187,7 +187,8 @@ def _on_plain_values(function: Any, form: Callable[..., Any]) -> Callable[..., A
 def _staged_form(function: Any) -> Any:
     hooks.before_call(function)
     kind = type(function)
-    if form := numpy_calls.form_of(function, receiver_of(function), name_of(function)):
+    form: Any = numpy_calls.form_of(function, receiver_of(function), name_of(function))
+    if form:
         return form
     is_builtin_method = kind is MethodWrapperType or (
         kind is BuiltinFunctionType and type(function.__self__) is not ModuleType

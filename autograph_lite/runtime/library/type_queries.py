@@ -31,7 +31,7 @@ def _array_type(array: Any) -> type:
         promotion.numpy().ndarray
         if aliases.has_axes(array)
         else facts.python_kind(array) or promotion.dtype_of_array(array).type
-    )  # type: ignore[no-any-return]
+    )
 
 
 @takes_stand_ins

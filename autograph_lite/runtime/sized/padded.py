@@ -82,6 +82,7 @@ class Padded(StandIn):
     staged_description = "An array whose size is traced"
     staged_remedy = "Reduce it, or write it into an array of the largest size, as with `out[:len(x)] = x`."
     staged_is_array = True
+    dtype: Any
 
     def __init__(self, backend: Backend, data: Any, axes: Axes) -> None:
         self.staged_backend, self.staged_data = backend, data

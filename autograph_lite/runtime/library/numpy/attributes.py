@@ -84,7 +84,7 @@ _OWN_IF_PADDED = frozenset([*_PROPERTIES, "flatten", "item", "reshape", "tolist"
 
 def _method(array: Any, name: str) -> Callable[..., Any]:
     held = items(array) if array_backend(array) else None  # Its arguments may write into the array.
-    return takes_stand_ins(lambda *a, **k: _METHODS[name](held.array if held else array, *a, **k))  # type: ignore[no-any-return]
+    return takes_stand_ins(lambda *a, **k: _METHODS[name](held.array if held else array, *a, **k))
 
 
 class Attributes(Reachable):

@@ -271,5 +271,5 @@ def _method_of(array: Any, name: str, own: Any) -> Function | None:
     """A NumPy array's method, which may be given traced values."""
     if name in table.METHODS:
         function = functools.partial(converted(getattr(numpy(), name)), array)
-        return takes_stand_ins(lambda *a, **k: (function if backend_among([*a, *k.values()]) else own)(*a, **k))  # type: ignore[no-any-return]
+        return takes_stand_ins(lambda *a, **k: (function if backend_among([*a, *k.values()]) else own)(*a, **k))
     return (lambda value: items(array).__setitem__(..., value)) if name == "fill" else None

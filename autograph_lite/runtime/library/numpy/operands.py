@@ -14,6 +14,7 @@ from autograph_lite.frameworks.backend import Backend
 from autograph_lite.runtime.library.numpy import derived
 from autograph_lite.runtime.operators.indexing.dispatch import items
 from autograph_lite.runtime.operators.special_methods import converted
+from autograph_lite.runtime.sized import padded
 from autograph_lite.runtime.sized.padded import Padded
 from autograph_lite.runtime.staging import diagnosis
 from autograph_lite.runtime.values import aliases, promotion
@@ -92,7 +93,11 @@ def as_array(backend: Backend, value: Any) -> Any:
 
 def cast(backend: Backend, value: Any, dtype: Any) -> Any:
     if isinstance(value, Padded):
-        return value if value.dtype == dtype else value.astype(backend.type_of(numpy().zeros((), dtype)).dtype)
+        return (
+            value
+            if value.dtype == dtype
+            else padded.made(backend, cast(backend, value.staged_data, dtype), value.staged_axes)
+        )
     return promotion.as_dtype(backend, value, dtype)
 
 

@@ -29,8 +29,8 @@ def call(backend: Backend, entry: Entry, ufunc: Any, *arguments: Any, **keywords
     outs = outs if type(outs) is tuple else (outs,) * ufunc.nout
     where, dtype = keywords.pop("where", True), keywords.pop("dtype", None)
     if keywords or (where is not True and any(out is None for out in outs)):
-        given = f"`{next(iter(keywords))}`" if keywords else "`where` and no `out`"
-        raise refusal(f"`{entry}` is given traced values, and {given}", "Leave that out, or use where().")
+        what = f"`{next(iter(keywords))}`" if keywords else "`where` and no `out`"
+        raise refusal(f"`{entry}` is given traced values, and {what}", "Leave that out, or use where().")
     operands = [as_array(backend, each) for each in arguments[: ufunc.nin]]
     examples = [numpy().zeros((), each.dtype) if isinstance(each, Padded) else each for each in operands]
     pairs = zip(operands, promotion.for_ufunc(backend, ufunc, examples, dtype), strict=True)

@@ -66,6 +66,17 @@ def dynamic_suite():
     ]
 
 
+def numpy_suite():
+    import numpy_programs
+
+    cart_pole = numpy_programs.measure_cart_pole()
+    aside = "; ".join(f"against {name} {ratio:.2f}" for name, ratio in cart_pole.items() if name != "gymnax")
+    return [
+        Row("Gymnasium's CartPole, unedited", "gymnax", 1.5, {"10,000 episodes": cart_pole["gymnax"]}, aside),
+        Row("A call of `jit` on small arrays", "`jax.jit`", 3, numpy_programs.measure_call()),
+    ]
+
+
 def torch_suite():
     import torch_graphs
 
@@ -104,6 +115,7 @@ SUITES = {
     "jax": jax_suite,
     "experts": experts_suite,
     "dynamic": dynamic_suite,
+    "numpy": numpy_suite,
     "torch": torch_suite,
     "tensorflow": tensorflow_suite,
     "python": python_suite,

@@ -21,10 +21,10 @@ test-long: $(DEV)/installed
 test-pythons:
 	$(PYTHON) tests/runners/newer_pythons.py $(PYTHON_DIRS)
 
-# The slow programs on one backend. On torch-export three are flagged, as they are in eager PyTorch: it is not NumPy.
+# The slow programs on one backend. Only JAX passes them all: docs/numpy.md and docs/pytorch.md say why.
 BACKEND ?= jax-vmap
 acceptance: $(DEV)/installed
-	$(DEV)/bin/python tests/runners/run_programs.py --backend $(BACKEND) --strict tests/dynamic
+	$(DEV)/bin/python tests/runners/run_programs.py --backend $(BACKEND) --strict tests/dynamic tests/unedited
 
 # Generated programs against Python. Each wrong one is written to build/wrong-programs.
 COUNT ?= 20000

@@ -19,6 +19,7 @@ def halvings(x):
         x, count = x / 2, count + 1
     return count
 
+assert ag.jit(halvings)(100.0) == 7
 print(ag.__file__, jax.jit(halvings)(100.0), "while[" in str(jax.make_jaxpr(halvings)(100.0)), sep="\\n")
 """
 OFFLINE = ["--quiet", "--no-deps", "--no-index", "--no-build-isolation"]

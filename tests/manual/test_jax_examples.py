@@ -16,6 +16,12 @@ def test_hue_shift(run_python, tmp_path):
         assert picture.getpixel((300, 350)) != picture.getpixel((1300, 350))
 
 
+def test_cart_pole(run_python, tmp_path):
+    pytest.importorskip("gymnasium")
+    output = run_python(EXAMPLES / "cart_pole.py", "picture.png").stdout
+    assert "scores 500 in the graph, and 500 in plain Python" in output and (tmp_path / "picture.png").exists()
+
+
 def test_training_stops_early_with_a_good_model(run_python):
     for module in "equinox", "optax", "sklearn":
         pytest.importorskip(module)

@@ -7,7 +7,8 @@ from pathlib import Path
 
 TESTS = Path(__file__).resolve().parent.parent
 FOLDERS = [TESTS / "programs", TESTS / "faults"]
-SLOW_FOLDER = TESTS / "dynamic"  # The tests run it on `jax` alone, and `make acceptance` on the other backends.
+# The tests run these on `jax` alone, and `make acceptance` on the other backends.
+SLOW_FOLDERS = [TESTS / "dynamic", TESTS / "unedited"]
 HEADER = """\
 # A program that is not listed must be right. "refused" is an explained refusal, and "failed" is any other error.
 # To update: tests/runners/run_programs.py --backend BACKEND --pin FOLDER

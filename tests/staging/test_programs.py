@@ -22,9 +22,9 @@ def test_program_gets_its_pinned_verdict(path, name, backend):
 
 @pytest.mark.long
 @pytest.mark.parametrize(
-    ("path", "name"), run_programs.find([pinned_verdicts.SLOW_FOLDER]), ids=lambda each: Path(each).stem
+    ("path", "name"), run_programs.find(pinned_verdicts.SLOW_FOLDERS), ids=lambda each: Path(each).stem
 )
-def test_a_dynamic_program_is_right(path, name):
+def test_a_program_that_nobody_adapted_is_right(path, name):
     verdict, _, detail = run_programs.judge(path, name, "jax", "autograph_lite")
     assert verdict == "right", detail
 

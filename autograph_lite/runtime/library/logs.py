@@ -12,7 +12,7 @@ from autograph_lite.errors import Location, StagingError
 from autograph_lite.frameworks.backend import Backend, RareFile
 from autograph_lite.runtime.context import current_region, note_effect, staged_region, state
 from autograph_lite.runtime.staging import checks
-from autograph_lite.runtime.staging.deferred_text import Deferred, Message, tokens
+from autograph_lite.runtime.staging.deferred_text import Deferred, Message, shown, tokens
 from autograph_lite.runtime.values.trees import staging_backend
 
 _LEVELS = {"debug": 10, "info": 20, "warning": 30, "error": 40, "exception": 40, "critical": 50, "log": None}
@@ -50,14 +50,16 @@ def _deferring(arguments: tuple[Any, ...]) -> Backend | None:
 def warn(message: Any, category: Any = None, *_: Any, **__: Any) -> None:
     """`warnings.warn`, with the filters that hold now."""
     category, location = type(message) if isinstance(message, Warning) else category or UserWarning, user_location()
-    text, backend = Message(str(message)), _deferring(())
+    text, backend = Message(str(shown(message))), _deferring(())
     assert location and backend
-    with warnings.catch_warnings(record=True) as shown:
+    with warnings.catch_warnings(record=True) as recorded:
         try:
-            warnings.warn_explicit(str(message), category, *location[:2], sys._getframe(1).f_globals.get("__name__"))
+            warnings.warn_explicit(
+                text.renderer()(None), category, *location[:2], sys._getframe(1).f_globals.get("__name__")
+            )
         except Warning as error:
             return checks.record(current_region(backend), checks.failure_of(backend, error))
-    if shown:
+    if recorded:
         note_effect()
         file = _Warnings(category, location)
         try:

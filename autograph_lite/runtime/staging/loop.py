@@ -147,7 +147,7 @@ class _Loop:
                 implies_path=schedule.length is None,
             )
         if self._plain and (block.error is not None or block.value[0] is not True or block.failure.errors):
-            raise keep_in_python(plain_state.MAY_END_EARLY)
+            raise keep_in_python("it may end early")
         if block.error is not None and block.leaves_state:
             block.value = False, []
         elif block.error is not None:

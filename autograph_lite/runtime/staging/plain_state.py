@@ -13,8 +13,6 @@ from autograph_lite.runtime.values import aliases, recipes
 from autograph_lite.runtime.values.forms import UNUSED
 from autograph_lite.runtime.values.recipes import MOST_VALUES, Axis, Carried, Recipe, is_plain, part_of
 
-MAY_END_EARLY = "it may end early"
-
 
 class PlainState:
     def __init__(self, backend: Backend, axis: Axis) -> None:

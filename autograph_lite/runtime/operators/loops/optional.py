@@ -19,7 +19,6 @@ from autograph_lite.runtime.operators.loops.planner import MOST_PEELED, StagedFo
 from autograph_lite.runtime.staging import journal
 from autograph_lite.runtime.staging.loop_type_cache import call_site
 from autograph_lite.runtime.staging.loop_variables import Variables
-from autograph_lite.runtime.staging.plain_state import MAY_END_EARLY
 
 
 class OptionalLoop:
@@ -84,9 +83,7 @@ class OptionalLoop:
 
     def _give_up(self, reason: str) -> bool:
         self.is_open = False
-        state.python_sites.add(call_site())
-        if reason != MAY_END_EARLY:  # Once its exit is traced, it may be a graph loop after all.
-            state.unrolled_sites.add(call_site())
+        state.python_sites.add(call_site())  # Once its exit is traced, it may be a graph loop after all.
         journal.loop_kept(reason and f"not a graph loop, since {reason}")
         return False
 

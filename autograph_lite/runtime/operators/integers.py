@@ -152,9 +152,9 @@ Narrowing.needs_check = staticmethod(_needs_check)
 def as_index(backend: Backend, value: Any) -> Any:
     """`value` where only an integer will do. It may be Python's `int` on some paths and a float on others."""
     kinds = facts_of(value).python_types
-    if backend.is_traced(value) and "uint" in str(value.dtype):  # It will be compared with negative numbers.
-        signed = backend.type_of(value)._replace(dtype=backend.type_of(0).dtype, weak=False)
-        return described(backend.cast(value, signed), facts_of(value)) if state.numpy else value
+    if state.numpy and backend.is_traced(value) and "uint" in str((of := backend.type_of(value)).dtype):
+        signed = of._replace(dtype=backend.type_of(0).dtype, weak=False)  # It will be compared with negative numbers.
+        return described(backend.cast(value, signed), facts_of(value))
     if not (backend.is_traced(value) and int in kinds and backend.type_of(value).kind == "float"):
         return value
     if part := integer_part(value):

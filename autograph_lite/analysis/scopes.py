@@ -138,7 +138,11 @@ def suspends(roots: Iterable[Node]) -> bool:
 
 def reads_own_frame(function: Node) -> bool:
     """Whether the function asks for its own variables by name, and so would notice ours."""
-    return any(_reads_frame(node) for node in own_nodes(body_of(function)) if type(node) in (gast.Call, gast.Attribute))
+    return bool(frame_reads(body_of(function)))
+
+
+def frame_reads(statements: list[Node]) -> list[Node]:
+    return [node for node in own_nodes(statements) if type(node) in (gast.Call, gast.Attribute) and _reads_frame(node)]
 
 
 def _reads_frame(node: Node) -> bool:

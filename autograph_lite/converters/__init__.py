@@ -9,6 +9,7 @@ from autograph_lite.converters.comprehensions import Comprehensions
 from autograph_lite.converters.control_flow import ControlFlow
 from autograph_lite.converters.deep_blocks import DeepBlocks
 from autograph_lite.converters.formatting import Formatting
+from autograph_lite.converters.frame_readers import FrameReaders
 from autograph_lite.converters.handlers import Handlers
 from autograph_lite.converters.jumps import Jumps
 from autograph_lite.converters.logic import Logic
@@ -22,6 +23,7 @@ from autograph_lite.converters.super_calls import SuperCalls
 from autograph_lite.converters.unbound_names import UnboundNames
 
 BUILTIN_PASSES: tuple[type[Pass], ...] = (
+    FrameReaders,
     DeepBlocks,
     SuperCalls,
     Resumables,

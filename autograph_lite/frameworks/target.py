@@ -117,6 +117,10 @@ class Target:
         """How many times dearer a conditional is here than in a compiled graph."""
         return 1
 
+    def constant_truth(self, condition: Any) -> bool | None:
+        """The truth of a traced boolean that no input decides, outside any loop. None if that is not known."""
+        return None
+
     def summarise(self, graph: Graph) -> Summary:
         """For a result of `Backend.trace`."""
         raise NotImplementedError

@@ -14,7 +14,7 @@ from autograph_lite.conversion.emitting import FORMAT_VERSION
 from autograph_lite.conversion.marks import RuntimeBase
 from autograph_lite.errors import ConversionError
 from autograph_lite.frameworks import active
-from autograph_lite.frameworks.torch.awaiting import await_dynamo
+from autograph_lite.frameworks.torch.awaiting import await_torch
 from autograph_lite.options import Options, Variant
 from autograph_lite.runtime import format_1, loop_options
 from autograph_lite.runtime.calls import dispatch as calls
@@ -101,7 +101,7 @@ _lock = threading.Lock()
 
 
 def runtime_for(options: Options, format_version: int = FORMAT_VERSION) -> Runtime:
-    await_dynamo()
+    await_torch()
     key, current = (options, format_version), None if format_version == FORMAT_VERSION else runtime_for(options)
     with _lock:
         return _runtimes.get(key) or _runtimes.setdefault(key, Runtime(options, current))

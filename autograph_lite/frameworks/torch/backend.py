@@ -26,11 +26,13 @@ from autograph_lite.frameworks.torch import (
     session,
     types,
 )
+from autograph_lite.frameworks.torch.awaiting import await_torch
 from autograph_lite.frameworks.torch.fragments import Fragment
 from autograph_lite.frameworks.torch.numbers import Numbers
 from autograph_lite.frameworks.torch.target import TorchTarget
 from autograph_lite.frameworks.torch.varying_sizes import Padding
 
+_RUN_A_MODULE = ("forward", "__call__", "_wrapped_call_impl", "module_call_wrapper")
 _FOR_NO_ELEMENTS = {
     **dict.fromkeys(("amax", "amin", "max", "min"), RuntimeError),
     **dict.fromkeys(("argmax", "argmin"), IndexError),
@@ -75,8 +77,9 @@ class TorchBackend(Backend):
             yield
             return
         trace.is_inside = True
+        await_torch()
         try:
-            with buffers.kept_between_calls(trace), Numbers():
+            with buffers.kept_between_calls(trace), Numbers(), private.without_guessing_sizes():
                 yield
         finally:
             trace.is_inside = False
@@ -166,7 +169,7 @@ class TorchBackend(Backend):
             return functools.partial(_on_sizes_or_else, function, convert(builtin))
         if type(function) is FunctionType and private.is_context_decorator(function) and self.tracing():
             return rewrapped(function, convert)
-        is_forward = type(function) is MethodType and getattr(function, "__name__", "") == "forward"
+        is_forward = type(function) is MethodType and getattr(function, "__name__", "") in _RUN_A_MODULE
         model = function.__self__ if is_forward else function
         if issubclass(type(model), torch.nn.Module) and self.tracing():
             return modules.calling(model, function, convert)

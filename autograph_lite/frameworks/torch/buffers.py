@@ -21,6 +21,8 @@ def kept_between_calls(session: Session) -> Iterator[None]:
         yield
         return
     session.state_inputs.update(set(map(session.node_of, (*model.parameters(), *model.buffers()))) & {*session.inputs})
+    for module in model.modules():
+        private.settle_caches(module)
     before = {
         (id(vars(module)), name): buffer
         for module in model.modules()

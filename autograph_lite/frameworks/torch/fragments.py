@@ -12,7 +12,7 @@ import torch
 
 from autograph_lite.conversion.frames import refusal
 from autograph_lite.frameworks.backend import ArrayType, Graph
-from autograph_lite.frameworks.torch import aliasing, nodes, private, session, types
+from autograph_lite.frameworks.torch import aliasing, assumptions, nodes, private, session, types
 from autograph_lite.frameworks.torch.nodes import Node
 
 
@@ -26,7 +26,8 @@ class Fragment:
             with private.temporary_bindings(trace.tracer):
                 given = [self._placeholder(of) for of in input_types]
                 inputs = list(map(trace.node_of, given))
-                self.results = function(list(given))
+                with assumptions.kept_inside(trace):
+                    self.results = function(list(given))
                 outputs = list(map(trace.node_of, self.results))
                 self._copy(trace.nodes_after(marker), inputs, outputs)
         finally:
@@ -43,7 +44,7 @@ class Fragment:
         for axis in types.lost_axes(of):
             # With a node that gives the size, PyTorch tests in the graph whatever it goes on to assume of it.
             size = private.add_call(tracer, nodes.aten.sym_size.int, (node, axis), {})
-            shape[axis] = private.bind(tracer, private.new_size(), size)
+            shape[axis] = private.bind(tracer, private.new_size(types.least(shape[axis])), size)
         return private.bind(tracer, types.example(of._replace(shape=tuple(shape))), node)
 
     def _copy(self, made: list[Node], inputs: list[Node], outputs: list[Node]) -> None:

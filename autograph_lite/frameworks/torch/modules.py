@@ -12,6 +12,7 @@ from typing import Any
 import torch
 from torch.nn.utils import parametrize
 
+from autograph_lite.conversion.wrappers import rewrapped
 from autograph_lite.frameworks.torch import private
 
 Convert = Callable[[Any], Any]
@@ -22,9 +23,17 @@ def _converted_forward(module: Any, convert: Convert) -> Any:
     """The module's `forward`, converted, or None if there is nothing to convert."""
     forward = module.forward
     function = forward.__func__ if type(forward) is MethodType else forward
-    if type(function) is not FunctionType or (new := convert(function)) is function:
+    if type(function) is not FunctionType or (new := _converted(function, convert)) is function:
         return None
     return MethodType(new, forward.__self__) if type(forward) is MethodType else new
+
+
+def _converted(function: Any, convert: Convert) -> Any:
+    """Another library's decorator may stand around a `forward` that is to be converted."""
+    new, inner = convert(function), getattr(function, "__wrapped__", None)
+    if new is not function or type(inner) is not FunctionType or _converted(inner, convert) is inner:
+        return new
+    return rewrapped(function, functools.partial(_converted, convert=convert)) or function
 
 
 @contextlib.contextmanager
@@ -49,6 +58,8 @@ def calling(model: Any, function: Any, convert: Convert) -> Any:
         with _with_converted_forwards(model, convert):
             return function(*arguments, **keywords)
 
+    is_torchs = all(str(getattr(each.forward, "__module__", "")).startswith("torch.") for each in model.modules())
+    vars(call)["runs_unconverted"] = is_torchs
     return call
 
 

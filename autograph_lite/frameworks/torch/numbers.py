@@ -54,6 +54,8 @@ class Numbers(torch.overrides.TorchFunctionMode):
         return self._dispatch(function, arguments, keywords or {})
 
     def _dispatch(self, function: Any, arguments: Any, keywords: Any) -> Any:
+        if function in (torch.narrow, torch.Tensor.narrow):  # Export reads a tensor twice here, and loses one symbol.
+            arguments = [arguments[0], *(types.symbol_of(each) if _is_tensor(each) else each for each in arguments[1:])]
         if private.is_operator(function) or not any(map(is_number, _leaves([*arguments, *keywords.values()]))):
             return function(*arguments, **keywords)
         name = getattr(function, "__name__", "")

@@ -63,6 +63,12 @@ def untraced() -> Iterator[None]:
         yield
 
 
+@contextlib.contextmanager
+def with_real_tensors() -> Iterator[None]:
+    with untraced(), torch._subclasses.fake_tensor.unset_fake_temporarily():
+        yield
+
+
 def add_call(tracer: Any, operator: Any, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
     """A node that is no line of the user's, and so needs no stack trace."""
     with without_stack_traces(tracer):
@@ -93,6 +99,8 @@ def uncompiled_module(root: Any, graph: Any) -> Any:
 def compile_modules(made: list[Any], outermost: list[Any]) -> None:
     for module in made:
         del module.recompile
+        # After a `no_grad` region, export deletes the subgraphs of subgraphs. It then sets them again from these.
+        vars(module).update(module._modules)
     for module in outermost:
         module.recompile()
 
@@ -162,19 +170,85 @@ def data_dependent_symbols(size: Any) -> set[Any]:
     return set(free_unbacked_symbols(size))
 
 
-def new_size() -> Any:
-    """A size about which nothing is known. The next node that is bound must give it."""
+def new_size(least: int) -> Any:
+    """A size about which nothing else is known. The next node that is bound must give it."""
     from torch.fx.experimental.symbolic_shapes import _constrain_range_for_size
 
     with untraced():
         size = torch._guards.detect_fake_mode().shape_env.create_unbacked_symint()
-        _constrain_range_for_size(size)
+        _constrain_range_for_size(size, least)
     return size
 
 
 def upper_bound(size: Any) -> int | None:
     bound = size.node.shape_env.bound_sympy(expression_of(size)).upper
     return int(bound) if bound.is_Integer and bound < 1 << 31 else None
+
+
+def lower_bound(size: Any) -> int:
+    """Tracing takes the size of an input to be at least 2, but a program may be run with less."""
+    from torch.utils._sympy.numbers import int_oo
+    from torch.utils._sympy.value_ranges import ValueRanges, bound_sympy
+
+    ranges, own = size.node.shape_env.var_to_range, data_dependent_symbols(size)
+    known = {each: ranges[each] if each in own else ValueRanges(0, int_oo) for each in expression_of(size).free_symbols}
+    bound = bound_sympy(expression_of(size), known).lower
+    return max(int(bound), 0) if bound.is_Integer else 0
+
+
+class SizeKnowledge:
+    """All that tracing knows now of the sizes that depend on data."""
+
+    def __init__(self) -> None:
+        mode = torch._guards.detect_fake_mode()
+        self._sizes = sizes = mode and mode.shape_env
+        if sizes:
+            self._counts = {symbol: len(tests) for symbol, tests in sizes.deferred_runtime_asserts.items()}
+            self._ranges, self._axioms, self._replaced = (
+                dict(sizes.var_to_range),
+                dict(sizes.axioms),
+                {*sizes.replacements},
+            )
+
+    def restore(self) -> list[tuple[Any, str]]:
+        """Forget what has since been assumed of those sizes alone, and return it."""
+        sizes, assumed = self._sizes, []
+        for symbol, tests in sizes.deferred_runtime_asserts.items() if sizes else ():
+            if symbol in self._ranges:
+                assumed += tests[self._counts.get(symbol, 0) :]
+                del tests[self._counts.get(symbol, 0) :]
+        if not assumed:
+            return []
+        for symbol in {
+            symbol for test in assumed for symbol in test.expr.free_symbols if sizes.is_unbacked_symint(symbol)
+        }:
+            sizes.var_to_range[symbol] = self._ranges[symbol]
+            if symbol not in self._replaced:
+                sizes.replacements.pop(symbol, None)
+        for axiom in [each for each in sizes.axioms.keys() - self._axioms if each.free_symbols <= self._ranges.keys()]:
+            del sizes.axioms[axiom]
+        sizes.num_deferred_runtime_asserts += 1  # It is part of the key of PyTorch's caches.
+        sizes._replacements_version_counter += 1
+        sizes._update_version_counter()
+        for cached in filter(lambda member: hasattr(member, "cache_clear"), vars(type(sizes)).values()):
+            cached.cache_clear()
+        return [(test.expr, f"Runtime assertion failed for expression {test.expr}") for test in assumed]
+
+
+def evaluated(tracer: Any, expression: Any) -> Any:
+    """A symbolic value for an expression of symbols that the graph has."""
+    from torch.utils._sympy.interp import sympy_interp
+    from torch.utils._sympy.reference import PythonReferenceAnalysis
+
+    known = {symbol: tracer.sympy_expr_tracker.get(symbol) for symbol in expression.free_symbols}
+    if None in known.values():
+        return None
+    return sympy_interp(PythonReferenceAnalysis, {symbol: each.value for symbol, each in known.items()}, expression)
+
+
+def without_guessing_sizes() -> Any:
+    """A context in which a size such as ``n - 1`` is not taken to differ from 1 merely since the example's does."""
+    return torch.fx.experimental._config.patch(backed_size_oblivious=True)
 
 
 def assume(condition: Any) -> None:
@@ -184,7 +258,11 @@ def assume(condition: Any) -> None:
 
 def is_constant(symbol: Any) -> bool:
     """Whether a `SymInt`, `SymFloat` or `SymBool` has only one possible value."""
-    return not expression_of(symbol).free_symbols
+    if not (symbols := expression_of(symbol).free_symbols):
+        return True
+    if type(symbol) is not torch.SymBool or symbols != data_dependent_symbols(symbol):
+        return False
+    return symbol.node.shape_env._maybe_evaluate_static(expression_of(symbol)) is not None
 
 
 def ignoring_new_symbols(tensor: Any) -> Any:
@@ -218,6 +296,12 @@ def overridden_builtin(function: Any) -> Any:
 def is_context_decorator(function: FunctionType) -> bool:
     """Whether this is the wrapper that `torch.no_grad` or its like puts around a function."""
     return function.__globals__.get("__name__") == "torch.utils._contextlib" and "__wrapped__" in vars(function)
+
+
+def settle_caches(module: Any) -> None:
+    """A recurrent layer lists its weights again once export has replaced them. That must not happen in a branch."""
+    if isinstance(module, torch.nn.RNNBase):
+        module._update_flat_weights()
 
 
 def buffers_of(module: Any) -> dict[str, Any]:
@@ -280,9 +364,13 @@ def temporary_bindings(tracer: Any) -> Iterator[None]:
     """Afterwards, every value stands for the node that it stood for before."""
     base = {name: getattr(tracer, name) for name in _TRACKERS}
     vars(tracer).update({name: _Overlay(table) for name, table in base.items()})
+    running, scope = dict(tracer.module_stack), dict(vars(tracer.scope))
     try:
         yield
     finally:
+        for key in tracer.module_stack.keys() - running:  # The tracer leaves them there when a module raises.
+            del tracer.module_stack[key]
+        vars(tracer.scope).update(scope)
         for tensor in tracer.tensor_tracker.added:
             _forget_value(tensor)
         vars(tracer).update(base)

@@ -35,6 +35,13 @@ class Session:
         self.state_inputs: set[Node] = set()  # Parameters and buffers.
         self.assigned_buffers: dict[Node, Node] = {}  # For an input, the value that it must have in the end.
         self._has_choices = self._has_writes = False
+        writes = (
+            operand
+            for node in self.graph.nodes
+            if node.target is not aten.detach_.default
+            for operand in nodes.written(node)
+        )
+        self.written_memories = set(map(nodes.memory_of, writes))
         self._create_node, tracer.create_node = tracer.create_node, self._watch
         # The tracer has already bound the method that will make the output node, so that node is caught on the graph.
         self._add_node, self.graph.create_node = self.graph.create_node, self._watch_for_the_end
@@ -95,6 +102,8 @@ class Session:
         nodes.note_gradient(node)
         for operand in nodes.written(node):
             self._has_writes, node.meta[nodes.LOCATION] = True, user_location()
+            if target is not aten.detach_.default:
+                self.written_memories.add(nodes.memory_of(operand))
             for view in nodes.lineage(operand):
                 if view.target is aten.select.int and getattr(view.args[2], "target", operator.mod) != operator.mod:
                     self._count_from_the_front(view)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import sys
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 
@@ -39,20 +39,39 @@ class _DataDependent(torch.SymInt):
         return hash(private.expression_of(self))
 
 
+class _AtLeast(NamedTuple):
+    """In a type, a size that differs between paths and is never zero. Much of PyTorch asks about 0 and 1."""
+
+    size: int
+
+    def __repr__(self) -> str:
+        return "None"
+
+
+def least(size: Any) -> int:
+    if size is None or type(size) is _AtLeast:
+        return size.size if size else 0
+    return min(size if type(size) is int else private.lower_bound(size), 2)
+
+
+def _is_unknown(size: Any) -> bool:
+    return size is None or type(size) is _AtLeast
+
+
 def _is_lost(size: Any) -> bool:
     """Whether only the graph can tell this size, and nothing here can name it."""
     if type(size) is not _DataDependent:
-        return size is None
+        return _is_unknown(size)
     return not session.current().inner_sizes.isdisjoint(private.data_dependent_symbols(size))
 
 
-def varying_axes(tensor: Any) -> tuple[int, ...]:
-    """The axes that had no size in the type that `tensor` was cast to."""
-    return tuple(getattr(tensor, "__dict__", {}).get(_VARYING, ()))
+def varying_axes(tensor: Any) -> dict[int, int]:
+    """The axes that had no size in the type that `tensor` was cast to, each with the least that it can have."""
+    return dict(getattr(tensor, "__dict__", {}).get(_VARYING, ()))
 
 
 def with_new_sizes(of: ArrayType) -> ArrayType:
-    return of._replace(shape=tuple(private.new_size() if _is_lost(size) else size for size in of.shape))
+    return of._replace(shape=tuple(private.new_size(least(size)) if _is_lost(size) else size for size in of.shape))
 
 
 def lost_axes(of: ArrayType) -> list[int]:
@@ -62,19 +81,23 @@ def lost_axes(of: ArrayType) -> list[int]:
 def same_shape(first: tuple[Any, ...], second: tuple[Any, ...]) -> bool:
     """Two sizes that are known while tracing differ, so that a short loop is unrolled before they become unknown."""
     return len(first) == len(second) and all(
-        any(size is None or type(size) is _DataDependent for size in pair) or _is_same(*pair)
+        any(_is_unknown(size) or type(size) is _DataDependent for size in pair) or _is_same(*pair)
         for pair in zip(first, second, strict=True)
     )
 
 
 def _is_same(first: Any, second: Any) -> bool:
-    if first is None or second is None:
-        return first is second
+    if _is_unknown(first) or _is_unknown(second):
+        return type(first) is type(second) and first == second
     return bool(second == first if type(second) is _DataDependent else first == second)
 
 
 def common_shape(first: tuple[Any, ...], second: tuple[Any, ...]) -> tuple[Any, ...]:
-    return tuple(a if _is_same(a, b) else None for a, b in zip(first, second, strict=True))
+    return tuple(a if _is_same(a, b) else _either(a, b) for a, b in zip(first, second, strict=True))
+
+
+def _either(first: Any, second: Any) -> _AtLeast | None:
+    return _AtLeast(size) if (size := min(least(first), least(second))) else None
 
 
 def is_number(value: Any) -> bool:
@@ -208,7 +231,7 @@ def cast(value: Any, to: ArrayType) -> Any:
         shape = [1 if axis in varying else size for axis, size in enumerate(_sizes(to.shape))]  # One broadcasts to any.
         result = copy(aten.expand.default(result, shape))
     if varying:
-        result.__dict__[_VARYING] = varying
+        result.__dict__[_VARYING] = {axis: least(to.shape[axis]) for axis in varying}
     if to.weak:
         result.__dict__[_MARK] = value if isinstance(value, torch.SymInt) and to.kind == "int" else True
     elif isinstance(value, torch.Tensor) and not now.weak:

@@ -19,14 +19,14 @@ from autograph_lite.frameworks.torch.nodes import aten
 class Padding:
     """Changes between the runtime's values and the operator's, which have the sizes at their end."""
 
-    def __init__(self, count: int, axes: list[tuple[int, int, Any]]) -> None:
-        """`axes` has, for each that varies, the position of its tensor, the axis, and the most items it can have."""
+    def __init__(self, count: int, axes: list[tuple[int, int, int, Any]]) -> None:
+        """`axes` has, for each that varies, the position of its tensor, the axis, and the fewest and most items."""
         self._count, self._axes = count, axes
 
     @staticmethod
     def of_state(state: list[Any]) -> Padding:
-        varying = [(at, axis) for at, value in enumerate(state) for axis in types.varying_axes(value)]
-        return Padding(len(state), [(at, axis, state[at].shape[axis] + _capacity()) for at, axis in varying])
+        varying = [(at, *each) for at, value in enumerate(state) for each in types.varying_axes(value).items()]
+        return Padding(len(state), [(at, axis, low, state[at].shape[axis] + _capacity()) for at, axis, low in varying])
 
     @staticmethod
     def of_arms(first: list[Any], second: list[Any]) -> Padding:
@@ -34,7 +34,8 @@ class Padding:
         for at, pair in enumerate(zip(first, second, strict=True)):
             a, b = map(types.type_of, pair)
             for axis in types.lost_axes(a._replace(shape=types.common_shape(a.shape, b.shape))):
-                axes.append((at, axis, torch.sym_max(*(_most(result, axis) for result in pair))))
+                least = min(types.least(each.shape[axis]) for each in (a, b))
+                axes.append((at, axis, least, torch.sym_max(*(_most(result, axis) for result in pair))))
         return Padding(len(first), axes)
 
     def example_sizes(self) -> list[Any]:
@@ -43,7 +44,7 @@ class Padding:
     def padded(self, values: list[Any]) -> list[Any]:
         """Values after the state stay as they are."""
         state, sizes = values[: self._count], []
-        for at, axis, most in self._axes:
+        for at, axis, _, most in self._axes:
             tensor = state[at]
             size = tensor.shape[axis]
             sizes.append(types.cast(size, types.type_of(0)))
@@ -56,9 +57,9 @@ class Padding:
 
     def trimmed(self, values: list[Any]) -> list[Any]:
         state, end = values[: self._count], self._count + len(self._axes)
-        for (at, axis, most), carried in zip(self._axes, values[self._count : end], strict=True):
+        for (at, axis, least, most), carried in zip(self._axes, values[self._count : end], strict=True):
             size = types.symbol_of(carried)
-            private.assume(size >= 0)
+            private.assume(size >= least)
             private.assume(size <= most)
             state[at] = _standing_for(aten.narrow.default(state[at], axis, 0, size), state[at])
         return [*state, *values[end:]]

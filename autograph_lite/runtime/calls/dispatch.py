@@ -191,7 +191,7 @@ def make_callee(runtime: Any, variant: Variant) -> Callable[[Any], Any]:
             for backend in active_backends():
                 if (new := backend.converted_call(function, lambda part: unguarded(callee(part)))) is not None:
                     is_library = type(function) is FunctionType and registry.is_frameworks(function)
-                    return guarded(function, new) if is_library else new
+                    return guarded(function, new) if is_library or getattr(new, "runs_unconverted", False) else new
         return as_library(function)
 
     def staged_callee(function: Any) -> Any:

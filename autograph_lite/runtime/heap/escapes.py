@@ -17,6 +17,8 @@ from autograph_lite.runtime.heap.reachability import Heap, replaced
 from autograph_lite.runtime.values.stand_ins import StandIn, is_stand_in
 from autograph_lite.runtime.values.unusable import Invalidated
 
+_CALL_FORWARD = ("torch.nn.modules.module", "torch.fx._symbolic_trace", "torch.fx.experimental.proxy_tensor")
+
 
 def knows_stand_ins(code: Any, namespace: dict[str, Any]) -> bool:
     runtime: Any = runtime_of(code, namespace)
@@ -59,7 +61,7 @@ def _has_unconverted_caller(frame: FrameType) -> bool:
             return False
         caller = caller.f_back
     # PyTorch's modules call `forward` themselves, and only hand on its result.
-    if caller and caller.f_globals.get("__name__") == "torch.nn.modules.module" and state.depth > 1:
+    if caller and caller.f_globals.get("__name__") in _CALL_FORWARD and state.depth > 1:
         return _has_unconverted_caller(caller)
     return caller is None or not knows_stand_ins(caller.f_code, caller.f_globals)
 

@@ -10,7 +10,7 @@ from autograph_lite.conversion.frames import refusal
 from autograph_lite.conversion.marks import IMMUTABLE_TYPE
 from autograph_lite.frameworks.active import active_backends, array_backend, tracing
 from autograph_lite.runtime.context import Cure, advising, state
-from autograph_lite.runtime.heap import barrier, untrackable
+from autograph_lite.runtime.heap import barrier, lasting, untrackable
 from autograph_lite.runtime.heap.barrier import ANY_KEY
 from autograph_lite.runtime.heap.bulk import PLAIN_IDS
 from autograph_lite.runtime.heap.classification import is_installed
@@ -45,6 +45,7 @@ def before_attribute_store(owner: object, name: str) -> None:
     if name in ("__class__", "__dict__") and any(snapshot.is_old(owner) for snapshot in watching.snapshots):
         cause = f"An object's `{name}` is replaced under a traced condition, and a graph cannot hold it"
         raise advising(Cure.UNROLL, refusal(cause, "Assign ordinary attributes, one by one."))
+    lasting.note_store(owner, name)
     before_store(owner, name)
     if type(type(owner).__setattr__) is FunctionType:
         before_unconverted_code()

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from typing import Any
 
 from autograph_lite.runtime.context import state
+from autograph_lite.runtime.heap import lasting, merged_containers
 from autograph_lite.runtime.operators.branches import if_exp, python_bool, truth
 from autograph_lite.runtime.operators.comparisons import compare
 from autograph_lite.runtime.operators.indexing.dispatch import items
@@ -20,6 +21,8 @@ from autograph_lite.runtime.values.unusable import UNBOUND
 def _getattr(*arguments: Any) -> Any:
     """An attribute that one path sets is, on the others, the alternative UNBOUND."""
     _needs_python(arguments)
+    if len(arguments) > 1 and type(arguments[1]) is str:
+        lasting.note_read(*arguments[:2])
     value = narrowed(getattr(*arguments))
     if not (is_stand_in(value) or value is UNBOUND):
         return value
@@ -31,6 +34,14 @@ def _getattr(*arguments: Any) -> Any:
     return value.staged_present(error)
 
 
+def _setattr(*arguments: Any) -> None:
+    if len(arguments) == 3 and type(arguments[1]) is str:
+        lasting.note_store(*arguments[:2])
+    setattr(*arguments)
+    if state.merged:
+        merged_containers.verify()
+
+
 def _needs_python(arguments: tuple[Any, ...]) -> None:
     if state.axes and arguments:
         tables.needs_python(arguments[0], "it asks for an attribute of a plain value")
@@ -38,6 +49,8 @@ def _needs_python(arguments: tuple[Any, ...]) -> None:
 
 def _hasattr(*arguments: Any) -> Any:
     _needs_python(arguments)
+    if len(arguments) == 2 and type(arguments[1]) is str:
+        lasting.note_read(*arguments)
     if len(arguments) != 2 or not state.stand_ins:
         return hasattr(*arguments)
     return python_bool(truth(compare(getattr(*arguments, UNBOUND), "is not", UNBOUND)))
@@ -57,7 +70,12 @@ def _getitem(owner: object, index: object) -> Any:
     return items(owner)[index]
 
 
-FORMS: dict[Any, Callable[..., Any]] = {getattr: _getattr, hasattr: _hasattr, operator.getitem: _getitem}
+FORMS: dict[Any, Callable[..., Any]] = {
+    getattr: _getattr,
+    hasattr: _hasattr,
+    setattr: _setattr,
+    operator.getitem: _getitem,
+}
 
 
 def item_getter(getter: Any) -> Callable[[Any], Any]:

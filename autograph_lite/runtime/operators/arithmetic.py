@@ -150,6 +150,8 @@ def _for_the_graph(backend: Backend, left: Any, symbol: str, right: Any) -> list
 
 def elementwise(value: Any, operands: list[Any], is_zero: bool) -> Facts:
     """The facts of an array that was computed element by element."""
+    if not any(facts_of(each).broadcast_at or facts_of(each).mask_at for each in operands):
+        return NO_FACTS  # Comparing sizes may need their values.
     arrays = [facts_of(each) for each in operands if aliases.has_axes(each) and each.shape == value.shape]
     broadcast_at = arrays[0].broadcast_at if arrays and all(each.broadcast_at for each in arrays) else None
     mask_at = next((each.mask_at for each in arrays if each.mask_at), None)

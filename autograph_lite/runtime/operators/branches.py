@@ -55,6 +55,15 @@ def truth(value: object) -> Any:
     return recipes.noted(value, bool, given) if backend.is_traced(value) else bool(value)
 
 
+def _decided(value: object) -> Any:
+    """Its truth, which is plain if only constants decide it. A later iteration of a loop might change one in place."""
+    test = truth(value)
+    if type(test) is bool or state.loops or not (target := backend_of(test).target):
+        return test
+    known = target.constant_truth(test)
+    return test if known is None else known
+
+
 def backend_of(condition: object) -> Backend:
     """The backend of a value that is known to be traced."""
     backend = tracer_backend(condition)
@@ -64,7 +73,7 @@ def backend_of(condition: object) -> Backend:
 
 def if_stmt(test: object, body: Arm, orelse: Arm, dead: Sequence[Sequence[str]] = ((), ())) -> None:
     """``if test: body() else: orelse()``. `dead` names the variables that nothing reads after each arm."""
-    test = truth(test)
+    test = test if test is True or test is False else _decided(test)
     if test is True:
         if body:
             body()
@@ -77,7 +86,7 @@ def if_stmt(test: object, body: Arm, orelse: Arm, dead: Sequence[Sequence[str]] 
 
 def if_exp(test: object, body: Thunk, orelse: Thunk) -> Any:
     """``body() if test else orelse()``"""
-    test = truth(test)
+    test = test if test is True or test is False else _decided(test)
     if type(test) is bool:
         return body() if test else orelse()
     return stage_if(backend_of(test), test, body, orelse)
@@ -108,7 +117,7 @@ def bool_(*arguments: Any, **keywords: Any) -> Any:
 def _short_circuit(value: object, rest: Sequence[Thunk], stop_on: bool, in_test: bool) -> Any:
     index = 0
     while index < len(rest):
-        test = truth(value)
+        test = value if value is True or value is False else _decided(value)
         if test is stop_on:
             return test if in_test else value
         if type(test) is bool:
@@ -160,4 +169,4 @@ def plain(value: object) -> Any:
 
 def static(value: object) -> Any:
     """The same for a condition, of which only the truth is used."""
-    return value if type(value) is bool else plain(truth(value))
+    return value if type(value) is bool else plain(_decided(value))

@@ -17,7 +17,7 @@ from autograph_lite.conversion.marks import original_code, runtime_of
 from autograph_lite.errors import AutoGraphError, StagingError
 from autograph_lite.frameworks.active import active_backends, tracing
 from autograph_lite.runtime.context import Restart, Retry, staged_depth, state
-from autograph_lite.runtime.heap import escapes, hooks, merged_containers
+from autograph_lite.runtime.heap import escapes, hooks, lasting, merged_containers
 from autograph_lite.runtime.operators.special_methods import special_method
 from autograph_lite.runtime.staging import checks, diagnosis, resizing
 from autograph_lite.runtime.staging.attempts import Suppression
@@ -244,6 +244,8 @@ class Scope:
 def _leave(entry: escapes.Entry | None, error: BaseException | None) -> None:
     hooks.on_exit(error is not None)
     if error is None:
+        if state.attributes and state.depth == 1:
+            lasting.refuse_forgotten()
         if entry:
             entry.leave()
         if state.widened:

@@ -98,7 +98,7 @@ def _of_any_size(backend: Backend, a: Array, b: Array, place: Place) -> Form | N
         shape = backend.promote(a.type, b.type).shape
     except StagingError:
         return None
-    if None not in shape:
+    if all(type(size) is int for size in shape):
         return None
     first, second = (side._replace(type=side.type._replace(shape=shape)) for side in (a, b))
     return join(backend, first, second, place)

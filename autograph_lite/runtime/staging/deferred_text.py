@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 import operator
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from types import MethodWrapperType
 from typing import Any, NamedTuple
 
@@ -13,6 +13,7 @@ from autograph_lite.frameworks.active import tracer_backend, tracing
 from autograph_lite.frameworks.backend import Backend, Node
 from autograph_lite.runtime.context import state
 from autograph_lite.runtime.values import facts
+from autograph_lite.runtime.values.facts import python_types
 from autograph_lite.runtime.values.stand_ins import StandIn, is_stand_in
 from autograph_lite.runtime.values.trees import Tree, mapped, staging_backend
 
@@ -125,6 +126,23 @@ class Text(StandIn):
     def staged_compare(self, left: Any, symbol: str, right: Any) -> Any:
         is_with_none = symbol in ("==", "!=") and (left is None or right is None)
         return symbol == "!=" if is_with_none else NotImplemented
+
+    def matches(self, keys: Iterable[object]) -> dict[str, Any] | None:
+        """Whether it equals each of the keys that it can, if it shows one integer, as ``f"expert_{i}"`` does."""
+        backend, (value, *others) = self.staged_backend, self._values
+        (how,) = [piece for piece in self._pieces if not isinstance(piece, str)][:1]
+        if (
+            others
+            or not backend.is_traced(value)
+            or backend.type_of(value).kind != "int"
+            or backend.type_of(value).shape
+        ):
+            return None
+        if how.function is not format and how.function is not operator.mod and not python_types(value):
+            return None  # It is shown as `tensor(3)`.
+        strings, show = [key for key in keys if type(key) is str], self.staged_shown().make
+        numbers = {(key, int(digits)) for key in strings for digits in re.findall(r"(?=(-?\d{1,9}))", key)}
+        return {key: backend.apply("equal", value, n) for key, n in sorted(numbers) if show(n) == key} or None
 
     def __radd__(self, left: object) -> Any:
         return self.staged_binary(left, "+", self, False)

@@ -18,6 +18,7 @@ from autograph_lite.runtime.operators.comparisons import compare, is_hashed_by_p
 from autograph_lite.runtime.operators.indexing.stand_in_indices import by_stand_in
 from autograph_lite.runtime.operators.special_methods import converted
 from autograph_lite.runtime.staging import checks, resizing, tables
+from autograph_lite.runtime.staging.deferred_text import Text
 from autograph_lite.runtime.staging.merging import select
 from autograph_lite.runtime.staging.traced_index import element, limited
 from autograph_lite.runtime.values import dtypes, facts, recipes
@@ -43,6 +44,8 @@ class ContainerItems:
         container = resizing.current(self._container)
         if is_stand_in(container):
             return container[index]
+        if type(index) is Text and type(container) is dict and (hits := index.matches(container)) is not None:
+            return _first_hit(index.staged_backend, container, hits)
         if (result := by_stand_in(_get, container, index)) is not NotImplemented:
             return result
         if not (backend := _tracing(index)):
@@ -110,6 +113,11 @@ class ContainerItems:
         _note_change(self._container)
         del self._container[index]
         _note_changed(self._container)
+
+
+def _first_hit(backend: Backend, table: dict[Any, Any], hits: dict[Any, Any]) -> Any:
+    _check_found(backend, hits, KeyError("a key that shows a traced integer"))
+    return element(backend, [table[key] for key in hits], sum(at * hit for at, hit in enumerate(hits.values())))
 
 
 def _needs_python(index: object) -> None:

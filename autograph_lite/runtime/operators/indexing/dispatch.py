@@ -8,14 +8,16 @@ import operator
 from collections.abc import Sequence
 from typing import Any
 
-from autograph_lite.frameworks.active import array_backend, tracer_backend, tracing
-from autograph_lite.runtime.context import state
-from autograph_lite.runtime.heap import caches, hooks, merged_containers, views
+from autograph_lite.conversion.frames import refusal
+from autograph_lite.frameworks.active import active_backends, array_backend, tracer_backend, tracing
+from autograph_lite.runtime.context import staged_region, state
+from autograph_lite.runtime.heap import caches, hooks, lasting, merged_containers, views
 from autograph_lite.runtime.operators import sizes
 from autograph_lite.runtime.operators.branches import Thunk
 from autograph_lite.runtime.operators.indexing.arrays import ArrayItems
 from autograph_lite.runtime.operators.indexing.containers import ContainerItems
 from autograph_lite.runtime.operators.special_methods import class_attribute, converted, is_builtin, special_method
+from autograph_lite.runtime.staging.deferred_text import Text
 from autograph_lite.runtime.values.absences import without_absent
 from autograph_lite.runtime.values.aliases import is_numpy
 from autograph_lite.runtime.values.stand_ins import is_stand_in
@@ -53,6 +55,8 @@ class _ObjectItems:
         self._owner = owner
 
     def __getitem__(self, index: object) -> Any:
+        if (type(index) is Text or tracer_backend(index)) and (parts := _parts_of_model(self._owner)) is not None:
+            return ContainerItems(parts)[index]
         if method := special_method(self._owner, "__getitem__"):
             return method(index)
         return converted(self._owner.__getitem__)(index) if state.stand_ins else self._owner[index]
@@ -67,6 +71,14 @@ class _ObjectItems:
 
     def __delitem__(self, index: object) -> None:
         del self._owner[index]
+
+
+def _parts_of_model(owner: Any) -> Any:
+    """A framework's own list or dict of layers, as a builtin one. None for anything else."""
+    module = str(getattr(class_attribute(type(owner), "__getitem__"), "__module__", "")).partition(".")[0]
+    if not any(each.framework == module and each.holds_state(owner) for each in active_backends()):
+        return None
+    return dict(owner.items()) if hasattr(type(owner), "keys") else list(owner)
 
 
 def attributes(owner: object) -> Any:
@@ -114,6 +126,13 @@ class _ArrayAttributes(_Attributes):
         found = getattr(array, name)
         return views.flatten(found, array) if name == "flatten" else found
 
+    def __setattr__(self, name: str, value: object) -> None:
+        if name == "data" and staged_region():
+            raise refusal(
+                "A tensor's `data` is assigned under a traced condition", "Bind a new tensor, or use copy_()."
+            )
+        setattr(_owner(self), name, value)
+
 
 def _missing(owner: object, name: str) -> AttributeError:
     return AttributeError(f"'{type(owner).__name__}' object has no attribute '{name}'")
@@ -127,6 +146,7 @@ class _Properties(_Attributes):
     def __getattribute__(self, name: str) -> Any:
         owner = _owner(self)
         kind, found = type(owner), class_attribute(type(owner), name)
+        lasting.note_read(owner, name)
         if class_attribute(kind, "__getattribute__") is not object.__getattribute__:
             return getattr(owner, name)
         if type(found) is functools.cached_property and name not in getattr(owner, "__dict__", (name,)):

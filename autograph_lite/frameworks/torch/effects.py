@@ -11,13 +11,16 @@ import torch
 from autograph_lite.conversion.frames import refusal
 from autograph_lite.frameworks.backend import Check
 from autograph_lite.frameworks.torch import conditionals, session, types
+from autograph_lite.frameworks.torch.messages import as_literal
 from autograph_lite.frameworks.torch.nodes import aten
 
 
 def check(code: Any, checks: list[Check]) -> None:
     for each in checks:
         error = each.error(None)
-        aten._assert_async.msg(aten.ne.Scalar(types.tensor_of(code), each.code), f"{type(error).__name__}: {error}")
+        aten._assert_async.msg(
+            aten.ne.Scalar(types.tensor_of(code), each.code), as_literal(f"{type(error).__name__}: {error}")
+        )
 
 
 class _Field:

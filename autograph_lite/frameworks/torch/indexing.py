@@ -6,7 +6,7 @@ from typing import Any
 
 import torch
 
-from autograph_lite.frameworks.torch import nodes, session, types
+from autograph_lite.frameworks.torch import nodes, private, session, types
 from autograph_lite.frameworks.torch.nodes import aten
 
 _LONGEST_AS_TUPLE = 31
@@ -58,8 +58,37 @@ def _parts(index: Any) -> tuple[Any, ...]:
     return index if isinstance(index, tuple) else (index,)
 
 
+def _with_bounds_in_range(array: Any, index: Any) -> Any:
+    """Otherwise a slice makes up a symbol for its size, and PyTorch cannot compile it beside a write into its base."""
+    parts = list(_parts(index))
+    widths = [0 if part is None or part is Ellipsis else _axes_of(part) for part in parts]
+    for at, part in enumerate(parts):
+        if isinstance(part, slice) and any(isinstance(bound, torch.Tensor) for bound in (part.start, part.stop)):
+            axis = -sum(widths[at:]) if any(each is Ellipsis for each in parts[:at]) else sum(widths[:at])
+            if -array.ndim <= axis < array.ndim and part.step is None:
+                parts[at] = _in_range(part, array.shape[axis])
+    return tuple(parts) if isinstance(index, tuple) else parts[0]
+
+
+def _in_range(part: slice, size: Any) -> slice:
+    whole, low, bounds = _long(size), _long(0), list[Any]()
+    for bound in part.start, part.stop:
+        if bound is None:
+            bounds.append(None)
+            continue
+        given = aten.reshape.default(_long(bound), [])
+        from_start = aten.where.self(aten.lt.Scalar(given, 0), aten.add.Tensor(given, whole), given)
+        low = aten.minimum.default(aten.maximum.default(from_start, low), whole)
+        symbol = types.symbol_of(low)
+        for holds in symbol >= 0, symbol <= size, *(symbol >= start for start in bounds if start is not None):
+            private.assume(holds)
+        bounds.append(symbol)
+    return slice(*bounds)
+
+
 def get_item(array: Any, index: Any) -> Any:
-    array, index = types.tensor_of(array), _as_read(index)
+    array = types.tensor_of(array)
+    index = _with_bounds_in_range(array, _as_read(index))
     if not isinstance(index, tuple):
         return array[_symbolic(index)]
     if any(isinstance(part, list) for part in index) and any(map(_is_traced_basic, index)):
@@ -88,7 +117,8 @@ def _axes_of(part: Any) -> int:
 
 
 def set_item(array: Any, index: Any, value: Any) -> Any:
-    array, index = types.tensor_of(array), _as_read(index)
+    array = types.tensor_of(array)
+    index = _with_bounds_in_range(array, _as_read(index))
     parts = _parts(index)
     has_arrays = any(isinstance(part, list) or getattr(part, "shape", ()) for part in parts)
     if isinstance(value, (list, tuple)):

@@ -13,7 +13,10 @@ from autograph_lite.conversion.frames import converted_frames, user_location
 from autograph_lite.conversion.marks import runtime_of
 from autograph_lite.frameworks.backend import Graph
 from autograph_lite.frameworks.torch import private, session, types
+from autograph_lite.frameworks.torch.messages import as_literal
 from autograph_lite.frameworks.torch.nodes import aten
+
+_LARGEST = 1 << 40
 
 
 class Padding:
@@ -49,7 +52,7 @@ class Padding:
             size = tensor.shape[axis]
             sizes.append(types.cast(size, types.type_of(0)))
             text = f"RuntimeError: {user_location()}: An array here outgrows the `capacity` option. Raise it."
-            aten._assert_async.msg(aten.le.Scalar(sizes[-1], most), text)
+            aten._assert_async.msg(aten.le.Scalar(sizes[-1], most), as_literal(text))
             room = aten.new_zeros.default(tensor, [*tensor.shape[:axis], most, *tensor.shape[axis + 1 :]])
             filled = types.made(types.type_of(room), aten.slice_scatter.default, room, tensor, axis, 0, size)
             state[at] = _standing_for(filled, tensor)
@@ -60,6 +63,7 @@ class Padding:
         for (at, axis, least, most), carried in zip(self._axes, values[self._count : end], strict=True):
             size = types.symbol_of(carried)
             private.assume(size >= least)
+            private.assume(size <= _LARGEST)  # A bound that export derives from `most` may not fit in 64 bits.
             private.assume(size <= most)
             state[at] = _standing_for(aten.narrow.default(state[at], axis, 0, size), state[at])
         return [*state, *values[end:]]

@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
+import array
+import collections
 import copy
 import dataclasses
 import enum
+import functools
+import hashlib
 from collections.abc import Iterator
-from types import BuiltinFunctionType, FunctionType, MethodType, ModuleType
+from types import BuiltinFunctionType, FunctionType, MemberDescriptorType, MethodType, ModuleType, SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -42,12 +46,12 @@ class Arguments:
         if kind is np.ndarray and value.dtype.kind in "biufc":
             self._seen[id(value)] = len(self._seen)
             self.leaves.append(value)
-            return kind, value.shape, value.dtype, value.flags.writeable
+            return kind, value.shape, value.dtype, value.strides
         if (parts := parts_of(value)) is None:
-            return kind, _Constant(value)
+            return kind, _Constant(value), _contents(value, set())
         self._seen[id(value)] = len(self._seen)
         self.containers.append(value)
-        return kind, tuple(parts), tuple(map(self._key, parts.values()))
+        return kind, (*parts, *map(type, parts)), tuple(map(self._key, parts.values()))
 
 
 class _Constant:
@@ -61,6 +65,41 @@ class _Constant:
 
     def __eq__(self, other: Any) -> bool:
         return bool(self.value is other.value or (self._is_hashed and self.value == other.value))
+
+
+def _contents(value: Any, seen: set[int]) -> Any:
+    """What an argument that is not traced holds now. The graph has that built in, so a change must compile again."""
+    kind = type(value)
+    if kind in _CONSTANTS or kind is float or kind is complex or isinstance(value, np.generic):
+        return kind, repr(value)
+    if kind is MethodType:
+        return _contents(value.__self__, seen)
+    if id(value) in seen or isinstance(value, _BY_IDENTITY):
+        return None
+    seen.add(id(value))
+    if isinstance(value, np.ndarray):
+        plain = np.asarray(value)
+        own = plain.shape, plain.dtype, hashlib.blake2b(plain.tobytes()).digest()
+        parts = [*getattr(value, "__dict__", {}).values(), *(plain.flat if plain.dtype == object else ())]
+        return own, *[_contents(part, seen) for part in parts]
+    if isinstance(value, (bytearray, array.array)):
+        return bytes(value)
+    if isinstance(value, dict):
+        parts = [*value, *value.values()]
+    elif isinstance(value, (list, tuple, set, frozenset, collections.deque)):
+        parts = list(value)
+    elif kind is functools.partial:
+        parts = [value.func, value.args, value.keywords]
+    else:
+        parts = [] if kind.__flags__ & IMMUTABLE_TYPE else [getattr(value, name, None) for name in _slots(kind)]
+    if kind is SimpleNamespace or not kind.__flags__ & IMMUTABLE_TYPE:
+        parts += getattr(value, "__dict__", {}).values()
+    return tuple(_contents(part, seen) for part in parts)
+
+
+def _slots(kind: type) -> Iterator[str]:
+    for base in kind.__mro__:
+        yield from (name for name, member in vars(base).items() if type(member) is MemberDescriptorType)
 
 
 def parts_of(value: Any) -> dict[Any, Any] | None:

@@ -31,12 +31,12 @@ class Jitted:
         return self if instance is None or self._owner else MethodType(self, instance)
 
     def __call__(self, /, *arguments: Any, **keywords: Any) -> Any:
-        jax, flatten = _loaded()
+        jax, flatten, errstate = _loaded()
         if tracing():
             return self._convert(self._options)(*self._owner, *arguments, **keywords)
         values = (*self._owner, *arguments, *keywords.values())
         flat = flatten(values)
-        key = flat.key, *keywords
+        key = flat.key, *keywords, *errstate().values()
         with jax.enable_x64(True):
             program = self._programs.get(key) or self._compile(key, values, tuple(keywords), self._options)
             while True:
@@ -63,9 +63,10 @@ class Jitted:
 
 
 @functools.cache
-def _loaded() -> tuple[Any, Any]:
+def _loaded() -> tuple[Any, Any, Any]:
     try:
         jax = importlib.import_module("jax")
     except ImportError as error:
         raise AutoGraphError("autograph_lite.jit needs JAX. Install it: pip install 'autograph-lite[jax]'") from error
-    return jax, importlib.import_module("autograph_lite.jitting.arguments").Arguments
+    flatten = importlib.import_module("autograph_lite.jitting.arguments").Arguments
+    return jax, flatten, importlib.import_module("numpy").geterr

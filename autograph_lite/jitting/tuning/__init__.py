@@ -7,6 +7,6 @@ from jax.extend import core
 from autograph_lite.jitting.tuning import hoisting, loop_kernels, simplifying
 
 
-def tuned(graph: core.ClosedJaxpr, device: str) -> core.ClosedJaxpr:
+def tuned(graph: core.ClosedJaxpr, marks_kernels: bool) -> core.ClosedJaxpr:
     graph = hoisting.hoisted(simplifying.simplified(graph))
-    return loop_kernels.with_fences(graph, marks_kernels=device == "cpu")
+    return loop_kernels.with_fences(graph, marks_kernels)

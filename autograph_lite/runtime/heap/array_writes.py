@@ -17,12 +17,15 @@ from autograph_lite.runtime.heap import layouts, untrackable
 from autograph_lite.runtime.heap.holders import Locals, Route, Variable, spell
 from autograph_lite.runtime.heap.reachability import Heap, live_heap, live_roots, replaced
 from autograph_lite.runtime.heap.references import References
+from autograph_lite.runtime.heap.views import distinct
 from autograph_lite.runtime.values import aliases
 from autograph_lite.runtime.values.aliases import Extent, is_numpy, origins, root_of, view_of
+from autograph_lite.runtime.values.side_table import SideTable
 from autograph_lite.runtime.values.unusable import Invalidated
 
 # The arrays that a write supersedes, by identity, each with its successor.
 Successors = dict[int, tuple[Any, Any]]
+_lines: SideTable[object] = SideTable()  # One token for a root and all its successors.
 
 
 def write(array: Any, contents: Any, *, holding: Any = None, spared: Container[int] = (), index: Any = ...) -> None:
@@ -51,6 +54,10 @@ def write(array: Any, contents: Any, *, holding: Any = None, spared: Container[i
     identity = origins(root)
     layouts.inherit(successors[id(root)][1], root)
     aliases.inherit_origins(successors[id(root)][1], root)
+    if state.numpy:
+        line = _lines.get(root) or object()
+        for each in successors[id(root)]:
+            _lines.set(each, line)
     for key in filter(heap.held(affected).__contains__, affected):
         _take_again(affected[key], successors)
     for other, route in heap.arrays:
@@ -60,6 +67,17 @@ def write(array: Any, contents: Any, *, holding: Any = None, spared: Container[i
         if type(new) is not Invalidated:
             aliases.move_views(old, new, affected)
     _supersede(heap, successors, root)
+
+
+def current(value: Any) -> Any:
+    """`value` with the writes that have passed it by, as in ``a[0], a[1] = a[1], a[0]``, where nothing holds it."""
+    if (line := _lines.get(root := root_of(value))) is None:
+        return value
+    roots = _by_id(root_of(array) for array, _ in Heap(live_roots(None)).arrays)
+    for other in () if id(root) in roots else roots.values():
+        if _lines.get(other) is line:
+            return _take_again(value, {id(root): (root, other)})
+    return value
 
 
 def _by_id(arrays: Iterable[Any]) -> dict[int, Any]:
@@ -135,7 +153,8 @@ def _take_again(array: Any, successors: Successors) -> Any:
     view = view_of(array)
     if id(array) not in successors and view:
         base = _take_again(view.base, successors)
-        successors[id(array)] = array, view.take(base)
+        # A view of all of it may come back as the base itself, and the two must stay two.
+        successors[id(array)] = array, distinct(view.take(base), [base])
         aliases.set_view(successors[id(array)][1], view._replace(base=base))
     return successors[id(array)][1]
 

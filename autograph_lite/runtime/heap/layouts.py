@@ -10,10 +10,10 @@ from collections.abc import Callable
 from typing import Any
 
 from autograph_lite.frameworks.active import tracer_backend
-from autograph_lite.runtime.values.aliases import Extent, view_of
+from autograph_lite.runtime.values.aliases import Extent, is_numpy, view_of
 from autograph_lite.runtime.values.side_table import SideTable
 
-_stand_ins: SideTable[Any] = SideTable()  # For the roots that were once views.
+_stand_ins: SideTable[Any] = SideTable()  # For the roots that are not in the order of C, and for arrays of no axes.
 # NumPy does not take these arguments, or a size is known only when the graph runs.
 _UNKNOWN = (AttributeError, IndexError, KeyError, MemoryError, TypeError, ValueError)
 
@@ -38,18 +38,50 @@ def concrete_index(index: object) -> tuple[object, ...]:
 
 def inherit(successor: object, array: object) -> None:
     """Keep the layout of `array` for a root that takes its place."""
-    if view_of(array) or _stand_ins.get(array) is not None:
+    if is_numpy(array):
+        copy_layout(successor, array)
+    elif view_of(array) or _stand_ins.get(array) is not None:
         try:
-            if not (stand_in := _stand_in(array)).flags.c_contiguous:
+            if not (stand_in := _stand_in(array)).flags.c_contiguous or not stand_in.ndim:
                 _stand_ins.set(successor, stand_in)
         except _UNKNOWN:
             pass
+
+
+def copy_layout(traced: object, array: Any) -> None:
+    """Lay `traced` out as this NumPy array is."""
+    if not array.flags.c_contiguous or not array.ndim:
+        _stand_ins.set(traced, _like(array))
+
+
+def _like(array: Any) -> Any:
+    np, steps = sys.modules["numpy"], [stride // (array.itemsize or 1) for stride in array.strides]
+    if array.flags.c_contiguous:
+        return np.empty(array.shape, "int8")
+    reaches = [step * (size - 1) for step, size in zip(steps, array.shape, strict=True)]
+    room = np.empty(sum(map(abs, reaches)) + 1, "int8")
+    return np.ndarray(array.shape, "int8", room, -sum(min(reach, 0) for reach in reaches), steps)
+
+
+def is_boxed_number(value: Any) -> bool:
+    """Whether it is known to be an array of no axes, which unlike NumPy's scalars can be changed in place."""
+    stand_in = value if is_numpy(value) else _stand_ins.get(value)
+    return stand_in is not None and not stand_in.ndim
+
+
+def is_contiguous(array: object) -> bool:
+    try:
+        return bool(_stand_in(array).flags.c_contiguous)
+    except _UNKNOWN:
+        return not view_of(array)
 
 
 def _stand_in(array: Any) -> Any:
     shape, view = tuple(array.shape), view_of(array)
     if not all(type(size) is int for size in shape):
         raise ValueError(shape)
+    if is_numpy(array):
+        return _like(array)
     if view is None:
         kept = _stand_ins.get(array)
         return sys.modules["numpy"].empty(shape, "int8") if kept is None else kept

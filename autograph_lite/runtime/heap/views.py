@@ -9,7 +9,7 @@ from collections.abc import Callable
 from typing import Any
 
 from autograph_lite.conversion.frames import refusal
-from autograph_lite.frameworks.active import active_backends, array_backend
+from autograph_lite.frameworks.active import active_backends, array_backend, tracer_backend
 from autograph_lite.frameworks.backend import Backend
 from autograph_lite.runtime.heap import layouts
 from autograph_lite.runtime.values import aliases
@@ -55,6 +55,7 @@ def mark_item(backend: Backend, item: Any, array: Any, index: Any) -> None:
             lambda base, contents: backend.set_item(base, index, contents),
             layouts.extent_of(index),
             lambda base: base[layouts.concrete_index(index)],
+            not any(map(tracer_backend, index if isinstance(index, tuple) else (index,))),
         )
         aliases.set_view(item, view)
 
@@ -70,6 +71,14 @@ def rearranged(backend: Backend, array: Any, take: Rearrange, in_numpy: Rearrang
             _mark(backend, part, array, *(functools.partial(_part, each, position) for each in (take, in_numpy)))
     else:
         _mark(backend, result, array, take, in_numpy)
+    return result
+
+
+def of_numpy(backend: Backend, array: Any, take: Rearrange) -> Any:
+    """``take(array)`` for a NumPy array. If that is a view and either gets traced contents, the other must too."""
+    result = take(array)
+    if aliases.is_numpy(result) and result is not array and sys.modules["numpy"].may_share_memory(result, array):
+        _mark(backend, result, array, take, take)
     return result
 
 

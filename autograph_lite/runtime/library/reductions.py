@@ -26,6 +26,7 @@ from autograph_lite.runtime.operators.loops.statements import for_stmt
 from autograph_lite.runtime.operators.special_methods import converted
 from autograph_lite.runtime.staging import checks
 from autograph_lite.runtime.staging.merging import select
+from autograph_lite.runtime.values import promotion
 from autograph_lite.runtime.values.stand_ins import is_stand_in, takes_stand_ins
 
 _COLLECTORS = (list, tuple, set, dict, sorted, collections.Counter, collections.deque)
@@ -165,7 +166,10 @@ def sum_(*arguments: Any, **keywords: Any) -> Any:
     terms, start = (unordered(arguments[0]), *arguments[1:], keywords.get("start", 0))[:2]
     if backend := tracer_backend(terms):
         refuse_counting("sum", terms)
-        return binary(start, "+", backend.apply("sum", terms, 0))
+        total = backend.apply("sum", terms, 0)
+        if state.numpy and type(start) is int and backend.type_of(terms).kind == "int":  # `+` does not widen.
+            total = promotion.as_dtype(backend, total, promotion.dtype_of_array(terms))
+        return binary(start, "+", total)
     is_generated = type(terms) is Terms
     source = iterables.iterable(terms.source) if is_generated else terms
     if iterables.may_be_traced(source):

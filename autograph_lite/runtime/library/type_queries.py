@@ -9,6 +9,7 @@ from typing import Any
 from autograph_lite.conversion.frames import converted_frames, refusal
 from autograph_lite.frameworks.active import tracer_backend
 from autograph_lite.runtime.context import staged_region, state
+from autograph_lite.runtime.heap.layouts import is_boxed_number
 from autograph_lite.runtime.operators.iterators import is_traced_range
 from autograph_lite.runtime.values import aliases, facts, promotion
 from autograph_lite.runtime.values.stand_ins import is_stand_in, takes_stand_ins
@@ -29,7 +30,7 @@ def _array_type(array: Any) -> type:
         return type(array)
     return (
         promotion.numpy().ndarray
-        if aliases.has_axes(array)
+        if aliases.has_axes(array) or is_boxed_number(array)
         else facts.python_kind(array) or promotion.dtype_of_array(array).type
     )
 

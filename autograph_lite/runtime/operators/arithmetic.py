@@ -14,7 +14,7 @@ from autograph_lite.runtime.heap import hooks, views
 from autograph_lite.runtime.operators import integers, ufunc_errors
 from autograph_lite.runtime.operators.integers import Overflows
 from autograph_lite.runtime.operators.operations import BITWISE, FUNCTIONS, IN_PLACE, OPERATIONS, UNARY
-from autograph_lite.runtime.operators.special_methods import converted_operator, special_method
+from autograph_lite.runtime.operators.special_methods import converted, converted_operator, special_method
 from autograph_lite.runtime.staging import checks, resizing, tables
 from autograph_lite.runtime.staging.handlers import is_caught, refuse_if_caught
 from autograph_lite.runtime.values import aliases, dtypes, intervals, mismatches, promotion
@@ -64,10 +64,20 @@ def binary(
     return result
 
 
+def lists_as_arrays(left: Any, right: Any) -> list[Any]:
+    """Beside one of NumPy's arrays, a list or a tuple is an array too."""
+    for at, (sequence, other) in enumerate([(left, right), (right, left)] if state.numpy else ()):
+        if type(sequence) in (list, tuple) and tracer_backend(other) and aliases.has_axes(other):
+            array = converted(promotion.numpy().asarray)(sequence)
+            return [other, array] if at else [array, other]
+    return [left, right]
+
+
 def _binary(
     left: object, symbol: str, right: object, in_place: bool, is_negated: bool, overflows: Overflows | None
 ) -> Any:
     function = (IN_PLACE if in_place else FUNCTIONS)[symbol]
+    left, right = lists_as_arrays(left, right)
     backend = tracer_backend(left) or tracer_backend(right)
     if backend is None or not (is_numeric(left) and is_numeric(right)):
         if is_stand_in(left) or is_stand_in(right):
@@ -84,10 +94,14 @@ def _binary(
         return (converted_operator(left, OPERATIONS[symbol].name, symbol, right, in_place) or function)(left, right)
     if not state.numpy or integer_part(left) or integer_part(right) or (python_kind(left) and python_kind(right)):
         return _of_traced(backend, left, symbol, right, in_place, is_negated, overflows)
+    operands = promotion.for_operator(backend, left, symbol, right)
+    for number, other in (operands, operands[::-1]) if symbol != "/" else ():
+        if python_kind(number) is int and hasattr(other, "dtype"):
+            ufunc_errors.check_fits(backend, number, promotion.dtype_of_array(other))
     return ufunc_errors.computed(
         backend,
         promotion.UFUNCS[symbol],
-        promotion.for_operator(backend, left, symbol, right),
+        operands,
         lambda a, b: _of_traced(backend, a, symbol, b, in_place, is_negated, overflows),
     )
 

@@ -16,7 +16,7 @@ from autograph_lite.frameworks.backend import Backend
 from autograph_lite.runtime.context import state
 from autograph_lite.runtime.heap import merged_containers
 from autograph_lite.runtime.operators import integers, sizes
-from autograph_lite.runtime.operators.arithmetic import elementwise
+from autograph_lite.runtime.operators.arithmetic import elementwise, lists_as_arrays
 from autograph_lite.runtime.operators.branches import Thunk, all_of, and_, backend_of, not_, python_bool, truth
 from autograph_lite.runtime.operators.iterators import TracedIterator, TracedRange, is_traced_range
 from autograph_lite.runtime.operators.special_methods import class_attribute, converted, is_builtin, special_method
@@ -63,6 +63,7 @@ def compare(left: object, symbol: str, right: object) -> Any:
         return same if symbol == "is" else not_(same)
     if left is None or right is None or type(left) is str or type(right) is str:  # No graph holds these.
         return COMPARISONS[symbol](left, right)
+    left, right = lists_as_arrays(left, right)
     if _compares_by_element(left, right, symbol) and backend_within(left, right):
         return _as_python(left, symbol, right, lambda: python_bool(_compare_trees(Tree(left), symbol, Tree(right))))
     result = _converted_comparison(left, symbol, right)

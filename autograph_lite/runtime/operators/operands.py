@@ -9,10 +9,11 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
+from autograph_lite.conversion.frames import refusal
 from autograph_lite.frameworks.active import tracer_backend, tracing
 from autograph_lite.frameworks.backend import Backend
 from autograph_lite.runtime.context import state
-from autograph_lite.runtime.heap import array_writes, merged_containers
+from autograph_lite.runtime.heap import array_writes, layouts, merged_containers
 from autograph_lite.runtime.operators.arithmetic import binary, unary
 from autograph_lite.runtime.operators.indexing.arrays import ArrayItems
 from autograph_lite.runtime.operators.indexing.dispatch import items
@@ -54,6 +55,10 @@ def update(value: Any, symbol: str, other: object, is_item: bool = False) -> Any
     """What ``value <symbol>= other`` assigns. An array's item is then assigned, and so need not be changed in place."""
     if not tracing():
         return IN_PLACE[symbol](value, other)
+    if state.numpy and layouts.is_boxed_number(value) and (tracer_backend(value) or tracer_backend(other)):
+        if not is_item and array_writes.count_holders(value) > 1:
+            cause = "An array of no axes that has other holders is changed in place"
+            raise refusal(cause, f"Write `x[...] {symbol}= v`, or `x = x {symbol} v` to leave it as it is.")
     # With the option, an array's new contents are computed apart, since NumPy's dtypes decide them. A scalar is new.
     new = binary(value, symbol, other, in_place=not (state.numpy and tracer_backend(value)))
     if state.numpy and new is not value and has_axes(value) and (backend := _staging(new)):
@@ -75,6 +80,7 @@ def _staging(value: Any) -> Backend | None:
 
 def _update_as_numpy(backend: Backend, array: Any, symbol: str, new: Any, is_item: bool) -> Any:
     if is_stand_in(new):
+        promotion.check_cast(new, promotion.dtype_of_array(array), OPERATIONS[symbol].name)
         if not is_item:
             held = [array]
             items(array)[...] = new

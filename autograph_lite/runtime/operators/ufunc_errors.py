@@ -9,7 +9,7 @@ from typing import Any
 from autograph_lite.frameworks.backend import Backend
 from autograph_lite.runtime.staging import checks
 from autograph_lite.runtime.values.facts import facts_of
-from autograph_lite.runtime.values.promotion import numpy
+from autograph_lite.runtime.values.promotion import dtype_of_array, numpy
 
 _OF_INTEGERS = ("divmod", "floor_divide", "fmod", "remainder")  # By zero, they give zero.
 _DIVIDE = ("divide", "floor_divide", "power", "reciprocal", "remainder")  # They have a pole at zero.
@@ -35,13 +35,37 @@ def computed(backend: Backend, ufunc: str, operands: Sequence[Any], compute: Cal
     return result
 
 
+def check_fits(backend: Backend, value: Any, dtype: Any) -> None:
+    """NumPy does not wrap a Python integer to make it one of a narrower dtype."""
+    if dtype.kind not in "iu" or dtype == "int64":
+        return
+    if type(value) is int:
+        numpy().asarray(value, dtype)
+    elif backend.is_traced(value) and (known := facts_of(value)).is_python and (span := known.range):
+        limits, error = numpy().iinfo(dtype), OverflowError(f"Python integer out of bounds for {dtype}")
+        if span.low < limits.min and backend.type_of(value).kind == "int":
+            checks.fail_if(backend, value < limits.min, error)
+        if span.high > limits.max and backend.type_of(value).kind == "int":
+            checks.fail_if(backend, value > limits.max, error)
+
+
+def may_fail(ufunc: str, last_operand: Any) -> bool:
+    """Whether `computed` looks at the elements."""
+    is_whole_power = ufunc == "power" and hasattr(last_operand, "dtype") and dtype_of_array(last_operand).kind == "i"
+    return is_whole_power or bool(_errors_that_raise())
+
+
+def _errors_that_raise() -> list[str]:
+    return [kind for kind, action in numpy().geterr().items() if action == "raise" and kind != "under"]
+
+
 def _where(backend: Backend, condition: Any, number: int, value: Any) -> Any:
     return backend.apply("where", condition, backend.cast(number, backend.type_of(value)._replace(shape=())), value)
 
 
 def _check(backend: Backend, ufunc: str, operands: Sequence[Any], result: Any) -> None:
     """The graph sets no flags, so they are read off the values. An underflow leaves no such trace."""
-    asked = [kind for kind, action in numpy().geterr().items() if action == "raise" and kind != "under"]
+    asked = _errors_that_raise()
     if not (asked and backend.is_traced(result)) or ufunc == "matmul":
         return
     apply = backend.apply

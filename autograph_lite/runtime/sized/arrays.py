@@ -10,7 +10,7 @@ from typing import Any
 
 from autograph_lite.frameworks.backend import Node
 from autograph_lite.runtime.context import state
-from autograph_lite.runtime.operators import capacities
+from autograph_lite.runtime.operators import capacities, ufunc_errors
 from autograph_lite.runtime.operators.arithmetic import binary
 from autograph_lite.runtime.operators.branches import if_exp, python_bool, truth
 from autograph_lite.runtime.operators.comparisons import COMPARISONS, compare
@@ -115,9 +115,9 @@ class SizedArray(Padded):
             return NotImplemented
         if symbol == "@":
             return functions.product(self.staged_backend, "matmul", operator.matmul, left, right)
-        return functions.elementwise(
-            self.staged_backend, functools.partial(_arithmetic, symbol), [left, right], {}, symbol in "+-"
-        )
+        may_fail = state.numpy and ufunc_errors.may_fail(promotion.UFUNCS[symbol], right)
+        compute = functools.partial(_arithmetic, symbol)
+        return functions.elementwise(self.staged_backend, compute, [left, right], {}, symbol in "+-", may_fail)
 
     def staged_compare(self, left: Any, symbol: str, right: Any) -> Any:
         if symbol == "is" or not all(map(_is_operand, (left, right))):

@@ -42,8 +42,14 @@ def _is_operand(value: object) -> bool:
 
 
 def elementwise(
-    backend: Backend, function: Function, arguments: Sequence[Any], keywords: dict[str, Any], is_linear: bool
+    backend: Backend,
+    function: Function,
+    arguments: Sequence[Any],
+    keywords: dict[str, Any],
+    is_linear: bool,
+    may_fail: bool = False,
 ) -> Any:
+    """With `may_fail` the function checks its values, and must find nothing wrong with the padding."""
     values = [*arguments, *keywords.values()]
     values = [padded.parts(backend, each)[0] if type(each) is list else each for each in values]
     places = [at for at, value in enumerate(values) if _is_operand(value)]
@@ -51,9 +57,13 @@ def elementwise(
     labels = [range(rank - padded.rank_of(values[at]), rank) for at in places]
     datas, axes = padded.aligned(backend, [values[at] for at in places], labels)
     used = None
-    if axes and not is_linear:
+    if axes and (may_fail or not is_linear):
         used = padded.in_use(backend, backend.apply("broadcast_shapes", *(each.shape for each in datas)), axes)  # type: ignore[arg-type]
     for at, data in zip(places, datas, strict=True):
+        if may_fail and used is not None:
+            one = backend.cast(1, backend.type_of(data)._replace(shape=()))
+            values[at] = backend.apply("where", used, data, one) if padded.rank_of(data) else data
+            continue
         # The function may have no finite slope in the padding, and zero times that is not zero.
         is_gated = used is not None and backend.is_traced(data) and backend.type_of(data).kind in ("float", "complex")
         values[at] = padded.gated(backend, used, data, 1) if is_gated else data

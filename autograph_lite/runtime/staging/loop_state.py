@@ -9,7 +9,7 @@ from autograph_lite.conversion.frames import refusal
 from autograph_lite.frameworks.active import array_backend
 from autograph_lite.frameworks.backend import ArrayType, Backend
 from autograph_lite.runtime.context import Restart, state
-from autograph_lite.runtime.heap import array_writes, holders, merged_containers
+from autograph_lite.runtime.heap import array_writes, holders, layouts, merged_containers
 from autograph_lite.runtime.heap.holders import Slot, spell
 from autograph_lite.runtime.heap.snapshot import Snapshot
 from autograph_lite.runtime.staging import records
@@ -171,7 +171,7 @@ class LoopState:
 
 def _has_other_names(value: Any) -> bool:
     """Then ``x += 1`` must not be taken for a new binding of `x`."""
-    if not (array_backend(value) and aliases.has_axes(value)):
+    if not (array_backend(value) and (aliases.has_axes(value) or layouts.is_boxed_number(value))):
         return False
     return bool(aliases.view_of(value) or aliases.views_of(value)) or array_writes.count_holders(value) > 1
 

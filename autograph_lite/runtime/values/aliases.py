@@ -23,6 +23,7 @@ class View(NamedTuple):
     put: Callable[[Any, Any], Any]  # The base, with new contents for the view.
     extent: Extent | None = None  # Set if the view is known to lie within this part of the base.
     in_numpy: Callable[[Any], Any] | None = None  # `take`, for a NumPy array.
+    is_fixed: bool = True  # Whether `in_numpy` gives the very elements. For a traced index it gives only the layout.
 
 
 class _Siblings:

@@ -6,6 +6,7 @@ import sys
 from collections.abc import Sequence
 from typing import Any
 
+from autograph_lite.conversion.frames import refusal
 from autograph_lite.frameworks.active import array_backend
 from autograph_lite.frameworks.backend import Backend
 from autograph_lite.runtime.context import state
@@ -18,6 +19,8 @@ UFUNCS = {
     **{"<<": "left_shift", ">>": "right_shift", "==": "equal", "!=": "not_equal", "<": "less", "<=": "less_equal"},
     **{">": "greater", ">=": "greater_equal"},
 }
+# NumPy takes a float to a narrow integer through a wider one, and so wraps it. A framework may saturate.
+_THROUGH = {**dict.fromkeys(("int8", "int16", "uint8", "uint16"), "int32"), "uint32": "int64"}
 
 
 def numpy() -> Any:
@@ -45,9 +48,19 @@ def dtype_of(value: Any) -> Any:
 def as_dtype(backend: Backend, value: Any, dtype: Any) -> Any:
     """An array of this dtype, or of the nearest that the framework allows."""
     if not backend.is_traced(value):
-        return numpy().asarray(value, dtype)[()]
-    now, to = backend.type_of(value), backend.type_of(numpy().zeros((), dtype))
+        return numpy().asarray(without_subclass(value), dtype)[()]
+    now, to = backend.type_of(value), backend.type_of(example := numpy().zeros((), dtype))
+    if now.kind == "float" and to.kind == "int" and example.dtype.name in _THROUGH:
+        value = as_dtype(backend, value, _THROUGH[example.dtype.name])
     return value if (now.dtype, now.weak) == (to.dtype, False) else backend.cast(value, now._replace(**_width(to)))
+
+
+def without_subclass(value: Any) -> Any:
+    """A graph would drop a mask, or take the product of matrices element by element."""
+    if aliases.is_numpy(value) and type(value).__mul__ is not numpy().ndarray.__mul__:
+        cause = f"A `{type(value).__name__}`, which has arithmetic of its own, meets a traced value"
+        raise refusal(cause, "Use a plain array.")
+    return value
 
 
 def _width(of: Any) -> dict[str, Any]:
@@ -93,6 +106,10 @@ def _as_frameworks(backend: Backend, value: Any) -> Any:
 
 def for_store(backend: Backend, value: Any, dtype: Any, name: str) -> Any:
     """The result of an operation in place, which NumPy refuses to make a lesser kind of number."""
-    if not numpy().can_cast(own := dtype_of_array(value), dtype, "same_kind"):
-        raise TypeError(f"Cannot cast the output of {name} from {own} to {dtype} with casting rule 'same_kind'")
+    check_cast(value, dtype, name)
     return as_dtype(backend, value, dtype)
+
+
+def check_cast(value: Any, dtype: Any, name: str, casting: str = "same_kind") -> None:
+    if not numpy().can_cast(own := dtype_of_array(value), dtype, casting):
+        raise TypeError(f"Cannot cast the output of {name} from {own} to {dtype} with casting rule '{casting}'")

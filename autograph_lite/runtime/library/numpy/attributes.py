@@ -10,6 +10,7 @@ from typing import Any
 from autograph_lite.conversion.frames import refusal
 from autograph_lite.frameworks.active import array_backend
 from autograph_lite.runtime.context import staged_region
+from autograph_lite.runtime.heap.layouts import is_boxed_number
 from autograph_lite.runtime.heap.reachability import live_heap
 from autograph_lite.runtime.library import numbers
 from autograph_lite.runtime.library.numpy import table
@@ -44,6 +45,11 @@ def _sort(array: Any, axis: int = -1, kind: object = None) -> None:
     items(array)[...] = _call("sort", array, axis)
 
 
+def _astype(array: Any, dtype: Any, copy: bool = True, **_: Any) -> Any:
+    converted_array = _call("array", array, dtype, copy=copy or None)
+    return converted_array if array.ndim or is_boxed_number(array) else items(converted_array)[()]
+
+
 def _flat(array: Any) -> Any:
     if array.ndim > 1 and root_of(array) is not array:
         raise refusal("`flat` is taken of a traced view", "Use ravel(), or index each axis.")
@@ -68,16 +74,17 @@ _PROPERTIES: dict[str, Callable[[Any], Any]] = {
 }
 _METHODS: dict[str, Callable[..., Any]] = {
     **{name: functools.partial(_call, name) for name in table.METHODS},
-    "astype": lambda array, dtype, copy=True, **_: _call("array", array, dtype, copy=copy or None),
+    "astype": _astype,
     "conj": lambda array: _call("conjugate", array) if dtype_of_array(array).kind == "c" else array,
     "fill": lambda array, value: items(array).__setitem__(..., value),
-    "flatten": lambda array, **keywords: _call("copy", _call("ravel", array, **keywords)),
+    "flatten": lambda array, order="C": _call("copy", _call("ravel", array, order)),
     "item": _item,
     "reshape": lambda array, *shape, **keywords: _call("reshape", array, _together(shape), **keywords),
     "sort": _sort,
     "tolist": _listed,
     "transpose": lambda array, *axes: _call("transpose", array, _together(axes) or None),
 }
+_METHODS["copy"] = lambda array, order="C": _astype(array, None)
 _METHODS["conjugate"] = _METHODS["conj"]
 _OWN_IF_PADDED = frozenset([*_PROPERTIES, "flatten", "item", "reshape", "tolist", "transpose"])
 

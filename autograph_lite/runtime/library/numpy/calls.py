@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import inspect
+import operator
 import sys
 from collections.abc import Callable
 from typing import Any
@@ -12,7 +13,8 @@ from autograph_lite.conversion.frames import refusal
 from autograph_lite.frameworks.active import tracing_backend
 from autograph_lite.frameworks.backend import Backend
 from autograph_lite.runtime.context import state
-from autograph_lite.runtime.library.numpy import attributes, table, ufuncs
+from autograph_lite.runtime.heap import layouts, views
+from autograph_lite.runtime.library.numpy import attributes, composed, preconditions, table, ufuncs
 from autograph_lite.runtime.library.numpy.operands import (
     as_array,
     backend_among,
@@ -29,8 +31,8 @@ from autograph_lite.runtime.operators.special_methods import converted
 from autograph_lite.runtime.sized.padded import Padded
 from autograph_lite.runtime.staging import checks, diagnosis, tables
 from autograph_lite.runtime.values import aliases, recipes
-from autograph_lite.runtime.values.facts import described, facts_of
-from autograph_lite.runtime.values.promotion import dtype_of, dtype_of_array, numpy
+from autograph_lite.runtime.values.facts import described, facts_of, python_kind
+from autograph_lite.runtime.values.promotion import check_cast, dtype_of, dtype_of_array, numpy
 from autograph_lite.runtime.values.stand_ins import is_stand_in, takes_stand_ins
 
 Function = Callable[..., Any]
@@ -39,6 +41,7 @@ _FILLED = ("empty", "empty_like", "full", "full_like", "ones", "ones_like", "zer
 _LARGE = 1024  # Such an array of more elements is made in the graph, which would otherwise hold it as a constant.
 _CONVERSIONS = ("array", "asanyarray", "asarray", "ascontiguousarray", "copy")
 _ABOUT_MEMORY = ("order", "subok", "like", "check_finite", "overwrite_a", "overwrite_b")  # They change no value.
+_SEEDED = ("default_rng", "MT19937", "PCG64", "Philox", "RandomState", "SeedSequence", "SFC64")
 _FAILS = {"cholesky": "Matrix is not positive definite", "inv": "Singular matrix", "solve": "Singular matrix"}
 _FAILS |= {"solve_triangular": "singular matrix"}
 
@@ -53,6 +56,8 @@ def form_of(function: Any, receiver: object, name: str) -> Function | None:
         return _made_in_the_graph(entry, function, form) if state.numpy and entry.name in _FILLED else form
     if type(receiver) is np.ufunc and name in ufuncs.METHODS:
         return _or_plain(function, lambda backend, *a, **k: ufuncs.call_method(backend, receiver, name, *a, **k))
+    if state.numpy and name in _SEEDED and function is getattr(sys.modules.get("numpy.random"), name, None):
+        return functools.partial(_seeded, function)
     if issubclass(type(function), type) and function.__module__ == "numpy":
         if function is np.ndarray and state.numpy:
             return converted(np.empty)  # type: ignore[no-any-return]
@@ -62,6 +67,13 @@ def form_of(function: Any, receiver: object, name: str) -> Function | None:
         return _method_of(receiver, name, function)
     is_numpys = type(function) is np.ufunc or type(function) is type(np.sum)
     return functools.partial(_unlisted, function) if is_numpys else None
+
+
+def _seeded(function: Any, *arguments: Any, **keywords: Any) -> Any:
+    if all(each is None for each in (*arguments, *keywords.values())):
+        cause = "A random generator is made with no seed, and every run of the graph would repeat its numbers"
+        raise refusal(cause, "Draw the values outside and pass them in, or give it a seed.")
+    return function(*arguments, **keywords)
 
 
 def _or_plain(function: Function, stage: _Staged) -> Function:
@@ -137,8 +149,16 @@ def _scalar(kind: Any, backend: Backend, value: Any) -> Any:
 def _call(backend: Backend, entry: Entry, function: Function, *given: Any, **keywords: Any) -> Any:
     arguments, keywords = _by_position(entry, function, given, keywords)
     out, name = keywords.pop("out", None), entry.name
-    if keywords.get("order", "C") not in ("C", "K", "A", None) and name in ("ravel", "reshape"):
-        raise refusal(f"`{entry}` is given traced values and an order", "Transpose the array first.")
+    if name in ("ravel", "reshape") and (order := keywords.get("order")) not in ("C", None):
+        array = as_array(backend, arguments[0])
+        if order == "F":
+            shape = keywords.get("shape", arguments[-1]) if name == "reshape" else -1
+            return composed.reshaped_by_columns(array, shape)
+        if len(getattr(array, "shape", ())) > 1:
+            cause = f"`{entry}` is given the order {order!r}, and a traced array has none in memory"
+            raise refusal(cause, "Name the order 'C' or 'F'.")
+    if entry.module == "scipy.linalg" and name != "expm" and keywords.get("check_finite", True):
+        preconditions.check_finite(backend, [as_array(backend, each) for each in arguments[: entry.arrays]])
     keywords = {key: value for key, value in keywords.items() if key not in _ABOUT_MEMORY}
     if name in ("argsort", "sort"):  # It is always stable.
         keywords.pop("kind", None)
@@ -150,6 +170,8 @@ def _call(backend: Backend, entry: Entry, function: Function, *given: Any, **key
         keywords["dtype"] = _width(backend, keywords["dtype"])
     if name in _ASKED and len(arguments) == 1:
         return _ASKED[name](arguments[0] if name == "isscalar" else as_array(backend, arguments[0]))
+    if name == "clip":
+        arguments = _without_idle_bounds(arguments)
     arguments = _with_arrays(backend, entry, arguments)
     keywords = {
         key: as_array(backend, each) if type(each) is list and key != "axes" else each for key, each in keywords.items()
@@ -157,16 +179,32 @@ def _call(backend: Backend, entry: Entry, function: Function, *given: Any, **key
     refuse_integers(name, arguments)
     if name == "matrix_power" and type(arguments[1]) is int and arguments[1] == 1:
         return arguments[0]
-    result = counterpart(backend, entry.module, name)(*arguments, **keywords)
-    if name in ("digitize", "searchsorted"):
+    preconditions.check(backend, name, arguments, keywords)
+    own = composed.FUNCTIONS.get(name)
+    result = NotImplemented if own is None else own(backend, *arguments, **keywords)
+    if result is NotImplemented:
+        result = counterpart(backend, entry.module, name)(*arguments, **keywords)
+    if name in ("digitize", "matrix_rank", "searchsorted"):
         result = cast(backend, result, int)
-    elif name == "histogram" and keywords.get("weights") is None and not keywords.get("density"):
-        result = cast(backend, result[0], int), result[1]
+    elif name in ("gradient", "meshgrid") and type(result) is list:
+        result = tuple(result)
+    elif name == "histogram":
+        is_count, bins = keywords.get("weights") is None and not keywords.get("density"), keywords.get("bins")
+        result = cast(backend, result[0], int) if is_count else result[0], bins if aliases.has_axes(bins) else result[1]
     if name in _FAILS:
         _fail_if_singular(backend, name, arguments, result)
     if entry.gives == "number":
         return bool_(result) if name in ("allclose", "array_equal") else result
     return _strong(backend, result) if out is None else store(backend, out, result, name)
+
+
+def _without_idle_bounds(arguments: list[Any]) -> list[Any]:
+    """A Python integer may lie beyond what the clipped integers can be."""
+    if not hasattr(arguments[0], "dtype") or (dtype := dtype_of_array(arguments[0])).kind not in "iu":
+        return arguments
+    limits = [(max, numpy().iinfo(dtype).min), (min, numpy().iinfo(dtype).max)]
+    pairs = zip(arguments[1:], limits, strict=False)
+    return [arguments[0], *(nearer(each, limit) if type(each) is int else each for each, (nearer, limit) in pairs)]
 
 
 def _by_position(entry: Entry, function: Function, given: Any, keywords: dict[str, Any]) -> tuple[list[Any], Any]:
@@ -194,12 +232,19 @@ def _by_position(entry: Entry, function: Function, given: Any, keywords: dict[st
 
 
 def _with_arrays(backend: Backend, entry: Entry, arguments: list[Any]) -> list[Any]:
+    def operand(value: Any) -> Any:
+        array = as_array(backend, value)
+        is_number = entry.dtypes == "common" and entry.name not in _NUMBERS_GIVE_WAY and python_kind(array)
+        return cast(backend, array, python_kind(array)) if is_number else array
+
     if entry.arrays < 0:
         if is_stand_in(arguments[0]) or not isinstance(arguments[0], (list, tuple)):
             return arguments
-        return [promoted(backend, [as_array(backend, each) for each in arguments[0]], entry.dtypes), *arguments[1:]]
-    count = len(arguments) if entry.name in ("einsum", "meshgrid") else entry.arrays
-    arrays = [each if type(each) is str else as_array(backend, each) for each in arguments[:count]]
+        return [promoted(backend, list(map(operand, arguments[0])), entry.dtypes), *arguments[1:]]
+    count = len(arguments) if entry.name in ("einsum", "ix_", "meshgrid") else entry.arrays
+    arrays = [each if type(each) is str else operand(each) for each in arguments[:count]]
+    if entry.name == "meshgrid":  # Each keeps its dtype.
+        return arrays
     if entry.name == "where" and len(arrays) == 3:
         return [arrays[0], *promoted(backend, arrays[1:], "common")]
     rest = [
@@ -213,9 +258,12 @@ def _attribute(name: str, array: Any) -> Any:
     return getattr(attributes.Attributes(array), name)
 
 
-_TAKE_LISTS = ("delete", "full", "percentile", "quantile", "take")
+_TAKE_LISTS = ("delete", "full", "percentile", "quantile", "repeat", "take")
+_NUMBERS_GIVE_WAY = ("allclose", "clip", "isclose")  # The others make an array of a Python number first.
 _ASKED: dict[str, Function] = {
-    "isscalar": lambda value: hasattr(value, "dtype") and not aliases.has_axes(value),
+    "isscalar": lambda value: (
+        hasattr(value, "dtype") and not (aliases.has_axes(value) or layouts.is_boxed_number(value))
+    ),
     "iscomplexobj": lambda value: dtype_of_array(value).kind == "c",
     "isrealobj": lambda value: dtype_of_array(value).kind != "c",
     **{name: functools.partial(_attribute, name) for name in ("ndim", "shape", "size")},
@@ -234,21 +282,34 @@ def _converted_array(backend: Backend, name: str, value: Any, dtype: Any = None,
     array = cast(backend, array, dtype_of(array) if dtype is None else dtype)
     must_copy = keywords.pop("copy", name in ("array", "copy"))
     if name == "ascontiguousarray":
-        must_copy, keywords["ndmin"] = bool(aliases.view_of(array)), 1
+        must_copy, keywords["ndmin"] = not layouts.is_contiguous(array), 1
     array = counterpart(backend, "numpy", "copy")(array) if must_copy and array is value else array
     missing = keywords.pop("ndmin", 0) - len(array.shape)
     if keywords:
         raise refusal(f"`numpy.{name}` is given traced values and `{next(iter(keywords))}`", "Leave that out.")
-    return items(array)[(None,) * missing] if missing > 0 else array
+    if missing > 0:
+        return items(array)[(None,) * missing]
+    if state.numpy and backend.is_traced(array) and not array.shape and not layouts.is_boxed_number(array):
+        array = counterpart(backend, "numpy", "copy")(array) if array is value else array
+        layouts.copy_layout(array, numpy().zeros(()))
+    return array
 
 
 def _change(backend: Backend, name: str, array: Any, *arguments: Any, **keywords: Any) -> None:
     values = [as_array(backend, each) for each in arguments]
     if name == "copyto":
         where = keywords.get("where", True)
+        if "casting" in keywords and hasattr(values[0], "dtype"):
+            check_cast(values[0], dtype_of_array(array), name, keywords["casting"])
+            values[0] = cast(backend, values[0], dtype_of_array(array))
         store(backend, array, values[0] if where is True else converted(numpy().where)(where, values[0], array), name)
         return
-    if name == "put":
+    if name in composed.CHANGES:
+        composed.CHANGES[name](backend, array, *values, **keywords)
+        return
+    if name == "put" and (mode := keywords.pop("mode", "raise")) != "raise":
+        values[0] = composed.within(values[0], _attribute("size", array), mode)
+    elif name == "put":
         # An index out of range fails here, as a scatter would drop it.
         items(converted(numpy().ravel)(array))[values[0]]
     values[-1] = cast(backend, values[-1], dtype_of_array(array))
@@ -269,7 +330,16 @@ def _fail_if_singular(backend: Backend, name: str, arguments: list[Any], result:
 
 def _method_of(array: Any, name: str, own: Any) -> Function | None:
     """A NumPy array's method, which may be given traced values."""
+    if state.numpy and name in ("ravel", "reshape", "squeeze", "swapaxes", "transpose"):
+        own = functools.partial(_view_of, array, name)
     if name in table.METHODS:
         function = functools.partial(converted(getattr(numpy(), name)), array)
         return takes_stand_ins(lambda *a, **k: (function if backend_among([*a, *k.values()]) else own)(*a, **k))
+    if state.numpy and name in ("reshape", "transpose"):
+        return own  # type: ignore[no-any-return]
     return (lambda value: items(array).__setitem__(..., value)) if name == "fill" else None
+
+
+def _view_of(array: Any, name: str, *arguments: Any, **keywords: Any) -> Any:
+    take = operator.methodcaller(name, *arguments, **keywords)
+    return views.of_numpy(tracing_backend(), array, take)

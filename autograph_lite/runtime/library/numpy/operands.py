@@ -88,7 +88,7 @@ def as_array(backend: Backend, value: Any) -> Any:
             raise value.staged_refusal("is handed to NumPy")
         array = converted(backend.numpy_counterpart("numpy", "asarray"))(value)
         return cast(backend, array, promotion.dtype_of_array(array))
-    return numpy().asarray(value)
+    return numpy().asarray(promotion.without_subclass(value))
 
 
 def cast(backend: Backend, value: Any, dtype: Any) -> Any:
@@ -113,6 +113,8 @@ def promoted(backend: Backend, arrays: Sequence[Any], rule: str) -> list[Any]:
     to = np.result_type(*(kind() if isinstance(kind := promotion.dtype_of(each), type) else kind for each in given))
     if rule == "wide" and to.kind in "biu":
         to = np.dtype(np.uint64 if to.kind == "u" else np.int64)
+    elif rule == "long":
+        to = np.result_type(to, np.int64)
     elif rule == "double" or (rule == "float" and to.kind in "biu"):
         to = np.result_type(to, np.float64)
     return [cast(backend, each, to) if any(each is other for other in given) else each for each in arrays]
@@ -121,6 +123,8 @@ def promoted(backend: Backend, arrays: Sequence[Any], rule: str) -> list[Any]:
 def store(backend: Backend, out: Any, value: Any, name: str) -> Any:
     """Write a result into the array `out`, and return that."""
     target = items(out)
+    if isinstance(value, Padded):
+        promotion.check_cast(value, promotion.dtype_of_array(out), name)
     is_exact = isinstance(value, Padded) or not hasattr(value, "dtype")
     target[...] = value if is_exact else promotion.for_store(backend, value, promotion.dtype_of_array(out), name)
     return getattr(target, "array", out)

@@ -14,7 +14,7 @@ class Entry(NamedTuple):
     gives: str  # "copy", "view", "number" for a Python number, or "nothing" if it changes its first argument.
     arrays: int  # How many of its first arguments are arrays. With -1 the first is a sequence of them.
     # What NumPy does to their dtypes first: "keep", "common", "float" for a common inexact one, "double" for one of at
-    # least 64 bits, or "wide" for integers of 64 bits. A ufunc has its own rules.
+    # least 64 bits, "wide" for integers of 64 bits, or "long" for one that holds those. A ufunc has its own rules.
     dtypes: str
 
     def __str__(self) -> str:
@@ -57,6 +57,12 @@ _GROUPS = [
         "append convolve correlate cross dot inner isclose kron outer polyval tensordot vdot",
     ),
     ("numpy", "copy", 3, "common", "clip"),
+    ("numpy", "copy", 1, "keep", "argpartition bincount partition unravel_index"),
+    ("numpy", "copy", 1, "long", "vander"),
+    ("numpy", "copy", 0, "keep", "insert lexsort select"),
+    ("numpy", "copy", 2, "double", "polyfit"),
+    ("numpy", "view", 0, "keep", "ix_"),
+    ("numpy.linalg", "copy", -1, "common", "multi_dot"),
     ("numpy", "copy", 3, "keep", "where"),
     ("numpy", "copy", 3, "double", "interp"),
     ("numpy", "copy", 1, "float", "histogram"),
@@ -64,8 +70,8 @@ _GROUPS = [
     ("numpy", "number", 1, "keep", "isscalar iscomplexobj isrealobj ndim shape size"),
     ("numpy", "number", 2, "common", "allclose array_equal"),
     ("numpy", "nothing", 2, "keep", "copyto fill_diagonal"),
-    ("numpy", "nothing", 3, "keep", "put"),
-    ("numpy.linalg", "copy", 1, "float", "cholesky cond det eigh eigvalsh inv norm pinv qr slogdet svd"),
+    ("numpy", "nothing", 3, "keep", "put put_along_axis putmask"),
+    ("numpy.linalg", "copy", 1, "float", "cholesky cond det eigh eigvalsh inv matrix_rank norm pinv qr slogdet svd"),
     ("numpy.linalg", "copy", 1, "keep", "matrix_power"),
     ("numpy.linalg", "copy", 2, "float", "solve"),
     ("numpy.fft", "copy", 1, "float", "fft fft2 fftn ifft ifft2 ifftn irfft irfft2 irfftn rfft rfft2 rfftn"),

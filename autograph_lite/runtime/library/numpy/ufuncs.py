@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from typing import Any
 
 from autograph_lite.conversion.frames import refusal
@@ -12,6 +13,7 @@ from autograph_lite.runtime.library.numpy.table import Entry
 from autograph_lite.runtime.operators import ufunc_errors
 from autograph_lite.runtime.operators.indexing.dispatch import items
 from autograph_lite.runtime.operators.special_methods import converted
+from autograph_lite.runtime.sized import functions
 from autograph_lite.runtime.sized.padded import Padded
 from autograph_lite.runtime.values import promotion
 from autograph_lite.runtime.values.aliases import has_axes
@@ -21,6 +23,7 @@ _REDUCTIONS = {"add": "sum", "multiply": "prod", "maximum": "max", "minimum": "m
 _REDUCTIONS |= {"logical_and": "all", "logical_or": "any"}
 _ACCUMULATIONS = {"add": "cumsum", "multiply": "cumprod"}
 _SCATTERS = {"add": "add", "subtract": "subtract", "multiply": "multiply", "maximum": "max", "minimum": "min"}
+_UNCHECKED_IF_PADDED = ("arctanh", "divmod", "matmul", "modf")  # They fail at one, or are not elementwise.
 METHODS = ("outer", "reduce", "accumulate", "at")
 
 
@@ -37,8 +40,15 @@ def call(backend: Backend, entry: Entry, ufunc: Any, *arguments: Any, **keywords
     operands = [cast(backend, each, like.dtype) if isinstance(each, Padded) else like for each, like in pairs]
     refuse_integers(entry.name, operands)
     compute = counterpart(backend, entry.module, entry.name)
-    is_checked = state.numpy and where is True and not any(isinstance(each, Padded) for each in operands)
-    results = ufunc_errors.computed(backend, entry.name, operands, compute) if is_checked else compute(*operands)
+    is_checked = state.numpy and where is True and entry.module == "numpy"
+    checked = functools.partial(_checked, backend, entry.name, compute) if is_checked else compute
+    if not any(isinstance(each, Padded) for each in operands):
+        results = checked(*operands)
+    elif is_checked and entry.name not in _UNCHECKED_IF_PADDED:
+        may_fail = ufunc_errors.may_fail(entry.name, operands[-1])
+        results = functions.elementwise(backend, checked, operands, {}, False, may_fail)
+    else:
+        results = compute(*operands)
     given = []
     for out, result in zip(outs, results if ufunc.nout > 1 else [results], strict=True):
         if out is not None:
@@ -46,6 +56,10 @@ def call(backend: Backend, entry: Entry, ufunc: Any, *arguments: Any, **keywords
             result = store(backend, out, kept, ufunc.__name__)
         given.append(result)
     return tuple(given) if ufunc.nout > 1 else given[0]
+
+
+def _checked(backend: Backend, name: str, compute: Any, *operands: Any) -> Any:
+    return ufunc_errors.computed(backend, name, operands, compute)
 
 
 def call_method(backend: Backend, ufunc: Any, method: str, first: Any, *rest: Any, **keywords: Any) -> Any:

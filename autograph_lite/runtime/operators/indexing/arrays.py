@@ -11,9 +11,9 @@ from autograph_lite.conversion.frames import refusal
 from autograph_lite.frameworks.active import array_backend, tracer_backend, tracing_backend
 from autograph_lite.frameworks.backend import Backend, InRange
 from autograph_lite.runtime.context import note_range_check, staged_region, state
-from autograph_lite.runtime.heap import array_writes, hooks, views
+from autograph_lite.runtime.heap import array_writes, hooks, layouts, views
 from autograph_lite.runtime.heap.reachability import Reachable
-from autograph_lite.runtime.operators import integers, sizes
+from autograph_lite.runtime.operators import integers, sizes, ufunc_errors
 from autograph_lite.runtime.operators.arithmetic import distance, refuse_lost_mask
 from autograph_lite.runtime.operators.branches import Thunk
 from autograph_lite.runtime.operators.indexing import masks
@@ -56,6 +56,8 @@ class ArrayItems(Reachable):
             return SIZED["read"](backend, self.array, index)
         index = self._checked(backend, index)
         parts = _parts(index)
+        if not parts and layouts.is_boxed_number(self.array):  # That is a scalar, and not the array again.
+            return backend.apply("copy", self.array)
         if backend.dynamic_shapes or not _has_window(parts):
             return item_of(backend, self.array, index)
         take, put = self._window(backend, parts)
@@ -68,6 +70,8 @@ class ArrayItems(Reachable):
 
     def __setitem__(self, index: object, value: object) -> None:
         index = _with_list_as_array(index)
+        if state.numpy and (tracer_backend(value) or aliases.is_numpy(value)):
+            value = array_writes.current(value)
         if by_stand_in(_set, self.array, index, value, stores=True) is not NotImplemented:
             return
         holds_objects = aliases.is_numpy(self.array) and self.array.dtype.hasobject  # So it can hold a traced value.
@@ -83,6 +87,8 @@ class ArrayItems(Reachable):
             SIZED["write"](backend, self.array, index, value)
             return
         index, value = self._checked(backend, index), dtypes.frozen(backend, value)
+        if state.numpy:
+            value = _for_elements(backend, value, promotion.dtype_of_array(self.array))
         array, parts = dtypes.graph_constant(backend, self.array), _parts(index)
         if name := facts_of(self.array).aliased_by:
             cause = f"This writes into the result of {name}(), which is a copy in NumPy but an alias in {backend.name}"
@@ -138,7 +144,7 @@ class ArrayItems(Reachable):
                 refuse_lost_mask(part)
                 if (of := backend.type_of(part)).kind == "bool" and not of.shape:
                     raise refusal("An array is indexed by a traced boolean scalar", "Use int() of it, or an `if`.")
-            if is_numpys and (type(part) is int or (backend.is_traced(part) and of.kind == "int")):
+            if is_numpys and (type(part) is int or _are_positions(backend, part)):
                 shape = (
                     self.array.shape if aliases.is_numpy(self.array) else sizes.attribute(backend, self.array, "shape")
                 )
@@ -193,6 +199,27 @@ class ArrayItems(Reachable):
             backend, sticks_out, IndexError(f"A window of {width} does not fit in an axis of {size}")
         )
         return start, min(width, size)
+
+
+def _for_elements(backend: Backend, value: Any, dtype: Any) -> Any:
+    """`value`, as NumPy stores it in an array of this dtype."""
+    if dtype.kind not in "iu" or is_stand_in(value):
+        return value
+    ufunc_errors.check_fits(backend, value, dtype)
+    is_float = backend.is_traced(value) and backend.type_of(value).kind == "float"
+    return promotion.as_dtype(backend, value, dtype) if is_float else value
+
+
+def _are_positions(backend: Backend, part: Any) -> bool:
+    if backend.is_traced(part):
+        kind = promotion.dtype_of_array(part).kind if state.numpy else backend.type_of(part).kind[0]
+    elif aliases.is_numpy(part) or type(part) is float or (type(part) is list and not backend_within(part)):
+        kind = array.dtype.kind if (array := promotion.numpy().asarray(part)).size else ""
+    else:
+        return False
+    if kind == "f" and state.numpy:
+        raise IndexError("only integers, slices, `...`, `None` and integer or boolean arrays are valid indices")
+    return kind in ("i", "u")
 
 
 def _with_list_as_array(index: Any) -> Any:
@@ -272,6 +299,17 @@ def _within_bounds(backend: Backend, index: Any, axis: int, size: Any) -> Any:
     error = IndexError(f"index is out of bounds for axis {axis}" + f" with size {size}" * is_fixed)
     if is_fixed and type(index) is int:
         raise error
+    if type(index) is list or aliases.is_numpy(index):
+        known = promotion.numpy().asarray(index)
+        if is_fixed and not -size <= int(known.min()) <= int(known.max()) < size:
+            raise error
+        return index
+    if (
+        is_fixed
+        and backend.is_traced(index)
+        and not dtypes.exact_integers(backend.type_of(index)).covers(Interval(-size, size))
+    ):
+        index = promotion.as_dtype(backend, index, int)  # Its own dtype cannot hold the bounds.
     outside = backend.apply("logical_or", index < -size, index >= size)
     if facts_of(index).range and is_fixed:
         note_range_check(False)

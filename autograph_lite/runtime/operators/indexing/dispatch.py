@@ -8,7 +8,7 @@ import operator
 from collections.abc import Sequence
 from typing import Any
 
-from autograph_lite.frameworks.active import array_backend, tracer_backend, tracing
+from autograph_lite.frameworks.active import array_backend, tracer_backend, tracing, tracing_backend
 from autograph_lite.runtime.context import state
 from autograph_lite.runtime.heap import caches, hooks, merged_containers, views
 from autograph_lite.runtime.operators import sizes
@@ -78,6 +78,8 @@ def attributes(owner: object) -> Any:
     if is_stand_in(owner):
         return AS_NUMPY[0](owner) if state.numpy and owner.staged_is_array else owner.staged_attributes()
     hooks.before_attribute(owner)
+    if state.numpy and is_numpy(owner) and is_builtin(type(owner)):
+        return _NumPyAttributes(owner)
     return owner if is_builtin(type(owner)) and not type(owner).__dictoffset__ else _Properties(owner)
 
 
@@ -113,6 +115,14 @@ class _ArrayAttributes(_Attributes):
             return sizes.attribute(backend, array, name)
         found = getattr(array, name)
         return views.flatten(found, array) if name == "flatten" else found
+
+
+class _NumPyAttributes(_Attributes):
+    __slots__ = ()
+
+    def __getattribute__(self, name: str) -> Any:
+        array, take = _owner(self), operator.attrgetter(name)
+        return views.of_numpy(tracing_backend(), array, take) if name in _VIEW_ATTRIBUTES else take(array)
 
 
 def _missing(owner: object, name: str) -> AttributeError:

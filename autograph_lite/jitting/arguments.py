@@ -32,6 +32,9 @@ class Arguments:
         self._seen: dict[int, int] = {}
         self.key = tuple(map(self._key, values))
 
+    def strides(self) -> tuple[Any, ...]:
+        return tuple(getattr(leaf, "strides", ()) for leaf in self.leaves)
+
     def _key(self, value: Any) -> Any:
         kind = type(value)
         if kind in _CONSTANTS:
@@ -46,7 +49,7 @@ class Arguments:
         if kind is np.ndarray and value.dtype.kind in "biufc":
             self._seen[id(value)] = len(self._seen)
             self.leaves.append(value)
-            return kind, value.shape, value.dtype, value.strides
+            return kind, value.shape, value.dtype
         if (parts := parts_of(value)) is None:
             return kind, _Constant(value), _contents(value, set())
         self._seen[id(value)] = len(self._seen)

@@ -37,8 +37,11 @@ class Jitted:
         values = (*self._owner, *arguments, *keywords.values())
         flat = flatten(values)
         key = flat.key, *keywords, *errstate().values()
+        program = self._programs.get(key)
+        if program and program.strides and program.strides != flat.strides():
+            program = self._programs.get(key := (key, flat.strides()))
         with jax.enable_x64(True):
-            program = self._programs.get(key) or self._compile(key, values, tuple(keywords), self._options)
+            program = program or self._compile(key, values, tuple(keywords), self._options)
             while True:
                 try:
                     return program.run(flat)

@@ -52,7 +52,10 @@ class Program:
             raise self._refusal("An argument has more than 64 bits of precision", "Convert it to float64.")
         self._is_swapped = not all(each.isnative for each in dtypes)
         leaves, device = self._inputs(arguments), JaxTarget().device()
+        asked = layouts.times_asked()
         traced = jax.make_jaxpr(lambda *inputs: self._trace(call, values, arguments, inputs))(*leaves)
+        # Those that it holds for, if a layout had any say.
+        self.strides = arguments.strides() if layouts.times_asked() > asked else None
         # The graph writes into JAX's copy of an argument, and reads the other large ones where they are.
         written = [position for position, _ in self._written]
         large = (at for at, leaf in enumerate(leaves) if is_numpy(leaf) and leaf.nbytes >= memory.LARGE)

@@ -198,3 +198,14 @@ def test_the_callers_errstate_holds_for_each_call():
     assert inverse(np.zeros(1)) == np.inf
     with np.errstate(divide="raise"), pytest.raises(FloatingPointError):
         inverse(np.zeros(1))
+
+
+def test_the_layout_of_an_argument_decides_each_call():
+    def clear_first(grid):
+        grid.ravel()[0] = 0
+
+    compiled = ag.jit(clear_first)
+    for order in "CFC":
+        got, want = np.ones((2, 2), order=order), np.ones((2, 2), order=order)
+        compiled(got), clear_first(want)
+        assert_same(got, want)

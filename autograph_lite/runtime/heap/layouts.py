@@ -14,6 +14,7 @@ from autograph_lite.runtime.values.aliases import Extent, is_numpy, view_of
 from autograph_lite.runtime.values.side_table import SideTable
 
 _stand_ins: SideTable[Any] = SideTable()  # For the roots that are not in the order of C, and for arrays of no axes.
+_asked = [0]
 # NumPy does not take these arguments, or a size is known only when the graph runs.
 _UNKNOWN = (AttributeError, IndexError, KeyError, MemoryError, TypeError, ValueError)
 
@@ -69,7 +70,13 @@ def is_boxed_number(value: Any) -> bool:
     return stand_in is not None and not stand_in.ndim
 
 
+def times_asked() -> int:
+    """It grows whenever a layout may have decided between a view and a copy."""
+    return _asked[0]
+
+
 def is_contiguous(array: object) -> bool:
+    _asked[0] += 1
     try:
         return bool(_stand_in(array).flags.c_contiguous)
     except _UNKNOWN:
@@ -98,6 +105,7 @@ def _stand_in(array: Any) -> Any:
 
 def is_copy(array: object, rearrange: Callable[[Any], Any], has_order: bool) -> bool:
     """Whether NumPy's `reshape` or `ravel`, which `rearrange` calls, would have to copy `array`."""
+    _asked[0] += 1
     if not (has_order or view_of(array) or _stand_ins.get(array) is not None):
         return False
     try:

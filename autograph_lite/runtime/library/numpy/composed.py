@@ -46,8 +46,10 @@ def within(positions: Any, size: Any, mode: str) -> Any:
 
 def _take(backend: Backend, array: Any, positions: Any, axis: Any = None, mode: str = "raise") -> Any:
     """Indexing checks the positions."""
-    if not state.numpy or mode != "raise":
+    if mode != "raise" or not (state.numpy or backend.dynamic_shapes):
         return NotImplemented
+    if backend.dynamic_shapes:  # There a precondition does, and the counterpart would clip a negative one.
+        return counterpart(backend, "numpy", "take")(array, positions, axis=axis, mode="wrap")
     array, axis = (call("ravel", array), 0) if axis is None else (array, range(array.ndim)[axis])
     positions = cast(backend, as_array(backend, positions), int)
     taken = items(array)[along(axis, positions)]

@@ -24,8 +24,9 @@ def check(backend: Backend, name: str, arguments: list[Any], keywords: dict[str,
     elif name in ("nanargmax", "nanargmin"):
         has_number = call("any", call("logical_not", call("isnan", arguments[0])), axis=keywords.get("axis"))
         _require(backend, has_number, ValueError("All-NaN slice encountered"))
-    elif name == "take_along_axis" and backend.dynamic_shapes:  # Elsewhere it is indexing, which has this check.
-        axis = keywords.get("axis", arguments[2] if len(arguments) > 2 else -1)
+    elif name in ("take", "take_along_axis") and backend.dynamic_shapes and keywords.get("mode", "raise") == "raise":
+        # Elsewhere they are indexing, which has this check.
+        axis = keywords.get("axis", arguments[2] if len(arguments) > 2 else None if name == "take" else -1)
         size = call("size", arguments[0]) if axis is None else call("shape", arguments[0])[axis]
         is_within = call("logical_and", call("greater_equal", arguments[1], -size), call("less", arguments[1], size))
         _require(backend, is_within, IndexError("index is out of bounds"))

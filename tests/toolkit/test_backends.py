@@ -240,7 +240,7 @@ def test_a_loop_writes_into_the_numpy_array_that_it_runs_over(stage):
     assert [int(graph(limit)) for limit in (0, 50)] == [f(0), f(50)]
 
 
-def test_a_numpy_function_of_a_traced_array_is_refused(stage):
+def test_a_numpy_function_writes_to_the_state_of_a_loop(stage):
     np = pytest.importorskip("numpy")
 
     def f(n):
@@ -249,5 +249,4 @@ def test_a_numpy_function_of_a_traced_array_is_refused(stage):
             np.add(counts, 1, out=counts)
         return counts[0]
 
-    with pytest.raises(ag.StagingError, match="needs the value of a traced array"):
-        stage(ag.convert(f), 3)
+    assert float(stage(ag.convert(f), 3)(5)) == f(5)

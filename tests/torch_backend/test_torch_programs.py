@@ -30,7 +30,7 @@ def test_program_gets_its_pinned_verdict(path, name):
 
 
 def test_a_generator_changes_its_argument_in_place_as_in_eager_pytorch():
-    program = run_programs.load(pinned_verdicts.SLOW_FOLDER / "control.py").generator_with_a_traced_loop
+    program = run_programs.load(ROOT / "tests" / "dynamic" / "control.py").generator_with_a_traced_loop
 
     class Model(torch.nn.Module):
         def forward(self, n):

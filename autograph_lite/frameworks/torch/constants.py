@@ -12,8 +12,8 @@ from autograph_lite.frameworks.torch.nodes import Node, aten
 
 _MOST_NODES = 16  # So a loop that Python makes, and that tests a constant recurrence, is soon a graph loop.
 _MOST_ELEMENTS = 1 << 16
-_LIKE = (aten.full_like.default, aten.ones_like.default, aten.zeros_like.default)
-_LIKE += (aten.new_full.default, aten.new_ones.default, aten.new_zeros.default)  # They read only a shape.
+_LIKE = [aten.full_like.default, aten.ones_like.default, aten.zeros_like.default]
+_LIKE += [aten.new_full.default, aten.new_ones.default, aten.new_zeros.default]  # They read only a shape.
 
 
 def truth(tensor: Any) -> bool | None:

@@ -181,6 +181,8 @@ def new_size(least: int) -> Any:
 
 
 def upper_bound(size: Any) -> int | None:
+    if type(size) is int:
+        return size
     bound = size.node.shape_env.bound_sympy(expression_of(size)).upper
     return int(bound) if bound.is_Integer and bound < 1 << 31 else None
 

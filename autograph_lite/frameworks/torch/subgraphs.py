@@ -27,7 +27,12 @@ def cond(predicate: Any, if_true: Fragment, if_false: Fragment) -> list[Any]:
     arguments = (trace.node_of(predicate), *graphs, operands.nodes)
     pairs = zip(map(types.type_of, if_true.results), map(types.type_of, if_false.results), strict=True)
     result_types = [types.with_new_sizes(a._replace(shape=types.common_shape(a.shape, b.shape))) for a, b in pairs]
-    return _emit(torch.ops.higher_order.cond, arguments, [if_true, if_false], result_types)
+    results = _emit(torch.ops.higher_order.cond, arguments, [if_true, if_false], result_types)
+    for result, *sides in zip(results, if_true.results, if_false.results, strict=True):
+        for size, *sizes in zip(*(types.type_of(each).shape for each in (result, *sides)), strict=True):
+            if private.is_data_dependent(size) and None not in (bounds := list(map(private.upper_bound, sizes))):
+                private.assume(size <= max(filter(None, bounds), default=0))
+    return results
 
 
 def _with_a_result(arm: Fragment) -> list[Any]:

@@ -29,7 +29,9 @@ class Padding:
     @staticmethod
     def of_state(state: list[Any]) -> Padding:
         varying = [(at, *each) for at, value in enumerate(state) for each in types.varying_axes(value).items()]
-        return Padding(len(state), [(at, axis, low, state[at].shape[axis] + _capacity()) for at, axis, low in varying])
+        # A size that is known now spares a compiler a symbol in the type of the loop's state.
+        starts = {(at, axis): private.upper_bound(size := state[at].shape[axis]) or size for at, axis, _ in varying}
+        return Padding(len(state), [(at, axis, low, starts[at, axis] + _capacity()) for at, axis, low in varying])
 
     @staticmethod
     def of_arms(first: list[Any], second: list[Any]) -> Padding:

@@ -56,7 +56,14 @@ def of_dtype(a: ArrayType, b: ArrayType, place: Place) -> StagingError:
 
 def of_shape(a: ArrayType, b: ArrayType, place: Place) -> StagingError:
     remedy = "A graph has one shape for each value: pad to the larger one, and keep a mask or a length beside it."
-    return _differing(describe_type(a), describe_type(b), place, remedy)
+    error = _differing(describe_type(a), describe_type(b), place, remedy)
+    vars(error)["_resized"] = place.label
+    return error
+
+
+def resized_place(error: BaseException) -> str | None:
+    """What has two shapes, if that is the error. Peeling seldom cures it a second time."""
+    return vars(error).get("_resized")
 
 
 def of_structure(a: Form, b: Form, place: Place) -> StagingError:

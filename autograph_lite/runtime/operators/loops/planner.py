@@ -29,7 +29,7 @@ from autograph_lite.runtime.staging.emit_loop import Schedule
 from autograph_lite.runtime.staging.loop import stage_loop
 from autograph_lite.runtime.staging.loop_type_cache import call_site
 from autograph_lite.runtime.staging.loop_variables import Variables
-from autograph_lite.runtime.values import recipes
+from autograph_lite.runtime.values import mismatches, recipes
 from autograph_lite.runtime.values.recipes import Axis, Recipe
 from autograph_lite.runtime.values.unusable import Invalidated
 
@@ -115,13 +115,15 @@ def _plan(
 
     Each way is given the loop's condition and the number of peeled iterations, and returns the condition after it.
     """
-    peeled = 0
+    peeled, resized = 0, set[object]()
     while True:
         try:
             return as_graph(go, peeled)
         except errors as error:
             cure, problem = cure_for(error), error
-        if cure is Cure.PEEL and peeled < MOST_PEELED:
+        keeps_growing = bool(widen) and mismatches.resized_place(problem) in resized - {None}
+        resized.add(mismatches.resized_place(problem))
+        if cure is Cure.PEEL and peeled < MOST_PEELED and not keeps_growing:
             try:
                 go, peeled = peel(go, peeled), peeled + 1
             except StagingError as error:

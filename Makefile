@@ -9,14 +9,14 @@ PYTHON_DIRS ?= $(wildcard $(or $(PYENV_ROOT),$(HOME)/.pyenv)/versions/*/bin)
 PYTEST := $(DEV)/bin/python -m pytest -n 2 --dist worksteal
 FIDELITY := tests/runners/cpython_fidelity.py --converter autograph_lite --recursive --verbose --at-least 99.5
 
-.PHONY: test test-long test-pythons acceptance random-programs fidelity lint demo clean
+.PHONY: test test-long test-pythons acceptance deployment random-programs fidelity lint demo clean
 
 test: $(DEV)/installed
 	$(PYTEST) -m "not long" $(ARGS)
 
 # Whole suites of programs, and the tests that start processes of their own.
 test-long: $(DEV)/installed
-	$(PYTEST) -m long $(ARGS)
+	$(PYTEST) -m "long and not deployment" $(ARGS)
 
 test-pythons:
 	$(PYTHON) tests/runners/newer_pythons.py $(PYTHON_DIRS)
@@ -25,6 +25,11 @@ test-pythons:
 BACKEND ?= jax-vmap
 acceptance: $(DEV)/installed
 	$(DEV)/bin/python tests/runners/run_programs.py --backend $(BACKEND) --strict tests/dynamic tests/unedited
+
+# PyTorch models through each compiler and runtime, and the zoo of `transformers` models.
+deployment: $(DEV)/installed
+	$(PYTEST) -m deployment $(ARGS)
+	$(DEV)/bin/python benchmarks/model_zoo.py --jobs 2 --at-least 21
 
 # Generated programs against Python. Each wrong one is written to build/wrong-programs.
 COUNT ?= 20000

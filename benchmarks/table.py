@@ -87,6 +87,12 @@ def torch_suite():
     return [*graph_rows("PyTorch", ratios, "export time", 2), differentiable]
 
 
+def generation_suite():
+    import generation
+
+    return [Row("PyTorch: `generate`, exported unedited", "eager", 0.2, generation.measure())]
+
+
 def tensorflow_suite():
     import tensorflow_graphs
 
@@ -117,6 +123,7 @@ SUITES = {
     "dynamic": dynamic_suite,
     "numpy": numpy_suite,
     "torch": torch_suite,
+    "generation": generation_suite,
     "tensorflow": tensorflow_suite,
     "python": python_suite,
 }

@@ -304,4 +304,20 @@ def test_refusal_of_a_deep_nest_is_marked():
     assert blocks.is_too_deep(caught.value)
 
 
+def test_the_wrappers_of_one_decorator_are_no_recursion():
+    def logged(function):
+        def wrapper(*arguments):
+            return function(*arguments)
+
+        return wrapper
+
+    double = logged(lambda x: x * 2)
+    clipped = logged(lambda x: double(x) if x > 0 else x)
+
+    def f(xp, x):
+        return clipped(x) + clipped(-x)
+
+    assert "while" not in primitives(jax.make_jaxpr(staged(f))(3)) and jax.jit(staged(f))(3) == f(np, 3)
+
+
 test_agrees_with_python = agreement_test(globals())

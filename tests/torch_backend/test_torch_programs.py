@@ -40,17 +40,18 @@ def test_a_generator_changes_its_argument_in_place_as_in_eager_pytorch():
     assert list(map(int, got)) == list(map(int, program(torch, torch.tensor(9041))))
 
 
-def test_greedy_decoding_example():
+@pytest.mark.long
+def test_generate_example():
     transformers = pytest.importorskip("transformers")
-    example = runpy.run_path(str(ROOT / "examples" / "greedy_decoding.py"))
+    example = runpy.run_path(str(ROOT / "examples" / "generate.py"))
     torch.manual_seed(0)
-    sizes = dict(vocab_size=12, n_positions=32, n_embd=8, n_layer=1, n_head=2, bos_token_id=0, eos_token_id=0)
+    sizes = dict(vocab_size=12, n_positions=32, n_embd=8, n_layer=2, n_head=2, bos_token_id=0, eos_token_id=0)
     model = transformers.GPT2LMHeadModel(transformers.GPT2Config(initializer_range=1.0, **sizes)).eval()
-    prompts = [[1, 2, 3], [7], [4, 4, 9, 10]]
-    stop_token = example["Greedy"](model, -1)(*example["padded"](prompts[0]))[0][5].item()
-    results = example["decode_both_ways"](model, stop_token, prompts)
+    prompts = [[1, 2, 3], [7, 7, 1], [4, 9, 10]]
+    stop_token = example["Generate"](model, 0)(torch.tensor(prompts[:1]))[0, -1].item()
+    results = example["generate_both_ways"](model, stop_token, prompts)
     assert all(from_graph == from_eager for from_graph, from_eager in results)
-    assert results[0][0][-1] == stop_token and len(results[0][0]) <= 6
+    assert len({len(from_graph) for from_graph, _ in results}) > 1
 
 
 def test_onnx_example(capsys):

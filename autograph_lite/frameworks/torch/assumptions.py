@@ -1,4 +1,4 @@
-"""What tracing assumes of an outer size inside a branch or a loop. PyTorch would test that on every path."""
+"""What tracing assumes of run-time sizes. The graph tests each assumption."""
 
 from __future__ import annotations
 
@@ -8,19 +8,39 @@ from typing import Any
 
 import torch
 
-from autograph_lite.frameworks.torch import private
+from autograph_lite.frameworks.torch import private, session
 from autograph_lite.frameworks.torch.nodes import aten
 
 
 @contextlib.contextmanager
-def kept_inside(session: Any) -> Iterator[None]:
-    """Afterwards those assumptions are forgotten, and their tests are the last nodes that were made."""
+def kept_inside(trace: Any) -> Iterator[None]:
+    """Keep what a branch or a loop assumes of an outer size to its own path. PyTorch would test that on every path.
+
+    Afterwards those assumptions are forgotten, and their tests are the last nodes that were made.
+    """
     known = private.SizeKnowledge()
     try:
         yield
     finally:
         assumed = known.restore()
     for expression, message in assumed:
-        holds = private.evaluated(session.tracer, expression)
+        holds = private.evaluated(trace.tracer, expression)
         if isinstance(holds, torch.SymBool):
-            private.add_call(session.tracer, aten._assert_scalar.default, (session.node_of(holds), message), {})
+            private.add_call(trace.tracer, aten._assert_scalar.default, (trace.node_of(holds), message), {})
+
+
+def mask_fits_keys(query: Any, key: Any, value: Any, attn_mask: Any = None, *_: Any, **__: Any) -> None:
+    """PyTorch's other operators assume that two run-time sizes which must broadcast are equal. Attention does not."""
+    if attn_mask is not None:
+        for size, wanted in zip(reversed(attn_mask.shape), (key.shape[-2], query.shape[-2]), strict=False):
+            broadcasts = type(size) is int and size == 1
+            if not broadcasts and (private.is_data_dependent(size) or private.is_data_dependent(wanted)):
+                _test_here(size == wanted, "The mask of an attention does not have the size of its keys or queries")
+
+
+def _test_here(holds: Any, message: str) -> None:
+    """A compiler traces the graph again, and must meet this test before the operator that relies on it."""
+    if not private.is_constant(holds):
+        trace = session.current()
+        private.add_call(trace.tracer, aten._assert_scalar.default, (trace.node_of(holds), message), {})
+    private.assume(holds)

@@ -21,7 +21,7 @@ def cond(predicate: Any, if_true: Graph, if_false: Graph) -> list[Any]:
 
     def emit() -> list[Any]:
         repair = gradients.is_expected(like + written.before)
-        padding = Padding.of_arms(like, arms[1].results) if repair else Padding(len(like), [])
+        padding = Padding.of_arms(like, arms[1].results, is_differentiated=repair)
 
         def run(arm: Fragment) -> list[Any]:
             return padding.padded(written.run(arm, [], written.before))

@@ -13,7 +13,7 @@ from typing import Any
 
 import torch
 
-from autograph_lite.frameworks.torch import private, types
+from autograph_lite.frameworks.torch import assumptions, private, types
 from autograph_lite.frameworks.torch.nodes import aten
 from autograph_lite.frameworks.torch.types import is_number
 
@@ -56,6 +56,8 @@ class Numbers(torch.overrides.TorchFunctionMode):
     def _dispatch(self, function: Any, arguments: Any, keywords: Any) -> Any:
         if function in (torch.narrow, torch.Tensor.narrow):  # Export reads a tensor twice here, and loses one symbol.
             arguments = [arguments[0], *(types.symbol_of(each) if _is_tensor(each) else each for each in arguments[1:])]
+        if function is torch.nn.functional.scaled_dot_product_attention:
+            assumptions.mask_fits_keys(*arguments, **keywords)
         if private.is_operator(function) or not any(map(is_number, _leaves([*arguments, *keywords.values()]))):
             return function(*arguments, **keywords)
         name = getattr(function, "__name__", "")

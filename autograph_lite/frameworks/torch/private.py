@@ -216,9 +216,10 @@ class SizeKnowledge:
         """Forget what has since been assumed of those sizes alone, and return it."""
         sizes, assumed = self._sizes, []
         for symbol, tests in sizes.deferred_runtime_asserts.items() if sizes else ():
-            if symbol in self._ranges:
-                assumed += tests[self._counts.get(symbol, 0) :]
-                del tests[self._counts.get(symbol, 0) :]
+            start = self._counts.get(symbol, 0)
+            outer = [test for test in tests[start:] if {symbol, *test.expr.free_symbols} <= self._ranges.keys()]
+            tests[start:] = [test for test in tests[start:] if test not in outer]
+            assumed += outer
         if not assumed:
             return []
         for symbol in {

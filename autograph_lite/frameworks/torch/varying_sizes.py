@@ -1,6 +1,7 @@
 """Tensors whose size differs between paths.
 
-`torch.while_loop` wants one shape, and so does the backward pass of `torch.cond`. They get padded tensors and sizes.
+`torch.while_loop` wants one shape, and so does the backward pass of `torch.cond`. AOTInductor wants the strides of a
+`torch.cond`'s results to be known. They get padded tensors and sizes.
 """
 
 from __future__ import annotations
@@ -34,11 +35,14 @@ class Padding:
         return Padding(len(state), [(at, axis, low, starts[at, axis] + _capacity()) for at, axis, low in varying])
 
     @staticmethod
-    def of_arms(first: list[Any], second: list[Any]) -> Padding:
+    def of_arms(first: list[Any], second: list[Any], *, is_differentiated: bool) -> Padding:
         axes = []
         for at, pair in enumerate(zip(first, second, strict=True)):
             a, b = map(types.type_of, pair)
             for axis in types.lost_axes(a._replace(shape=types.common_shape(a.shape, b.shape))):
+                is_bounded = all(private.upper_bound(result.shape[axis]) is not None for result in pair)
+                if not (is_differentiated or (axis and is_bounded)):
+                    continue
                 least = min(types.least(each.shape[axis]) for each in (a, b))
                 axes.append((at, axis, least, torch.sym_max(*(_most(result, axis) for result in pair))))
         return Padding(len(first), axes)

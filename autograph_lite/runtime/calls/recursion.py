@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 import weakref
 from collections.abc import Callable, Iterator
 from types import CodeType, FrameType, FunctionType, MethodType
@@ -84,10 +85,15 @@ def on_entry(frame: FrameType, own_depth: int) -> None:
 
 
 def _plain_changes(previous: FrameType, frame: FrameType) -> Iterator[object]:
-    """The arguments that differ from the last call's in a way that Python can see, and so may end the recursion."""
+    """The values that differ from the last call's in a way that Python can see, and so may end the recursion."""
     before, now, code = previous.f_locals, frame.f_locals, frame.f_code
     backend = tracing_backend()
-    for name in code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]:
+    for name in code.co_freevars:  # The wrappers that one decorator makes share their code.
+        pair = before.get(name), now.get(name)
+        if len({_key(each.__code__) for each in pair if type(each) is FunctionType}) == 2:
+            yield now[name]
+    starred = bool(code.co_flags & inspect.CO_VARARGS) + bool(code.co_flags & inspect.CO_VARKEYWORDS)
+    for name in code.co_varnames[: code.co_argcount + code.co_kwonlyargcount + starred]:
         if (value := now.get(name)) is before.get(name) or is_stand_in(value):
             continue
         old, new = list(Tree(before.get(name)).leaves()), list(Tree(value).leaves())

@@ -20,7 +20,7 @@ from autograph_lite.runtime.operators.branches import backend_of
 from autograph_lite.runtime.operators.iterators import is_traced_range
 from autograph_lite.runtime.operators.operations import OPERATIONS
 from autograph_lite.runtime.operators.sizes import SIZES
-from autograph_lite.runtime.operators.special_methods import length_method
+from autograph_lite.runtime.operators.special_methods import converted, length_method
 from autograph_lite.runtime.staging import checks, tables
 from autograph_lite.runtime.staging.handlers import is_caught, refuse_if_caught
 from autograph_lite.runtime.values.dtypes import describe_type, may_be_one_element
@@ -145,6 +145,20 @@ def item(array: object) -> Any:
     assert backend
     kinds = {"bool": bool, "int": int, "float": float, "complex": complex}
     return as_number(backend, array, kinds[backend.type_of(array).kind])
+
+
+def has_traced_length(backend: Backend, array: object) -> bool:
+    return any(type(size) is not int for size in backend.type_of(array).shape[:1])
+
+
+def listed(array: Any) -> Any:
+    """``array.tolist()``"""
+    if not array.shape:
+        return item(array)
+    if type(array.shape[0]) is int:
+        return [listed(array[at]) for at in range(len(array))]
+    rows = converted(list)(array)
+    return rows.mapped(lambda at: listed(rows.contents.get(at))) if is_stand_in(rows) else list(map(listed, rows))
 
 
 @traced_form(round)

@@ -211,6 +211,8 @@ def _staged_form(function: Any) -> Any:
     form = form or stdlib_wrappers.around_users_function(function) or plain_form(function)
     if name == "item" and tracer_backend(receiver):
         return lambda *index: numbers.item(receiver[index] if index else receiver)
+    if name == "tolist" and (backend := tracer_backend(receiver)) and numbers.has_traced_length(backend, receiver):
+        return lambda: numbers.listed(receiver)
     if backend := _framework_of(function, receiver):
         return framework_call(backend, form, name, receiver)
     if state.merged and form is function and _may_change_argument(function):

@@ -37,10 +37,6 @@ def _together(numbers: tuple[Any, ...]) -> Any:
     return numbers if len(numbers) > 1 or not numbers or type(numbers[0]) is int else numbers[0]
 
 
-def _listed(array: Any) -> Any:
-    return [_listed(array[at]) for at in range(len(array))] if array.shape else numbers.item(array)
-
-
 def _sort(array: Any, axis: int = -1, kind: object = None) -> None:
     items(array)[...] = _call("sort", array, axis)
 
@@ -81,7 +77,7 @@ _METHODS: dict[str, Callable[..., Any]] = {
     "item": _item,
     "reshape": lambda array, *shape, **keywords: _call("reshape", array, _together(shape), **keywords),
     "sort": _sort,
-    "tolist": _listed,
+    "tolist": numbers.listed,
     "transpose": lambda array, *axes: _call("transpose", array, _together(axes) or None),
 }
 _METHODS["copy"] = lambda array, order="C": _astype(array, None)

@@ -12,11 +12,12 @@ from program_writer import write
 
 COUNT = 20
 FEWER = {"keyed": 8, "sizes": 10, "growing": 15, "recursion": 2, "generators": 6, "loop_gradients": 2}  # They are slow.
-FEWER |= {"long_loops": 10, "long_loop_gradients": 6}
+FEWER |= {"long_loops": 10, "long_loop_gradients": 10}
 COMPILE_ONE_IN = 10  # These also go through XLA when the interpreter finds them right.
 BATCH_ONE_IN = 10
 # Refusing everything is never wrong, so some must be right. These families do much that a graph cannot express.
 LEAST_RIGHT = {"big_integers": 0.25, "generators": 0.5, "arrays": 0.7, "state_at_raise": 0.7}
+LEAST_RIGHT["long_loop_gradients"] = 0.5  # For the other half, Python gives no exact gradient to compare with.
 
 
 @pytest.mark.long

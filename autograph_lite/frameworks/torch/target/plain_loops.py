@@ -45,13 +45,12 @@ def against_order(body: Fragment) -> str:
 def _all_nodes(made: Sequence[Node]) -> Iterator[Node]:
     for node in made:
         yield node
-        if node.target is torch.ops.higher_order.while_loop:
-            yield from _all_nodes(getattr(session.current().tracer.root, node.args[1].target).graph.nodes)
+        if node.target in (torch.ops.higher_order.while_loop, torch.ops.higher_order.cond):
+            for subgraph in (each for each in node.args if getattr(each, "op", None) == "get_attr"):
+                yield from _all_nodes(getattr(session.current().tracer.root, subgraph.target).graph.nodes)
 
 
 def _against_node(node: Node) -> str:
-    if node.target is torch.ops.higher_order.cond:
-        return "a conditional in a loop cannot be exported to ONNX"
     if node.target is torch.ops.higher_order.print or nodes.is_random(node):
         return "it prints or draws random numbers"
     if str(getattr(node.target, "__name__", "")).endswith(("_autocast", "_set_grad_enabled")):

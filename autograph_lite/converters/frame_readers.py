@@ -5,6 +5,7 @@ from __future__ import annotations
 import gast
 
 from autograph_lite.analysis import scopes
+from autograph_lite.analysis.assignment import Assignment
 from autograph_lite.converters.declarations import hoist_declarations
 from autograph_lite.converters.rewriter import Rewriter
 from autograph_lite.syntax.nodes import DEFINITIONS, Node, margin, place, walk
@@ -27,10 +28,13 @@ class FrameReaders(Rewriter):
         if not tail or not all(map(_is_locals, scopes.frame_reads(head))) or "super" in _names(tail):
             return
         scope = scopes.Scope(function)
-        shared = scopes.bound_names(tail) & (scopes.bound_names(head) | set(scope.parameters) | scope.nonlocals)
+        own = scopes.bound_names(head) | set(scope.parameters)
+        shared = scopes.bound_names(tail) & (own | scope.nonlocals)
         is_annotated = any(type(node) is gast.AnnAssign and _names([node.target]) & shared for node in _nodes(tail))
         if is_annotated or (scopes.bound_names(tail) - shared - scope.globals) & _names(head):
             return
+        if _names([*Assignment(function, scope).doubtful.intersection(_nodes(tail))]) & own:
+            return  # As a free variable it would raise NameError, where Python raises UnboundLocalError.
         hoist_declarations(function)
         name, anchor = self.context.fresh("rest"), margin(tail[0])
         tail = [statement for statement in tail if statement in function.body]

@@ -231,7 +231,8 @@ class SizeKnowledge:
         for axiom in [each for each in sizes.axioms.keys() - self._axioms if each.free_symbols <= self._ranges.keys()]:
             del sizes.axioms[axiom]
         sizes.num_deferred_runtime_asserts += 1  # It is part of the key of PyTorch's caches.
-        sizes._replacements_version_counter += 1
+        if hasattr(sizes, "_replacements_version_counter"):  # PyTorch 2.10 has no cache that it keys.
+            sizes._replacements_version_counter += 1
         sizes._update_version_counter()
         for cached in filter(lambda member: hasattr(member, "cache_clear"), vars(type(sizes)).values()):
             cached.cache_clear()

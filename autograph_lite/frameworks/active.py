@@ -8,6 +8,7 @@ import threading
 from typing import Any, NamedTuple
 
 from autograph_lite.conversion import cache
+from autograph_lite.frameworks import unsupported
 from autograph_lite.frameworks.backend import Backend
 from autograph_lite.registry import Registry, is_redefinition
 
@@ -18,18 +19,21 @@ class _BuiltIn(NamedTuple):
     """A backend whose module imports its framework, and so is not imported until the user has done so."""
 
     framework: str
-    path: str
+    kind: str
 
     def load(self) -> type[Backend]:
-        module, _, name = self.path.rpartition(".")
-        kind: type[Backend] = getattr(importlib.import_module(module), name)
+        module = importlib.import_module(self.framework)
+        try:
+            kind: type[Backend] = getattr(importlib.import_module(f"{__package__}.{self.framework}.backend"), self.kind)
+        except (AttributeError, ImportError) as error:
+            return unsupported.backend_for(module, error)
         return kind
 
 
 _BUILT_IN = {
-    "jax": _BuiltIn("jax", "autograph_lite.frameworks.jax.backend.JaxBackend"),
-    "torch": _BuiltIn("torch", "autograph_lite.frameworks.torch.backend.TorchBackend"),
-    "tensorflow": _BuiltIn("tensorflow", "autograph_lite.frameworks.tensorflow.supported.TensorFlowBackend"),
+    "jax": _BuiltIn("jax", "JaxBackend"),
+    "torch": _BuiltIn("torch", "TorchBackend"),
+    "tensorflow": _BuiltIn("tensorflow", "TensorFlowBackend"),
 }
 
 _BUILT_IN_FRAMEWORKS = tuple(backend.framework for backend in _BUILT_IN.values())

@@ -250,3 +250,23 @@ def test_a_numpy_function_writes_to_the_state_of_a_loop(stage):
         return counts[0]
 
     assert float(stage(ag.convert(f), 3)(5)) == f(5)
+
+
+@pytest.mark.long
+def test_a_jax_that_lacks_a_name_leaves_plain_values_alone(tmp_path, run_python):
+    jax = pytest.importorskip("jax")
+    (tmp_path / "older.py").write_text("""
+import jax.extend.core
+import autograph_lite as ag
+
+del jax.extend.core.find_top_trace
+
+@ag.convert
+def sign(x):
+    return 1 if x > 0 else -1
+
+print(sign(3), jax.jit(lambda x: x * sign(-3))(2))
+jax.jit(sign)(3)
+""")
+    result = run_python("older.py", check=False)
+    assert result.stdout == "1 -2\n" and f"cannot stage into JAX {jax.__version__}" in result.stderr

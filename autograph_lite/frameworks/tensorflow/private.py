@@ -10,42 +10,33 @@ from collections.abc import Callable
 from typing import Any
 
 import tensorflow as tf
+from tensorflow.python.autograph.impl import api as _autograph
+from tensorflow.python.eager.record import could_possibly_record, record_operation_backprop_only
 from tensorflow.python.framework import auto_control_deps_utils
+from tensorflow.python.framework import ops as _ops
+from tensorflow.python.framework.auto_control_deps import (
+    AutomaticControlDependencies,
+    op_is_stateful,
+    register_acd_resource_resolver,
+)
+from tensorflow.python.framework.ops import SymbolicTensor, is_numpy_style_type_promotion
+from tensorflow.python.ops.cond_v2 import _build_cond, get_func_graphs
+from tensorflow.python.ops.control_flow_util import GraphOrParentsInXlaContext
+from tensorflow.python.ops.control_flow_util_v2 import unique_fn_name
+from tensorflow.python.ops.control_flow_v2_func_graphs import (
+    CondBranchFuncGraph,
+    WhileBodyFuncGraph,
+    WhileCondFuncGraph,
+)
+from tensorflow.python.ops.gradients_util import POSSIBLE_GRADIENT_TYPES_FIRST_ORDER, PossibleTapeGradientTypes
+from tensorflow.python.ops.handle_data_util import copy_handle_data
+from tensorflow.python.ops.numpy_ops.np_array_ops import _getitem as numpy_get_item
+from tensorflow.python.ops.tensor_array_ops import build_ta_with_new_flow
+from tensorflow.python.ops.while_v2 import _build_while_op
 
-from autograph_lite.errors import AutoGraphError
-
-try:
-    from tensorflow.python.autograph.impl import api as _autograph
-    from tensorflow.python.eager.record import could_possibly_record, record_operation_backprop_only
-    from tensorflow.python.framework import ops as _ops
-    from tensorflow.python.framework.auto_control_deps import (
-        AutomaticControlDependencies,
-        op_is_stateful,
-        register_acd_resource_resolver,
-    )
-    from tensorflow.python.framework.ops import SymbolicTensor, is_numpy_style_type_promotion
-    from tensorflow.python.ops.cond_v2 import _build_cond, get_func_graphs
-    from tensorflow.python.ops.control_flow_util import GraphOrParentsInXlaContext
-    from tensorflow.python.ops.control_flow_util_v2 import unique_fn_name
-    from tensorflow.python.ops.control_flow_v2_func_graphs import (
-        CondBranchFuncGraph,
-        WhileBodyFuncGraph,
-        WhileCondFuncGraph,
-    )
-    from tensorflow.python.ops.gradients_util import POSSIBLE_GRADIENT_TYPES_FIRST_ORDER, PossibleTapeGradientTypes
-    from tensorflow.python.ops.handle_data_util import copy_handle_data
-    from tensorflow.python.ops.numpy_ops.np_array_ops import _getitem as numpy_get_item
-    from tensorflow.python.ops.tensor_array_ops import build_ta_with_new_flow
-    from tensorflow.python.ops.while_v2 import _build_while_op
-
-    _new_tensor = _ops.pywrap_tf_session.PyTensor.__new__
-    _is_artifact = _autograph.is_autograph_artifact
-    _update_input = tf.Operation._update_input
-except (ImportError, AttributeError) as error:
-    raise AutoGraphError(
-        f"autograph_lite cannot stage into TensorFlow {tf.__version__}, which lacks a private name that it needs "
-        f"({error}). Install TensorFlow 2.22, or a later autograph_lite."
-    ) from error
+_new_tensor = _ops.pywrap_tf_session.PyTensor.__new__
+_is_artifact = _autograph.is_autograph_artifact
+_update_input = tf.Operation._update_input
 
 __all__ = [
     "SymbolicTensor",

@@ -51,12 +51,12 @@ def print_(enabled: Any, values: list[Any], show: Callable[[Sequence[Any] | None
         text = show(None)
     if file is not None or not text.endswith("\n"):
         raise refusal("A PyTorch graph can print only whole lines, to the standard output", "Leave out file and end.")
-    template = re.sub("\0(.*?)\0", r"{\1}", text[:-1].replace("{", "{{").replace("}", "}}"))
+    template = re.sub("\0(.*?)\0", r"{value\1}", text[:-1].replace("{", "{{").replace("}", "}}"))
 
     def emit(_: list[Any]) -> list[Any]:
         trace = session.current()
-        arguments = (template, *map(trace.node_of, values))
-        node = trace.tracer.create_node("call_function", torch.ops.higher_order.print, arguments, {})
+        fields = {f"value{at}": trace.node_of(value) for at, value in enumerate(values)}
+        node = trace.tracer.create_node("call_function", torch.ops.higher_order.print, (template,), fields)
         node.meta["val"] = None
         return []
 

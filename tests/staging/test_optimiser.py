@@ -445,3 +445,19 @@ def test_an_accelerator_gets_more_selects_and_copies_of_a_body(monkeypatch):
     traced = jax.make_jaxpr(staged(dear))(np.ones((64, 64), np.float32))
     assert "cond" not in primitives(traced)
     assert [each.params["unroll"] for each in traced.eqns if each.primitive.name == "scan"] == [8]
+
+
+@pytest.mark.parametrize("scale", [1.5, np.full(3, 0.5, np.float32)])
+def test_a_lane_that_skips_an_arm_adds_nothing_to_the_slope_of_a_shared_value(scale):
+    def term(scale, x):
+        if x > 0:
+            return jnp.sum(scale * jnp.log(x))
+        return 0.0
+
+    def total(scale, xs):
+        return sum(term(scale, x) for x in xs)
+
+    xs = jnp.array([2.0, 0.0, -1.0] * 8)
+    wanted = jax.grad(total)(scale, xs)
+    assert_close(jax.grad(lambda scale: jax.vmap(ag.convert(term), (None, 0))(scale, xs).sum())(scale), wanted)
+    assert_close(jax.grad(jax.jit(ag.convert(total)))(scale, xs), wanted)

@@ -176,3 +176,13 @@ def test_the_text_of_a_check_stays_text_in_compiled_code():
     assert_same(compiled(torch.ones(3)), f(torch.ones(3)))
     with pytest.raises(RuntimeError, match=r'a "quote", a \\ and\na second line'):
         compiled(-torch.ones(3))
+
+
+def test_a_tensor_of_one_integer_is_an_index():
+    def f(x):
+        for hit in (x > 0).nonzero():
+            x = x + [1.0, 10.0, 100.0][hit]
+        return x
+
+    with torch.no_grad():
+        check(f, *SIGNS)

@@ -57,7 +57,11 @@ def _only_if_batch(operands: Sequence[Any], dims: Sequence[Any], *, harmless: in
     if of_value is None:  # What the lanes share is really used if any of them uses it.
         return only_if(jnp.any(taken, of_taken), value, harmless), None
     taken = lax.broadcast(taken, (value.shape[of_value],)) if of_taken is None else jnp.moveaxis(taken, of_taken, 0)
-    return only_if(taken, jnp.moveaxis(value, of_value, 0), harmless), 0
+    value = jnp.moveaxis(value, of_value, 0)
+    if of_taken is not None and is_inexact(value):
+        # It may have no derivative itself, and yet be the slope of a shared value, which is summed over all lanes.
+        value = padding_gate(lax.broadcast_in_dim(taken, value.shape, range(taken.ndim)), value, harmless)
+    return only_if(taken, value, harmless), 0
 
 
 ONLY_IF = core.Primitive("only_if")

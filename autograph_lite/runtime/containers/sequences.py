@@ -398,7 +398,7 @@ def _is_count(value: object) -> bool:
 def _integer(backend: Backend, index: Any, kind: type) -> Any:
     if not backend.is_traced(index):
         return operator.index(index)
-    of = backend.type_of(index := integers.as_index(backend, index))
+    of = backend.type_of(index := integers.as_position(backend, index))
     if of.shape or of.kind not in ("int", "bool"):
         raise TypeError(f"{kind.__name__} indices must be integers or slices, not {dtypes.describe_type(of)}")
     if of.kind == "bool":

@@ -149,6 +149,14 @@ def _needs_check(number: object, low: int, high: int) -> bool:
 Narrowing.needs_check = staticmethod(_needs_check)
 
 
+def as_position(backend: Backend, value: Any) -> Any:
+    """`value` as Python's own containers and `range` take it. PyTorch gives any tensor of one integer an `__index__`."""
+    if backend.is_traced(value) and not (backend.immutable_arrays or state.numpy):
+        if (shape := backend.type_of(value).shape) and all(type(size) is int and size == 1 for size in shape):
+            return backend.apply("reshape", value, ())
+    return as_index(backend, value)
+
+
 def as_index(backend: Backend, value: Any) -> Any:
     """`value` where only an integer will do. It may be Python's `int` on some paths and a float on others."""
     kinds = facts_of(value).python_types

@@ -199,7 +199,7 @@ def _tracing(index: object) -> Backend | None:
 
 
 def _position(backend: Backend, container: Any, index: Any) -> Any:
-    name, size, index = type(container).__name__, len(container), integers.as_index(backend, index)
+    name, size, index = type(container).__name__, len(container), integers.as_position(backend, index)
     of = backend.type_of(index) if backend.is_traced(index) else None
     if of is None or of.shape or of.kind not in ("int", "bool"):
         raise TypeError(f"{name} indices must be integers or slices, not {dtypes.describe_type(of) if of else 'tuple'}")

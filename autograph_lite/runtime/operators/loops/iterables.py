@@ -58,7 +58,7 @@ def count(*arguments: Any, **keywords: Any) -> Any:
 def _integer(backend: Backend, value: Any) -> Any:
     if not backend.is_traced(value):
         return operator.index(value)
-    of = backend.type_of(value := integers.as_index(backend, value))
+    of = backend.type_of(value := integers.as_position(backend, value))
     if of.kind not in ("int", "bool") or of.shape:
         raise TypeError(f"a traced {describe_type(of)} cannot be interpreted as an integer")
     integer = backend.cast(value, backend.type_of(0)._replace(extra=of.extra))

@@ -58,3 +58,22 @@ def test_onnx_example(capsys):
     pytest.importorskip("onnxruntime"), pytest.importorskip("onnxscript")
     runpy.run_path(str(ROOT / "examples" / "onnx_export.py"), run_name="__main__")
     assert capsys.readouterr().out.count("onnxruntime agrees") == 3
+
+
+@pytest.mark.long
+def test_the_package_is_first_used_inside_an_export(tmp_path, run_python):
+    (tmp_path / "late.py").write_text("""
+import torch
+import autograph_lite as ag
+
+def larger(a, b):
+    return max(a, b) if a > 0 else min(a, b)
+
+class Model(torch.nn.Module):
+    def forward(self, a, b):
+        return ag.convert(larger)(a, b)
+
+graph = torch.export.export(Model(), (torch.tensor(1), torch.tensor(2))).module()
+print(*(int(graph(torch.tensor(a), torch.tensor(2))) for a in (1, 3, -1)))
+""")
+    assert run_python("late.py").stdout == "2 3 -1\n"

@@ -24,8 +24,9 @@ def test_program_gets_its_pinned_verdict(path, name, backend):
 @pytest.mark.parametrize(
     ("path", "name"), run_programs.find(pinned_verdicts.SLOW_FOLDERS), ids=lambda each: Path(each).stem
 )
-def test_a_program_that_nobody_adapted_is_right(path, name):
-    verdict, _, detail = run_programs.judge(path, name, "jax", "autograph_lite")
+@pytest.mark.parametrize("backend", ["jax", "jax-vmap"])
+def test_a_program_that_nobody_adapted_is_right(path, name, backend):
+    verdict, _, detail = run_programs.judge(path, name, backend, "autograph_lite")
     assert verdict == "right", detail
 
 

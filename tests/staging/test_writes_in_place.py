@@ -182,28 +182,28 @@ def whole_array_work(text, size):
     return [kind for shape, kind in found if math.prod(map(int, shape.split(","))) >= size]
 
 
-@pytest.mark.parametrize(
-    "program",
-    [
-        dear_arm,
-        nested,
-        chain,
-        both_arms,
-        swap,
-        old_value_in_an_arm,
-        two_arrays,
-        while_in_an_arm,
-        scan_in_an_arm,
-        check_in_an_arm,
-        with_a_break,
-        window,
-        rows,
-        cleared_or_written,
-        moved,
-        breaking_loop_in_an_arm,
-        while_with_a_swap,
-    ],
-)
+PROGRAMS = [
+    dear_arm,
+    nested,
+    chain,
+    both_arms,
+    swap,
+    old_value_in_an_arm,
+    two_arrays,
+    while_in_an_arm,
+    scan_in_an_arm,
+    check_in_an_arm,
+    with_a_break,
+    window,
+    rows,
+    cleared_or_written,
+    moved,
+    breaking_loop_in_an_arm,
+    while_with_a_swap,
+]
+
+
+@pytest.mark.parametrize("program", PROGRAMS)
 def test_no_iteration_copies_the_array(program):
     graph = jax.jit(staged(program)).lower(VALUES, POSITIONS).compile()
     assert whole_array_work(graph.as_text(), SIZE) == []
@@ -216,6 +216,21 @@ def test_nor_under_vmap(program):
     graph = jax.jit(jax.vmap(staged(program))).lower(*batch).compile()
     assert whole_array_work(graph.as_text(), SIZE) == []
     assert_close(jax.tree.map(lambda lanes: lanes[1], graph(*batch)), program(np, -VALUES, POSITIONS[::-1]))
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("program", PROGRAMS)
+def test_no_transformation_changes_the_value(program):
+    def f(a):
+        return staged(program)(a, POSITIONS + jax.numpy.int32(0))
+
+    def transformed(a):
+        lanes = jax.vmap(f)(jax.numpy.stack([-a, a]))
+        checked = checkify.checkify(f, checkify.float_checks)(a)[1]
+        return jax.jvp(f, (a,), (a,))[0], jax.vjp(f, a)[0], checked, jax.tree.map(lambda each: each[1], lanes)
+
+    for result in jax.jit(transformed)(VALUES[:100]):
+        assert_close(result, program(np, VALUES[:100].copy(), POSITIONS))
 
 
 def test_the_search_finds_a_copy():

@@ -18,8 +18,8 @@ _INDICES = {"dynamic_slice": slice(1, None), "dynamic_update_slice": slice(2, No
 # They pass a zero cotangent on as zero, and `checkify` has no quarrel with them.
 _MOVES = frozenset(
     """
-    broadcast_in_dim computed_by_now concatenate convert_element_type copy eq ge gt is_finite le lt maybe_unused ne neg
-    only_if reshape rev select_n slice split squeeze stop_gradient transpose
+    broadcast_in_dim computed_by_now concatenate convert_element_type copy eq ge gt is_finite le loop_results lt
+    maybe_unused ne neg only_if reshape rev select_n slice split squeeze stop_gradient transpose
     """.split()
 )
 

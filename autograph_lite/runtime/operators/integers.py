@@ -150,7 +150,7 @@ Narrowing.needs_check = staticmethod(_needs_check)
 
 
 def as_position(backend: Backend, value: Any) -> Any:
-    """`value` as Python's own containers and `range` take it. PyTorch gives any tensor of one integer an `__index__`."""
+    """`value` as Python's containers and `range` take it. PyTorch gives any tensor of one integer an `__index__`."""
     if backend.is_traced(value) and not (backend.immutable_arrays or state.numpy):
         if (shape := backend.type_of(value).shape) and all(type(size) is int and size == 1 for size in shape):
             return backend.apply("reshape", value, ())

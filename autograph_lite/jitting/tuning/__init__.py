@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from jax.extend import core
 
-from autograph_lite.jitting.tuning import hoisting, loop_kernels, simplifying
+from autograph_lite.jitting.tuning import hoisting, layouts, loop_kernels, simplifying
 
 
 def tuned(graph: core.ClosedJaxpr, marks_kernels: bool) -> core.ClosedJaxpr:
-    graph = hoisting.hoisted(simplifying.simplified(graph))
+    graph = layouts.untransposed(hoisting.hoisted(simplifying.simplified(graph)))
     return loop_kernels.with_fences(graph, marks_kernels)

@@ -11,11 +11,13 @@ from collections.abc import Hashable, Sequence
 from typing import Any, NamedTuple
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from jax import lax
 from jax.extend import core
 
 from autograph_lite.frameworks.jax import jaxprs
+from autograph_lite.frameworks.jax.fences import COMPUTED_BY_NOW
 from autograph_lite.frameworks.jax.identities import padding_gate
 from autograph_lite.jitting.tuning.rewriting import retraced, with_bodies
 
@@ -25,6 +27,7 @@ _IDENTITIES = frozenset(
 )
 _MOST_WRITES_PASSED = 8
 _LEAST_SHARE = 8  # How many times larger than a read its array must be.
+_FEWEST_FENCED = 1 << 13  # The elements of a modulus that is worth keeping.
 _FEWEST_SCALED = 1 << 16  # The elements of a matrix whose factor is worth moving to its product with a vector.
 
 
@@ -76,6 +79,8 @@ class _Simplifier:
             return [self._read(operands[0], operands[1:], equation.params["slice_sizes"], _MOST_WRITES_PASSED)]
         if name == "dynamic_update_slice":
             return [self._write(operands[0], operands[1], operands[2:])]
+        if name == "abs" and jnp.iscomplexobj(operands[0]) and operands[0].size >= _FEWEST_FENCED:
+            return list(COMPUTED_BY_NOW.bind(lax.abs(operands[0])))  # XLA would compute it again for each use.
         if name == "dot_general":
             for at in 0, 1:
                 if id(operands[at]) in self._products and np.ndim(operands[1 - at]) == 1:

@@ -22,6 +22,7 @@ _MOST_OPERATIONS = 48  # In both arms of a select, or in a body that is copied.
 _MOST_COPIED = 16  # The elements of a written array that a select in a loop may copy.
 _CHUNK_BYTES = 64 << 20  # A quarter of what a vectorised loop may take, since the estimate is rough.
 _FEWEST_LANES = 8
+_LARGE_BYTES = 256 << 10  # Of one iteration.
 _WIDEST_FOLDED = 16  # The elements of a product, a minimum or a maximum that a CPU vectorises.
 
 
@@ -65,6 +66,8 @@ def lanes(device: str, body: Summary, length: int, peak_bytes: int, may_stop: bo
     most = _CHUNK_BYTES // max(peak_bytes, 1)
     if may_stop:  # What comes after the exit is wasted.
         most = min(most, _costs(device).between_tests // max(body.work, 1))
+    if device == "cpu" and max(_LARGE_BYTES, body.work) <= peak_bytes:  # Several would only overflow the cache.
+        return 0
     if body.repeats:  # All the lanes wait for the slowest.
         most = min(most, _costs(device).conditional // 4)
     if most >= length or most < _FEWEST_LANES:

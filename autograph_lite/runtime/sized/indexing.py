@@ -33,6 +33,7 @@ class _Plan(NamedTuple):
     merged: tuple[int, int] | None  # The first of some axes of that which a mask makes one, and their number.
     backwards: dict[int, Any]  # For those of them that only run backwards: the first place.
     dropping: tuple[Any, ...] | None  # For arrays of a traced size: the index with its padding out of range.
+    dropped_axes: tuple[int, ...] = ()  # Those whose padding that index leaves out.
 
 
 def _is_mask(part: Any) -> bool:
@@ -110,8 +111,9 @@ def _plan(backend: Backend, data: Any, own: dict[int, Selection], index: object)
         dropping.append(backend.apply("where", used, part, data.shape[axis]) if selected and at in arrays else part)
         axis += width
     plan.axes.update({out + each - axis: selection for each, selection in own.items() if each >= axis})
-    plan.axes.update({first_advanced + label: selection for label, selection in selected.items()})  # type: ignore[operator]
-    return plan._replace(parts=tuple(plain), dropping=tuple(dropping) if selected else None)
+    by_index = {first_advanced + label: selection for label, selection in selected.items()}  # type: ignore[operator]
+    plan.axes.update(by_index)
+    return plan._replace(parts=tuple(plain), dropping=tuple(dropping) if selected else None, dropped_axes=(*by_index,))
 
 
 def _in_use_only(backend: Backend, positions: Any, used: Any, axis: int, data: Any) -> Any:
@@ -231,7 +233,7 @@ def write(backend: Backend, array: Any, index: object, value: object) -> None:
     for axis, places in plan.gathered.items():
         places = backend.apply("where", plan.axes[axis].in_use(backend, old.shape[axis]), places, old.shape[axis])
         new = backend.set_item(old, along(axis, places), backend.apply("broadcast_to", new, old.shape))
-    if kept:
+    if kept.keys() - plan.dropped_axes:  # A needless read of the old items would make XLA copy the array.
         new = backend.apply(
             "where",
             padded.in_use(backend, old.shape, kept),

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import copy
+
 import gast
 
 from autograph_lite.analysis import scopes
@@ -34,5 +36,9 @@ class Calls(Rewriter):
             and node not in self.context.direct_calls
             and self.operator_name(node.func) != "stacking"
         ):
+            starred = [each for each in node.keywords if each.arg is None and type(each.value) is gast.Name]
+            for keyword in starred[:1]:  # The dict may have a key on some paths only.
+                node.func = self.operator("spreading", node.func, node.func, copy.copy(keyword.value))
+                keyword.value = self.operator("spread_keywords", keyword.value, keyword.value)
             node.func = self.operator("callee", node.func, node.func)
         return node

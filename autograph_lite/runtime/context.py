@@ -140,7 +140,7 @@ class _State(threading.local):
         self.found_key: tuple[object, object] | None = (
             None  # The last dict to be indexed by a traced key, and that key.
         )
-        self.attributes: dict[tuple[int, str], Any] = {}  # See `heap/lasting.py`.
+        self.lasting: dict[int, Any] = {}  # See `heap/lasting.py`.
         self.entered: dict[int, Any] = {}  # The globals that the installed functions which have run mention.
         self.frozen_arrays: dict[int, Any] = {}
         self.blame: dict[int, Location | None] = {}  # Where each container was last seen about to change.

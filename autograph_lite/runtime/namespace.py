@@ -52,7 +52,7 @@ _OPERATORS = {
     variables: "assign free local super_of",
     views: "unwritten",
     escapes: "returned",
-    displays: "display gathering spread spread_entries transposing",
+    displays: "display gathering spread spread_entries spread_keywords spreading transposing",
     containers: "collect dict_of each provided set_of",
 }
 NAMES: dict[str, Any] = {

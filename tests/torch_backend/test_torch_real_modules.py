@@ -1,9 +1,10 @@
 """What models do that nobody adapted for export. Eager PyTorch is the oracle."""
 
 import logging
+import types
 
 import pytest
-from torch_oracle import Function, assert_same, check, check_calls, count, export, torch
+from torch_oracle import Function, assert_same, check, check_calls, count, export, reloaded, tensors, torch
 
 import autograph_lite as ag
 
@@ -176,3 +177,212 @@ def test_the_text_of_a_check_stays_text_in_compiled_code():
     assert_same(compiled(torch.ones(3)), f(torch.ones(3)))
     with pytest.raises(RuntimeError, match=r'a "quote", a \\ and\na second line'):
         compiled(-torch.ones(3))
+
+
+class Holding(nn.Module):
+    shared = 0
+
+    def __init__(self, step):
+        super().__init__()
+        self.step, self.drop, self.total = step, nn.Dropout(1.0), torch.zeros(())
+        self.count, self.table, self.row, self.record = 0, {"n": 0}, [0], types.SimpleNamespace(n=0)
+
+    def forward(self, x):
+        return self.step(self, x)
+
+
+def in_a_dict(model, x):
+    if x.sum() > 0:
+        model.table["n"] += 1
+    return x * model.table["n"]
+
+
+def in_a_dict_after_a_plain_change(model, x):
+    model.table["n"] = model.table.get("n") * 2
+    return in_a_dict(model, x)
+
+
+def in_a_list(model, x):
+    if x.sum() > 0:
+        model.row[-1] = 1
+    return x * sum(model.row)
+
+
+def in_a_record(model, x):
+    while x.sum() > 1:
+        x, model.record.n = x / 2, model.record.n + 1
+    return x * model.record.n
+
+
+def in_the_class(model, x):
+    if x.sum() > 0:
+        type(model).shared += 1
+    return x * model.shared
+
+
+def by_way_of_a_variable(model, x):
+    model.count = model.count + 1 if x.sum() > 0 else model.count
+    return x * model.count
+
+
+def in_a_layer(model, x):
+    y = model.drop(x)
+    if x.sum() < 0:
+        model.drop.eval()
+    return y
+
+
+def in_a_tested_tensor(model, x):
+    y = x * 2 if model.total > 0 else x
+    model.total.add_(1)
+    return y
+
+
+IN_CONTAINERS = [in_a_dict, in_a_dict_after_a_plain_change, in_a_list]
+
+
+@pytest.mark.parametrize(
+    "step", [*IN_CONTAINERS, in_a_record, in_the_class, by_way_of_a_variable, in_a_layer, in_a_tested_tensor]
+)
+def test_state_that_the_program_would_forget_is_refused(step, monkeypatch):
+    monkeypatch.setattr(Holding, "shared", 0)
+    with pytest.raises(ag.StagingError, match=r"test_torch_real_modules.py:\d+.*register_buffer"):
+        export(Holding(step), *SIGNS[0])
+
+
+def reset_first(model, x):
+    model.table["n"] = 0
+    return in_a_dict(model, x)
+
+
+def set_by_both_arms(model, x):
+    if x.sum() > 0:
+        model.count = 1
+    else:
+        model.count = 2
+    return x * model.count
+
+
+@pytest.mark.parametrize("step", [reset_first, set_by_both_arms])
+def test_state_that_each_call_sets_is_no_obstacle(step):
+    check_calls(Holding(step), *SIGNS)
+
+
+def test_an_assignment_to_data_is_refused_outside_a_branch_too():
+    def f(x):
+        y = torch.zeros(3)
+        y.data = x * 1
+        return y + 0
+
+    with pytest.raises(ag.StagingError, match="`data` is assigned"):
+        export(f, *SIGNS[0])
+
+
+def written_through_data(x):
+    total = torch.zeros(3)
+    total.data.add_(x.data)
+    return x * 2 if total.sum() > 0 else x
+
+
+def constant_under_autocast(x):
+    near_one = torch.full((1, 1), 1.001)
+    with torch.autocast("cpu", dtype=torch.bfloat16):
+        square = near_one @ near_one
+    return x * 2 if square.float() > 1 else x
+
+
+def constant_that_fails_on_no_path_taken(x):
+    if x.sum() > 100 and (torch.tensor([1, 2]) // torch.tensor([0, 0])).any():
+        return -x
+    return x
+
+
+def tensor_of_listed_floats(x):
+    return torch.tensor(x[x > 0].tolist())
+
+
+@pytest.mark.parametrize(
+    "f", [written_through_data, constant_under_autocast, constant_that_fails_on_no_path_taken, tensor_of_listed_floats]
+)
+def test_the_edges_of_constants_and_lists(f):
+    with torch.no_grad():
+        check(f, *SIGNS, decompose=False)
+
+
+def first_if_any(x):
+    kept = x[x > 0]
+    return kept[0] + kept[-1] if len(kept) else x[0]
+
+
+def grown_from_a_selection(x):
+    grown = x.new_zeros(0)
+    for value in x[x > 0]:
+        grown = torch.cat([grown, value[None] * 2])
+    return grown
+
+
+@pytest.mark.parametrize("f", [first_if_any, grown_from_a_selection])
+def test_a_decomposed_program_takes_an_empty_selection(f):
+    with torch.no_grad():
+        check(f, *SIGNS, ([-1.0, -1.0, -1.0],))
+
+
+def test_a_program_loads_where_a_branch_assumes_a_size():
+    def f(x):
+        kept = x[x > 0]
+        return kept * x if len(kept) == 3 else x
+
+    graph = reloaded(export(f, *SIGNS[0])).module()
+    for (x,) in map(tensors, SIGNS):
+        assert_same(graph(x), f(x))
+
+
+def test_a_list_of_some_selections_is_refused():
+    def f(x):
+        parts = []
+        for least in range(3):
+            kept = x[x > least]
+            if kept.numel() == 0:
+                continue
+            parts.append(kept)
+        return torch.cat(parts) if parts else x[:0]
+
+    with pytest.raises(ag.StagingError, match="A list of traced length holds tensors"):
+        export(f, *SIGNS[0])
+
+
+def test_a_layer_that_is_chosen_for_the_next_call_is_refused():
+    def step(model, x):
+        y = model.activation(x)
+        if x.sum() < 0:
+            model.activation = torch.cos
+        return y
+
+    model = Holding(step)
+    model.activation = torch.sin
+    with pytest.raises(ag.StagingError, match="activation.*register_buffer"):
+        export(model, *SIGNS[0])
+
+
+def keyword_on_some_paths(x):
+    def scaled(x, **given):
+        return x * given.get("scale", 5) + list(given).index("last")
+
+    options = {"first": 1}
+    if x.sum() > 0:
+        options["scale"] = x.max()
+    options["later"] = 2
+    return scaled(x, **options, last=0)
+
+
+def one_row_on_some_paths(x):
+    rows = torch.stack([x, -x]) if x.sum() > 0 else x[None]
+    both = torch.ones(2, 3)
+    both += rows
+    return rows * both + torch.where(both > 1, rows, 0), rows.expand(2, -1) + 0, rows + 1
+
+
+@pytest.mark.parametrize("f", [keyword_on_some_paths, one_row_on_some_paths])
+def test_what_an_optional_mask_leads_to(f):
+    with torch.no_grad():
+        check(f, *SIGNS)

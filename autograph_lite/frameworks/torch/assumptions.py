@@ -8,8 +8,10 @@ from typing import Any
 
 import torch
 
-from autograph_lite.frameworks.torch import private, session
+from autograph_lite.frameworks.torch import private, session, types
 from autograph_lite.frameworks.torch.nodes import aten
+
+_ASSERT = aten._assert_scalar.default
 
 
 @contextlib.contextmanager
@@ -25,8 +27,12 @@ def kept_inside(trace: Any) -> Iterator[None]:
         assumed = known.restore()
     for expression, message in assumed:
         holds = private.evaluated(trace.tracer, expression)
-        if isinstance(holds, torch.SymBool):
-            private.add_call(trace.tracer, aten._assert_scalar.default, (trace.node_of(holds), message), {})
+        if not isinstance(holds, torch.SymBool):
+            continue
+        # Loading a program would take a test of an outer symbol to hold on every path.
+        is_outer = expression.free_symbols <= trace.outer_sizes
+        check, operand = (aten._assert_async.msg, types.tensor_of(holds)) if is_outer else (_ASSERT, holds)
+        private.add_call(trace.tracer, check, (trace.node_of(operand), message), {})
 
 
 def mask_fits_keys(query: Any, key: Any, value: Any, attn_mask: Any = None, *_: Any, **__: Any) -> None:
@@ -42,5 +48,5 @@ def _test_here(holds: Any, message: str) -> None:
     """A compiler traces the graph again, and must meet this test before the operator that relies on it."""
     if not private.is_constant(holds):
         trace = session.current()
-        private.add_call(trace.tracer, aten._assert_scalar.default, (trace.node_of(holds), message), {})
+        private.add_call(trace.tracer, _ASSERT, (trace.node_of(holds), message), {})
     private.assume(holds)

@@ -10,6 +10,7 @@ from typing import Any
 
 import torch
 
+from autograph_lite.conversion.frames import refusal
 from autograph_lite.conversion.wrappers import rewrapped
 from autograph_lite.frameworks.backend import ArrayType, Backend, Check, Graph, Node
 from autograph_lite.frameworks.torch import (
@@ -132,6 +133,9 @@ class TorchBackend(Backend):
 
     def apply(self, name: str, *arguments: Any) -> Any:
         if name == "where" and all(map(types.varying_axes, arguments[1:])):  # It would broadcast the two.
+            if len({len(each.shape) for each in arguments[1:]}) > 1 or types.type_of(arguments[0]).shape:
+                cause = "A list of traced length holds tensors whose sizes are known only when the graph runs"
+                raise refusal(cause, "Append on every path, or join each to one tensor with torch.cat().")
             return conditionals.cond(arguments[0], lambda _: [arguments[1]], lambda _: [arguments[2]])[0]
         result = functions.apply(name, *arguments)
         if name in ("stack", "unstack", "where") and self.tracing():  # The runtime's choices among Python's values.
@@ -163,6 +167,9 @@ class TorchBackend(Backend):
 
     def holds_state(self, value: Any) -> bool:
         return issubclass(type(value), (torch.nn.Module, torch.optim.Optimizer))
+
+    def kept_state(self, value: Any) -> object:
+        return private.buffers_of(value) if issubclass(type(value), torch.nn.Module) else None
 
     def converted_call(self, function: Any, convert: Callable[[Any], Any]) -> Any:
         if (builtin := private.overridden_builtin(function)) is not None:

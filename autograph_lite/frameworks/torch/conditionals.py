@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import Any
 
 from autograph_lite.frameworks.backend import Graph
-from autograph_lite.frameworks.torch import aliasing, gradients, nodes, session, types
+from autograph_lite.frameworks.torch import aliasing, broadcasting, gradients, nodes, session, types
 from autograph_lite.frameworks.torch.fragments import Fragment
 from autograph_lite.frameworks.torch.varying_sizes import Padding
 from autograph_lite.frameworks.torch.writes import Written
@@ -28,7 +28,10 @@ def cond(predicate: Any, if_true: Graph, if_false: Graph) -> list[Any]:
 
         runs: Any = [functools.partial(run, arm) for arm in arms]
         outputs = [*like, *padding.example_sizes(), *written.before]
-        return padding.trimmed(written.store(gradients.cond(predicate, runs, outputs, repair=repair)))
+        results = padding.trimmed(written.store(gradients.cond(predicate, runs, outputs, repair=repair)))
+        for result, *sides in zip(results, like, arms[1].results, strict=True):
+            broadcasting.note_sizes(result, sides)
+        return results
 
     return choice(predicate, arms, emit)
 

@@ -26,9 +26,14 @@ def truth(tensor: Any) -> bool | None:
     values: dict[Node, Any] = {}
     with private.with_real_tensors():
         for node in needed:
-            values[node] = _value(node, values, trace)
-            if values[node] is None:
+            try:
+                values[node] = _value(node, values, trace)
+            except (RuntimeError, IndexError):  # The graph raises it, on the paths that come here.
                 return None
+            # Autocasting may have been on where the node was made, and not here, or the reverse.
+            if values[node] is None or values[node].dtype != private.attributes_of(node.meta["val"])[0]:
+                return None
+        trace.tested_constants.update(nodes.memory_of(node) for node in needed if node.op == "get_attr")
         return bool(values[needed[-1]])
 
 

@@ -21,7 +21,8 @@ class Fragment:
 
     def __init__(self, function: Graph, input_types: list[ArrayType]) -> None:
         self._session = trace = session.current()
-        marker = trace.last_node()
+        marker, outer_sizes = trace.last_node(), trace.outer_sizes
+        trace.outer_sizes = private.all_symbols()
         try:
             with private.temporary_bindings(trace.tracer):
                 given = [self._placeholder(of) for of in input_types]
@@ -31,6 +32,7 @@ class Fragment:
                 outputs = list(map(trace.node_of, self.results))
                 self._copy(trace.nodes_after(marker), inputs, outputs)
         finally:
+            trace.outer_sizes = outer_sizes
             made = trace.nodes_after(marker)
             trace.inner_sizes.update(symbol for node in made for symbol in nodes.new_symbols(node))
             self._erase(made)

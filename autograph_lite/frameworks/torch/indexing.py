@@ -58,15 +58,33 @@ def _parts(index: Any) -> tuple[Any, ...]:
     return index if isinstance(index, tuple) else (index,)
 
 
+def _size_under(array: Any, parts: list[Any], at: int) -> Any:
+    """That of the axis which this part of an index takes, or None."""
+    widths = [0 if part is None or part is Ellipsis else _axes_of(part) for part in parts]
+    axis = -sum(widths[at:]) if any(each is Ellipsis for each in parts[:at]) else sum(widths[:at])
+    shape = private.attributes_of(array)[1]
+    return array.shape[axis] if -len(shape) <= axis < len(shape) else None
+
+
+def _with_hidden_positions(array: Any, index: Any) -> Any:
+    """A compiler traces a branch again. Of ``x[0]`` there, it would conclude that `x` is empty on no path."""
+    parts, outer = list(_parts(index)), session.current().outer_sizes
+    if not (outer and any(map(private.is_data_dependent, private.attributes_of(array)[1]))):
+        return index
+    for at, part in enumerate(parts):
+        if type(part) is int and private.is_data_dependent(size := _size_under(array, parts, at)):
+            if private.lower_bound(size) <= max(part, ~part) and private.data_dependent_symbols(size) <= outer:
+                parts[at] = aten.add.Tensor(aten.mul.Tensor(_long(size), 0), part)
+    return tuple(parts) if isinstance(index, tuple) else parts[0]
+
+
 def _with_bounds_in_range(array: Any, index: Any) -> Any:
     """Otherwise a slice makes up a symbol for its size, and PyTorch cannot compile it beside a write into its base."""
     parts = list(_parts(index))
-    widths = [0 if part is None or part is Ellipsis else _axes_of(part) for part in parts]
     for at, part in enumerate(parts):
         if isinstance(part, slice) and any(isinstance(bound, torch.Tensor) for bound in (part.start, part.stop)):
-            axis = -sum(widths[at:]) if any(each is Ellipsis for each in parts[:at]) else sum(widths[:at])
-            if -array.ndim <= axis < array.ndim and part.step is None:
-                parts[at] = _in_range(part, array.shape[axis])
+            if part.step is None and (size := _size_under(array, parts, at)) is not None:
+                parts[at] = _in_range(part, size)
     return tuple(parts) if isinstance(index, tuple) else parts[0]
 
 
@@ -88,7 +106,7 @@ def _in_range(part: slice, size: Any) -> slice:
 
 def get_item(array: Any, index: Any) -> Any:
     array = types.tensor_of(array)
-    index = _with_bounds_in_range(array, _as_read(index))
+    index = _with_bounds_in_range(array, _with_hidden_positions(array, _as_read(index)))
     if not isinstance(index, tuple):
         return array[_symbolic(index)]
     if any(isinstance(part, list) for part in index) and any(map(_is_traced_basic, index)):

@@ -170,6 +170,11 @@ def data_dependent_symbols(size: Any) -> set[Any]:
     return set(free_unbacked_symbols(size))
 
 
+def all_symbols() -> set[Any]:
+    mode = torch._guards.detect_fake_mode()
+    return set(mode.shape_env.var_to_range) if mode and mode.shape_env else set()
+
+
 def new_size(least: int) -> Any:
     """A size about which nothing else is known. The next node that is bound must give it."""
     from torch.fx.experimental.symbolic_shapes import _constrain_range_for_size

@@ -29,6 +29,8 @@ class Session:
         self.is_inside = False  # Whether converted code is running.
         self.same_memory: dict[str, str] = {}
         self.inner_sizes: set[Any] = set()  # The symbols that branches and loops have made.
+        self.outer_sizes: set[Any] = set()  # Those that are older than the branch or loop being traced.
+        self.one_or: dict[Any, int] = {}  # The sizes that are 1 on one path, each with its value on the other.
         self.subgraphs: dict[str, Any] = {}  # Modules, by their names in the root.
         self.inputs = [node for node in self.graph.find_nodes(op="placeholder") if nodes.is_tensor(node)]
         self.trainable = private.trainable_nodes(tracer)
@@ -42,6 +44,7 @@ class Session:
             for operand in nodes.written(node)
         )
         self.written_memories = set(map(nodes.memory_of, writes))
+        self.tested_constants: set[str] = set()  # The memories whose values have decided a test.
         self._create_node, tracer.create_node = tracer.create_node, self._watch
         # The tracer has already bound the method that will make the output node, so that node is caught on the graph.
         self._add_node, self.graph.create_node = self.graph.create_node, self._watch_for_the_end
@@ -104,6 +107,11 @@ class Session:
             self._has_writes, node.meta[nodes.LOCATION] = True, user_location()
             if target is not aten.detach_.default:
                 self.written_memories.add(nodes.memory_of(operand))
+            if nodes.memory_of(operand) in self.tested_constants:
+                raise refusal(
+                    "This changes a tensor that outlives the call, and that an earlier test took for a constant",
+                    "Register it with register_buffer().",
+                )
             for view in nodes.lineage(operand):
                 if view.target is aten.select.int and getattr(view.args[2], "target", operator.mod) != operator.mod:
                     self._count_from_the_front(view)

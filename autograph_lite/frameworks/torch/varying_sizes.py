@@ -40,8 +40,9 @@ class Padding:
         for at, pair in enumerate(zip(first, second, strict=True)):
             a, b = map(types.type_of, pair)
             for axis in types.lost_axes(a._replace(shape=types.common_shape(a.shape, b.shape))):
-                is_bounded = all(private.upper_bound(result.shape[axis]) is not None for result in pair)
-                if not (is_differentiated or (axis and is_bounded)):
+                bounds = {private.upper_bound(result.shape[axis]) for result in pair}
+                # Tracing takes no bound below 2 for a size, and would disagree with a second trace of the operator.
+                if not (is_differentiated or (axis and None not in bounds) or bounds <= {0, 1}):
                     continue
                 least = min(types.least(each.shape[axis]) for each in (a, b))
                 axes.append((at, axis, least, torch.sym_max(*(_most(result, axis) for result in pair))))

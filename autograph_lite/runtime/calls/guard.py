@@ -12,7 +12,7 @@ from typing import Any
 
 from autograph_lite.frameworks.active import PLAIN_TYPES, array_backend, tracing
 from autograph_lite.runtime.context import state
-from autograph_lite.runtime.heap import hooks
+from autograph_lite.runtime.heap import hooks, lasting
 from autograph_lite.runtime.heap.escapes import Exposed, knows_stand_ins
 from autograph_lite.runtime.library import attributes, registry
 from autograph_lite.runtime.operators.special_methods import converted
@@ -36,6 +36,8 @@ def guarded_form(function: Any) -> Any:
     """`registry.staged_form`, behind the guard."""
     if function is vars and state.stand_ins:
         return attributes.variables
+    if type(function) is BuiltinFunctionType and state.lasting:
+        lasting.note_item_read(function.__self__)
     form = registry.staged_form(function)
     return guarded(function, form) if tracing() and _needs_guard(function) else form
 

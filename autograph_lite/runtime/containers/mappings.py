@@ -34,6 +34,7 @@ from autograph_lite.runtime.values.trees import Tree, backend_within, is_numeric
 from autograph_lite.runtime.values.unusable import UNBOUND
 
 KINDS = (dict, collections.Counter, collections.defaultdict, collections.OrderedDict)
+_MOST_OPTIONAL = 4
 _NO_DEFAULT: Any = object()
 _OF_COUNTS: dict[str, Callable[[Any, Any], Any]] = {
     "+": lambda a, b: binary(a, "+", b),
@@ -491,6 +492,25 @@ class Named(Mapping):
         if part and part((0, 1)) == 0:
             return Items(found, backwards=backwards, part=operator.itemgetter(1))
         return Items(found, backwards=backwards, part=lambda pair: (part or tuple)((pair[1], self[pair[1]])))
+
+    def with_each_set_of_keys(self, use: Callable[[dict[Any, Any]], Any]) -> Any:
+        """``use(entries)``, under a branch that has an arm for each set of keys that it may have."""
+        keys = self._keys()
+        if sum(is_stand_in(self._entry(name)) for name in keys) > _MOST_OPTIONAL:
+            raise self.staged_refusal(f"has more than {_MOST_OPTIONAL} keys on some paths only, and is unpacked")
+
+        def choose(left: list[str], present: list[str]) -> Any:
+            if left:
+                name, *rest = left
+                return if_exp(self._has(name), lambda: choose(rest, [*present, name]), lambda: choose(rest, present))
+            times = {name: self._present(name)[0] for name in present}
+            present = sorted(present, key=lambda name: capacities.span(times[name]).high)  # A guess, then tested.
+            for a, b in itertools.pairwise(present):
+                error = RuntimeError("a dict that is unpacked has its keys in an order that differs between paths")
+                checks.fail_past_limit(self.staged_backend, compare(times[a], ">", times[b]), error)
+            return use({keys[name]: self._value(name) for name in present})
+
+        return choose([name for name in vars(self) if name in keys], [])
 
     def staged_shown(self) -> Shown:
         made, keys = Mapping(self.staged_backend, self.staged_kind, self.default_factory)._made, self._keys()

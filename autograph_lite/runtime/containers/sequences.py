@@ -112,6 +112,9 @@ class Sequence(Buffered):
         rows, count, shape = backend.apply("copy", self.contents.in_order()[0]), self.staged_len(), item.type.shape
         if name in _CONVERSIONS:
             array = capacities.first_rows(backend, rows, count)
+            if item.type.weak and item.type.kind == "float" and not backend.immutable_arrays:
+                # The buffer is as wide as Python's floats, and the framework's default may not be.
+                keywords = {**keywords, "dtype": function(0.0, *arguments, **keywords).dtype}
             return converted(function)(array, *arguments, **keywords) if arguments or keywords else array
         if (*arguments, *keywords.values()) not in ((), (0,)) or (name != "stack" and not shape):
             return None

@@ -11,7 +11,7 @@ from autograph_lite.conversion.frames import converted_frames, is_ours
 from autograph_lite.conversion.marks import runtime_of
 from autograph_lite.errors import StagingError
 from autograph_lite.runtime.context import state
-from autograph_lite.runtime.heap import merged_containers
+from autograph_lite.runtime.heap import lasting, merged_containers
 from autograph_lite.runtime.heap.holders import Route
 from autograph_lite.runtime.heap.reachability import Heap, replaced
 from autograph_lite.runtime.values.stand_ins import StandIn, is_stand_in
@@ -95,6 +95,7 @@ class Entry:
 
     def __init__(self, frame: FrameType) -> None:
         self._frame, self._arguments = frame, list(frame.f_locals.values())
+        lasting.note_entry(self._arguments)
         self.known, self._is_outermost = state.known, not state.depth
 
     def can_reach(self, value: object) -> bool:

@@ -7,6 +7,7 @@ from typing import Any
 
 from autograph_lite.frameworks.active import tracing
 from autograph_lite.runtime.containers import mappings, sequences, stored_items
+from autograph_lite.runtime.context import state
 from autograph_lite.runtime.heap import merged_containers
 from autograph_lite.runtime.library.containers import listed
 from autograph_lite.runtime.operators.arithmetic import binary
@@ -16,7 +17,9 @@ from autograph_lite.runtime.operators.loops import iterables
 from autograph_lite.runtime.operators.special_methods import converted
 from autograph_lite.runtime.staging import checks
 from autograph_lite.runtime.values.forms import Record
-from autograph_lite.runtime.values.stand_ins import is_stand_in, narrowed
+from autograph_lite.runtime.values.stand_ins import is_stand_in, narrowed, takes_stand_ins
+
+_SPREAD = "**"
 
 
 def spread(source: Any) -> Any:
@@ -75,6 +78,31 @@ def spread_entries(source: Any) -> Any:
     if not is_stand_in(source := narrowed(source)):
         return {**source}
     return converted(dict)(source) if isinstance(source, mappings.Mapping) else source.staged_split(spread_entries)
+
+
+def spreading(function: Any, source: Any) -> Any:
+    """What to call in ``function(..., **spread_keywords(source))``."""
+    if type(source) is not mappings.Named:
+        return function
+    state.codes[spreading, id(source)] = source
+
+    @takes_stand_ins
+    def call(*arguments: Any, **keywords: Any) -> Any:
+        if _SPREAD not in keywords:
+            return converted(function)(*arguments, **keywords)
+        pairs, at = list(keywords.items()), list(keywords).index(_SPREAD)
+        before, after = dict(pairs[:at]), dict(pairs[at + 1 :])
+        return source.with_each_set_of_keys(
+            lambda entries: converted(function)(*arguments, **before, **entries, **after)
+        )
+
+    return call
+
+
+def spread_keywords(source: Any) -> Any:
+    """A dict that has some keys on some paths only goes whole to what `spreading` has put in the callee's place."""
+    is_awaited = type(source) is mappings.Named and state.codes.pop((spreading, id(source)), None) is source
+    return {_SPREAD: source} if is_awaited else source
 
 
 def display(name: str, first: Any, *rest: Any) -> Any:

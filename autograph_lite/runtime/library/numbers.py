@@ -158,7 +158,9 @@ def listed(array: Any) -> Any:
     if type(array.shape[0]) is int:
         return [listed(array[at]) for at in range(len(array))]
     rows = converted(list)(array)
-    return rows.mapped(lambda at: listed(rows.contents.get(at))) if is_stand_in(rows) else list(map(listed, rows))
+    if type(rows) is list:
+        return list(map(listed, rows))
+    return rows.mapped(lambda at: listed(rows.contents.get(at)))
 
 
 @traced_form(round)

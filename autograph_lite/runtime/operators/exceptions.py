@@ -244,7 +244,7 @@ class Scope:
 def _leave(entry: escapes.Entry | None, error: BaseException | None) -> None:
     hooks.on_exit(error is not None)
     if error is None:
-        if state.attributes and state.depth == 1:
+        if state.lasting and state.depth == 1:
             lasting.refuse_forgotten()
         if entry:
             entry.leave()

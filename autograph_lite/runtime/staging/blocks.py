@@ -21,7 +21,7 @@ from autograph_lite.runtime.context import (
     staged_depth,
     state,
 )
-from autograph_lite.runtime.heap import merged_containers, rollback
+from autograph_lite.runtime.heap import lasting, merged_containers, rollback
 from autograph_lite.runtime.heap.holders import Contents, Holder, Slot, changed_keys
 from autograph_lite.runtime.heap.reachability import Heap
 from autograph_lite.runtime.heap.snapshot import Snapshot
@@ -146,6 +146,7 @@ def trace_block(
         block.has_value = block.error is None
         block.failure, block.uses_condition = region.failure, region.is_guard
         block.changes = {holder: now for holder, now in undone.changes.items() if holder not in ignored}
+        lasting.note_changes(snapshot.holders, block.changes, is_arm=choice is not None)
         return _outputs(backend, snapshot, block, region)
 
     merged_containers.verify()

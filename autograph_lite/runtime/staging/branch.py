@@ -9,7 +9,7 @@ from typing import Any
 from autograph_lite.frameworks.backend import ArrayType, Backend, Extended, Graph
 from autograph_lite.frameworks.target import Summary
 from autograph_lite.runtime.context import Condition, Failure, current_region, restarting, state
-from autograph_lite.runtime.heap import array_writes, holders, merged_containers
+from autograph_lite.runtime.heap import array_writes, holders, lasting, merged_containers
 from autograph_lite.runtime.heap.holders import Contents, Holder, Slot, spell
 from autograph_lite.runtime.heap.reachability import Heap, replaced
 from autograph_lite.runtime.heap.snapshot import Snapshot
@@ -71,6 +71,7 @@ def stage_if(
         arms = trace(if_true, True), trace(if_false, False)
         if state.axes and any(arm.error is not None for arm in arms) and tables.decides(predicate):
             state.axes[-1].raises = True
+        lasting.note_set_by_both(snapshot.holders, *(arm.changes for arm in arms))
         return Branch(backend, predicate, snapshot, arms, unread, choice).emit(in_test)
 
     return restarting(stage, roots)

@@ -10,7 +10,7 @@ from autograph_lite.conversion.frames import refusal, user_location
 from autograph_lite.frameworks.active import tracer_backend
 from autograph_lite.frameworks.backend import Backend
 from autograph_lite.runtime.context import state
-from autograph_lite.runtime.heap import hooks, merged_containers
+from autograph_lite.runtime.heap import hooks, lasting, merged_containers
 from autograph_lite.runtime.operators import integers, updates
 from autograph_lite.runtime.operators.arithmetic import as_integer
 from autograph_lite.runtime.operators.branches import truth
@@ -41,6 +41,7 @@ class ContainerItems:
         self._container = container
 
     def __getitem__(self, index: object) -> Any:
+        lasting.note_item_read(self._container, index)
         container = resizing.current(self._container)
         if is_stand_in(container):
             return container[index]
@@ -71,6 +72,7 @@ class ContainerItems:
         return recipes.noted(element(backend, items, _position(backend, container, index)), items.__getitem__, index)
 
     def __setitem__(self, index: object, value: object) -> None:
+        lasting.note_item_store(self._container, index)
         container = resizing.current(self._container)
         if not is_stand_in(container):
             _needs_python(index)

@@ -10,7 +10,7 @@ from typing import Any
 
 from autograph_lite.conversion.frames import refusal
 from autograph_lite.frameworks.active import active_backends, array_backend, tracer_backend, tracing, tracing_backend
-from autograph_lite.runtime.context import staged_region, state
+from autograph_lite.runtime.context import state
 from autograph_lite.runtime.heap import caches, hooks, lasting, merged_containers, views
 from autograph_lite.runtime.operators import sizes
 from autograph_lite.runtime.operators.branches import Thunk
@@ -129,10 +129,9 @@ class _ArrayAttributes(_Attributes):
         return views.flatten(found, array) if name == "flatten" else found
 
     def __setattr__(self, name: str, value: object) -> None:
-        if name == "data" and staged_region():
-            raise refusal(
-                "A tensor's `data` is assigned under a traced condition", "Bind a new tensor, or use copy_()."
-            )
+        if name == "data" and tracer_backend(_owner(self)) and value is not _owner(self):
+            cause = "A tensor's `data` is assigned, and a graph would go on with the old elements"
+            raise refusal(cause, "Bind a new tensor, or use copy_().")
         setattr(_owner(self), name, value)
 
 

@@ -302,10 +302,6 @@ class Backend:
         """Whether this object, of one of the framework's own classes, holds state that the user's code can change."""
         return False
 
-    def kept_state(self, value: Any) -> object:
-        """The container, if this is a model that has one, whose arrays a graph keeps from call to call."""
-        return None
-
     def converted_call(self, function: Any, convert: Callable[[Any], Any]) -> Any:
         """A stand-in for a framework's callable that goes on to call the user's code, as a module does. Else None."""
         return None

@@ -117,6 +117,10 @@ class Target:
         """How many times dearer a conditional is here than in a compiled graph."""
         return 1
 
+    def kept_state(self, value: Any) -> object:
+        """The container, if this is a model that has one, whose arrays a graph keeps from call to call."""
+        return None
+
     def constant_truth(self, condition: Any) -> bool | None:
         """The truth of a traced boolean that no input decides, outside any loop. None if that is not known."""
         return None

@@ -168,9 +168,6 @@ class TorchBackend(Backend):
     def holds_state(self, value: Any) -> bool:
         return issubclass(type(value), (torch.nn.Module, torch.optim.Optimizer))
 
-    def kept_state(self, value: Any) -> object:
-        return private.buffers_of(value) if issubclass(type(value), torch.nn.Module) else None
-
     def converted_call(self, function: Any, convert: Callable[[Any], Any]) -> Any:
         if (builtin := private.overridden_builtin(function)) is not None:
             return functools.partial(_on_sizes_or_else, function, convert(builtin))

@@ -74,7 +74,8 @@ def _is_traced_number(value: object) -> bool:
 def _watch(model: object) -> None:
     """Converted code has yet to change anything that it takes from this model."""
     holders = _Data([(model, type(model).__name__)], state.lasting).holders
-    kept = {id(backend.kept_state(holder.subject)) for holder in holders for backend in active_backends()}
+    targets = [backend.target for backend in active_backends() if backend.target]
+    kept = {id(target.kept_state(holder.subject)) for holder in holders for target in targets}
     for holder, first in holders.items():
         state.lasting.setdefault(id(holder.owner), _Watched(holder, first, id(holder.owner) in kept))
 

@@ -11,7 +11,7 @@ from autograph_lite.frameworks.backend import ArrayType, Graph
 from autograph_lite.frameworks.replay.iterations import ReplayingTarget
 from autograph_lite.frameworks.replay.recording import Declined, Value
 from autograph_lite.frameworks.target import Bounds, End, Iteration, Start, Summary
-from autograph_lite.frameworks.torch import conditionals, constants, gradients, nodes, session, types
+from autograph_lite.frameworks.torch import conditionals, constants, gradients, nodes, private, session, types
 from autograph_lite.frameworks.torch.fragments import Fragment
 from autograph_lite.frameworks.torch.nodes import aten
 from autograph_lite.frameworks.torch.target import arrays, plain_loops
@@ -28,6 +28,9 @@ class TorchTarget(ReplayingTarget):
     def conditional_factor(self) -> int:
         """PyTorch traces the backward pass of `torch.cond` on every call, which takes milliseconds."""
         return 256 if torch.is_grad_enabled() and session.current().trainable else 1
+
+    def kept_state(self, value: Any) -> object:
+        return private.buffers_of(value) if issubclass(type(value), torch.nn.Module) else None
 
     def constant_truth(self, condition: Any) -> bool | None:
         return constants.truth(condition)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import torch
@@ -35,13 +35,29 @@ def kept_inside(trace: Any) -> Iterator[None]:
         private.add_call(trace.tracer, check, (trace.node_of(operand), message), {})
 
 
-def mask_fits_keys(query: Any, key: Any, value: Any, attn_mask: Any = None, *_: Any, **__: Any) -> None:
+def with_fitting_mask(arguments: Sequence[Any], keywords: dict[str, Any]) -> tuple[Sequence[Any], dict[str, Any]]:
     """PyTorch's other operators assume that two run-time sizes which must broadcast are equal. Attention does not."""
-    if attn_mask is not None:
-        for size, wanted in zip(reversed(attn_mask.shape), (key.shape[-2], query.shape[-2]), strict=False):
-            broadcasts = type(size) is int and size == 1
-            if not broadcasts and (private.is_data_dependent(size) or private.is_data_dependent(wanted)):
-                _test_here(size == wanted, "The mask of an attention does not have the size of its keys or queries")
+    given = dict(zip(("query", "key", "value", "attn_mask"), arguments, strict=False)) | keywords
+    if (mask := given.get("attn_mask")) is None:
+        return arguments, keywords
+    for axis, wanted in [(-1, given["key"].shape[-2]), (-2, given["query"].shape[-2])][: mask.ndim]:
+        mask = _fitted(mask, axis, wanted)
+    if "attn_mask" in keywords:
+        return arguments, {**keywords, "attn_mask": mask}
+    return [*arguments[:3], mask, *arguments[4:]], keywords
+
+
+def _fitted(mask: Any, axis: int, wanted: Any) -> Any:
+    size, message = mask.shape[axis], "The mask of an attention does not have the size of its keys or queries"
+    if (type(size) is int and size == 1) or not (private.is_data_dependent(size) or private.is_data_dependent(wanted)):
+        return mask
+    holds, outer = size == wanted, session.current().outer_sizes
+    if private.is_constant(holds) or not private.data_dependent_symbols(holds) <= outer:
+        _test_here(holds, message)
+        return mask
+    # A second trace would take an assumption about outer sizes to hold on every path. This needs none.
+    aten._assert_async.msg(types.tensor_of(holds), message)
+    return aten.index_select.default(mask, axis, aten.arange.default(wanted, device=mask.device))
 
 
 def _test_here(holds: Any, message: str) -> None:

@@ -61,7 +61,7 @@ class Numbers(torch.overrides.TorchFunctionMode):
             arguments = [arguments[0], *(types.symbol_of(each) if _is_tensor(each) else each for each in arguments[1:])]
         arguments, keywords = broadcasting.spelled_out(function, arguments, keywords)
         if function is torch.nn.functional.scaled_dot_product_attention:
-            assumptions.mask_fits_keys(*arguments, **keywords)
+            arguments, keywords = assumptions.with_fitting_mask(arguments, keywords)
         if private.is_operator(function) or not any(map(is_number, _leaves([*arguments, *keywords.values()]))):
             return function(*arguments, **keywords)
         name = getattr(function, "__name__", "")

@@ -91,7 +91,7 @@ def _standing_for(tensor: Any, original: Any) -> Any:
 def _most(tensor: Any, axis: int) -> Any:
     size = tensor.shape[axis]
     if axis not in types.lost_axes(types.type_of(tensor)):
-        return size
+        return (private.is_data_dependent(size) and private.upper_bound(size)) or size  # Strides stay known.
     return private.upper_bound(size) or _capacity()
 
 

@@ -43,6 +43,13 @@ class Listed(Layers):
         return x
 
 
+class Hit(Layers):
+    def forward(self, x):
+        for i in (x > 0).nonzero():
+            x = self.listed[i](x)
+        return x
+
+
 class Unpacked(Layers):
     def forward(self, x):
         low, _, high = x.tolist()
@@ -60,7 +67,7 @@ class TwoRegions(Layers):
 
 
 @pytest.mark.parametrize("gradients", [False, True])
-@pytest.mark.parametrize("model", [Chosen, Indexed, Named, Listed, Unpacked, TwoRegions])
+@pytest.mark.parametrize("model", [Chosen, Indexed, Named, Listed, Hit, Unpacked, TwoRegions])
 def test_a_module_or_a_value_is_chosen_by_a_tensor(model, gradients):
     with torch.set_grad_enabled(gradients):
         check_calls(model(), *SIGNS)

@@ -203,6 +203,10 @@ def _tracing(index: object) -> Backend | None:
 def _position(backend: Backend, container: Any, index: Any) -> Any:
     name, size, index = type(container).__name__, len(container), integers.as_index(backend, index)
     of = backend.type_of(index) if backend.is_traced(index) else None
+    if of and of.shape and not (backend.immutable_arrays or state.numpy):
+        if all(type(each) is int and each == 1 for each in of.shape):  # PyTorch takes any one element for an index.
+            index = backend.apply("reshape", index, ())
+            of = backend.type_of(index)
     if of is None or of.shape or of.kind not in ("int", "bool"):
         raise TypeError(f"{name} indices must be integers or slices, not {dtypes.describe_type(of) if of else 'tuple'}")
     if not size:

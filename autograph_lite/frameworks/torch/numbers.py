@@ -59,6 +59,9 @@ class Numbers(torch.overrides.TorchFunctionMode):
             return arguments[0].detach()
         if function in (torch.narrow, torch.Tensor.narrow):  # Export reads a tensor twice here, and loses one symbol.
             arguments = [arguments[0], *(types.symbol_of(each) if _is_tensor(each) else each for each in arguments[1:])]
+        if function in (torch.any, torch.Tensor.any) and len(arguments) == 1 and not keywords:
+            if any(map(private.is_data_dependent, arguments[0].shape)) and arguments[0].dtype is torch.bool:
+                return arguments[0].sum() > 0  # In ONNX, `any` of no elements is true.
         arguments, keywords = broadcasting.spelled_out(function, arguments, keywords)
         if function is torch.nn.functional.scaled_dot_product_attention:
             arguments, keywords = assumptions.with_fitting_mask(arguments, keywords)

@@ -49,7 +49,8 @@ def measure_plain_values():
     ratios = {}
     for group, programs in plain_programs.PROGRAMS.items():
         for program in programs:
-            ours, peer = ag.convert(program), malt.to_graph(program)
+            # malt would convert JAX's own functions, and fail in them.
+            ours, peer = ag.convert(program), malt.to_graph(program, recursive=group != "arrays")
             assert ours() == peer() == program()
             plain, converted = best(lambda: seconds(program), lambda: seconds(ours), repeats=15)
             (by_malt,) = best(lambda: seconds(peer), repeats=2)

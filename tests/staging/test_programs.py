@@ -1,5 +1,8 @@
 """Every program, traced once, gets its pinned verdict against plain Python on NumPy."""
 
+import os
+import subprocess
+import sys
 from pathlib import Path
 
 import pinned_verdicts
@@ -24,10 +27,18 @@ def test_program_gets_its_pinned_verdict(path, name, backend):
 @pytest.mark.parametrize(
     ("path", "name"), run_programs.find(pinned_verdicts.SLOW_FOLDERS), ids=lambda each: Path(each).stem
 )
-@pytest.mark.parametrize("backend", ["jax", "jax-vmap"])
-def test_a_program_that_nobody_adapted_is_right(path, name, backend):
-    verdict, _, detail = run_programs.judge(path, name, backend, "autograph_lite")
+def test_a_program_that_nobody_adapted_is_right(path, name):
+    verdict, _, detail = run_programs.judge(path, name, "jax", "autograph_lite")
     assert verdict == "right", detail
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("folder", pinned_verdicts.SLOW_FOLDERS, ids=lambda folder: folder.name)
+def test_and_under_vmap(folder):
+    """With XLA's own flags. At the tests' optimisation level of 0, its fusions turn SciPy's Brent into NaN."""
+    command = [sys.executable, run_programs.__file__, "--backend", "jax-vmap", "--strict", folder]
+    done = subprocess.run(command, env=os.environ | {"XLA_FLAGS": ""}, capture_output=True, text=True, check=False)
+    assert done.returncode == 0, done.stdout
 
 
 @pytest.mark.parametrize(

@@ -7,6 +7,7 @@ from collections.abc import Callable, Hashable, Sequence
 from typing import Any, NamedTuple
 
 from autograph_lite.conversion.frames import refusal
+from autograph_lite.frameworks.libraries import Library
 from autograph_lite.frameworks.target import Target
 
 # A function from a flat list of values to a flat list of values.
@@ -89,6 +90,8 @@ class Backend:
     stops_at_checks = False
     # What the optimiser needs. With none, each branch is a conditional, and each loop is emitted as it is written.
     target: Target | None = None
+    # The libraries whose state is more than the attributes of their objects.
+    libraries: Sequence[Library] = ()
 
     # Recognising values
 

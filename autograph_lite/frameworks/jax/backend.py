@@ -30,6 +30,7 @@ from autograph_lite.frameworks.jax import (
     traces,
     types,
 )
+from autograph_lite.frameworks.jax.libraries import LIBRARIES
 from autograph_lite.frameworks.jax.target import JaxTarget
 from autograph_lite.frameworks.jax.zero_cotangents import maybe_unused
 
@@ -84,6 +85,7 @@ class JaxBackend(Backend):
     name = "jax"
     framework = "jax"
     target = JaxTarget()
+    libraries = LIBRARIES
 
     def is_array(self, value: Any) -> bool:
         return issubclass(type(value), (jax.core.Tracer, jax.Array))

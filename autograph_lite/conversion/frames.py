@@ -5,11 +5,13 @@ from __future__ import annotations
 import sys
 from collections.abc import Iterator
 from types import CodeType, FrameType
-from typing import Any
+from typing import Any, NamedTuple
 
 from autograph_lite.conversion.marks import runtime_of
+from autograph_lite.conversion.user_terms import in_user_terms
 from autograph_lite.errors import Location, StagingError, message
 
+REASONS = "_reasons"  # The attribute in which a refusal keeps them.
 # Most frames under a trace are these packages'. Their code is kept, so that its identity stays its own.
 _TRACERS = ("autograph_lite.runtime.", "autograph_lite.frameworks.", "jax._src.")
 _never_converted: dict[int, CodeType] = {}
@@ -42,6 +44,22 @@ def user_location() -> Location | None:
     return Location(frame.f_code.co_filename, frame.f_lineno) if frame else None
 
 
+class Reason(NamedTuple):
+    """One line of a refusal's message."""
+
+    location: Location | None
+    cause: str
+    remedy: str
+
+
+def reworded(text: str) -> str:
+    """`text` without the names of the running code's generated variables."""
+    return in_user_terms(text, (frame.f_code for frame in converted_frames()))
+
+
 def refusal(cause: str, remedy: str, location: Location | None = None) -> StagingError:
     """A `StagingError` at `location`, or else at the line that is running."""
-    return StagingError(message(location or user_location(), cause, remedy))
+    reason = Reason(location or user_location(), reworded(cause), remedy)
+    error = StagingError(message(*reason))
+    vars(error)[REASONS] = [reason]
+    return error

@@ -114,7 +114,9 @@ def _convert_code(
             source = unparse(function)
         hold_place_of_runtime(attributes, context.runtime_name)
         try:
-            code = link(compile_function(function, original, definition.class_name), original, runtime)
+            code = link(
+                compile_function(function, original, definition.class_name), original, runtime, namer.generated_names
+            )
         except SyntaxError as error:
             cause = f"Python cannot compile {original.co_qualname} once it is converted: {error.msg}"
             where = Location(filename, error.lineno or location.lineno)

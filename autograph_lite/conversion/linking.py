@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import ast
+from collections.abc import Container
 from types import CodeType
 from typing import Any
 
-from autograph_lite.conversion.marks import RuntimeBase, with_qualname
-from autograph_lite.syntax.compiling import nested_code
+from autograph_lite.conversion.marks import GENERATED, RuntimeBase, with_qualname
+from autograph_lite.syntax.compiling import all_code, nested_code
 
 _ITERABLE_COROUTINE = 0x100  # The flag that `types.coroutine` adds.
 _NESTED = 0x10
@@ -25,16 +26,24 @@ def hold_place_of_runtime(attributes: list[ast.Attribute], runtime_name: str) ->
             attribute.value = ast.copy_location(ast.Constant(_PLACEHOLDER), attribute.value)
 
 
-def link(compiled: CodeType, original: CodeType, runtime: RuntimeBase) -> CodeType:
-    """`compiled` with the runtime in place, and with the names that `original` and the code inside it have."""
+def link(compiled: CodeType, original: CodeType, runtime: RuntimeBase, generated: Container[str]) -> CodeType:
+    """`compiled` with the runtime in place, and with the names that `original` and the code inside it have.
 
-    def relink(code: CodeType, twin: CodeType | None, scopes: list[tuple[str, dict[_Key, CodeType]]]) -> CodeType:
+    A lambda of the passes, or a function with a `generated` name, takes the name of the user's function around it.
+    That is what tracebacks, profilers and the frameworks' own errors then show.
+    """
+    written = set(map(_key, all_code(original)))
+
+    def relink(code: CodeType, twin: CodeType | None, scopes: list[tuple[CodeType, dict[_Key, CodeType]]]) -> CodeType:
         """`twin` is the user's code that `code` stands for. `scopes` are the user's scopes around it."""
-        if twin is None:
-            qualname = f"{scopes[-1][0]}.<locals>.{code.co_name}"
+        marks: list[Any]
+        if twin is not None:
+            name, qualname, marks = twin.co_name, twin.co_qualname, [(twin,)]
+            scopes = [*scopes, (twin, {_key(inner): inner for inner in nested_code(twin)})]
+        elif code.co_name in generated or (code.co_name == "<lambda>" and _key(code) not in written):
+            name, qualname, marks = scopes[-1][0].co_name, scopes[-1][0].co_qualname, [GENERATED + code.co_name]
         else:
-            qualname = twin.co_qualname
-            scopes = [*scopes, (qualname, {_key(inner): inner for inner in nested_code(twin)})]
+            name, qualname, marks = code.co_name, f"{scopes[-1][0].co_qualname}.<locals>.{code.co_name}", []
         constants: list[Any] = []
         for constant in code.co_consts:
             if type(constant) is CodeType:
@@ -44,14 +53,14 @@ def link(compiled: CodeType, original: CodeType, runtime: RuntimeBase) -> CodeTy
             elif type(constant) is str and constant == _PLACEHOLDER:
                 constant = runtime
             constants.append(constant)
-        constants += [runtime] if twin is None else [(twin,), runtime]
-        return with_qualname(code, qualname, constants, co_filename=original.co_filename)
+        constants += [*marks, runtime]
+        return with_qualname(code, qualname, constants, co_name=name, co_filename=original.co_filename)
 
     # A copy, because holding the original would keep its entry in the cache for ever.
     linked = relink(compiled, original.replace(), [])
     inherited = _ITERABLE_COROUTINE | _NESTED
     flags = linked.co_flags & ~inherited | original.co_flags & inherited
-    return linked.replace(co_name=original.co_name, co_flags=flags)
+    return linked.replace(co_flags=flags)
 
 
 def _key(code: CodeType) -> _Key:

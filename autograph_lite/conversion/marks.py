@@ -14,6 +14,8 @@ T = TypeVar("T")
 
 PRIVATE_RUNTIME_ROOT = "_ag__"  # In a module, where `import *` must not pass it on.
 
+GENERATED = "\0generated "  # Begins the constant in which a generated function keeps its own name.
+
 IMMUTABLE_TYPE = 1 << 8  # The flag of a built-in or extension class.
 
 # The attribute holds the marked object itself, so that a wrapper or a subclass does not inherit the mark.
@@ -73,6 +75,14 @@ def original_code(code: CodeType) -> CodeType:
         case ((CodeType() as original,), RuntimeBase()):
             return original
     return code
+
+
+def generated_name(code: CodeType) -> str:
+    """What the passes called this function of theirs, which has since taken the name of the user's. Otherwise ""."""
+    match code.co_consts[-2:]:
+        case (str(mark), RuntimeBase()) if mark.startswith(GENERATED):
+            return mark.removeprefix(GENERATED)
+    return ""
 
 
 def marked_converted(stand_in: FunctionType) -> FunctionType:

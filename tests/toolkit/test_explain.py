@@ -293,3 +293,25 @@ def test_html_holds_the_source_as_text(import_text):
     parser.feed(report._repr_html_())
     assert tags == {"div", "span"}
     assert all(part in "".join(texts) for part in (line, "<b>.py", "carrying table['<i>']: float32[]"))
+
+
+def test_a_graph_loop_that_fails_shows_its_body():
+    def program(values):
+        total = 0
+        for value in values:
+            if value > 0:
+                total += value
+            raise ValueError("always")
+
+    with pytest.raises(ValueError, match="always"), ag.explain() as report:
+        jax.make_jaxpr(ag.convert(program))(jnp.ones(5000))
+    assert notes(report) == {"for value in values:": ["ValueError was raised"], "if value > 0:": ["staged as a branch"]}
+
+
+def test_a_staged_loop_says_that_its_body_always_raises():
+    def program(x):
+        while x > 0:
+            x += 1 // 0
+        return x
+
+    assert traced(program, 1.0)["while x > 0:"][0].endswith("; its body always raises ZeroDivisionError")

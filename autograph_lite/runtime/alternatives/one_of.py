@@ -44,7 +44,9 @@ class OneOf(StandIn):
     def staged_refusal(self, use: str) -> Any:
         named = " or ".join(mismatches.describe_value(value) for value in list(self.staged_alternatives.values())[:4])
         cause = f"`{self.staged_label}` is {named}, depending on a traced value, and it {use}"
-        return mismatches.structure_change(cause, self.staged_remedy)
+        values = self.staged_alternatives.values()
+        shapes = {str(getattr(each, "shape", ())) for each in values} if all(map(is_numeric, values)) else set()
+        return mismatches.structure_change(cause, mismatches.ONE_SHAPE if len(shapes) > 1 else self.staged_remedy)
 
     def staged_node(self) -> Node:
         backend, codes, label = self.staged_backend, tuple(self.staged_alternatives), self.staged_label

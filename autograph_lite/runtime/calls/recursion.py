@@ -10,7 +10,7 @@ from typing import Any
 
 from autograph_lite.conversion.frames import refusal
 from autograph_lite.conversion.functions import convert_function
-from autograph_lite.conversion.marks import original_code, runtime_of
+from autograph_lite.conversion.marks import generated_name, original_code, runtime_of
 from autograph_lite.converters.resumable.recursion import WHOLE_LOOPS
 from autograph_lite.errors import ConversionError, StagingError
 from autograph_lite.frameworks.active import PLAIN_TYPES, array_backend, tracing_backend
@@ -52,7 +52,7 @@ class _Undone(Restart):
 
 def _key(code: CodeType) -> _Key:
     original = original_code(code)
-    return original.co_filename, original.co_firstlineno, original.co_name
+    return original.co_filename, original.co_firstlineno, generated_name(code) or original.co_name
 
 
 def on_entry(frame: FrameType, own_depth: int) -> None:

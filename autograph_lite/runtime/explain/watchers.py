@@ -41,6 +41,8 @@ class _Noting:
     def __exit__(self, kind: Any, error: BaseException | None, traceback: Any) -> None:
         visit = journal.running.visits.pop()
         error = error.__cause__ if isinstance(error, diagnosis.AlwaysFails) else error
+        for note, count in visit.abandoned.items() if error is not None else ():
+            journal.write(note, count)
         failure = None if error is None else type(error).__name__
         facts = visit.iterations, visit.staged, visit.length, visit.stops, self._variables, failure, visit.emitted
         journal.write(Note(self._site, active.tracing(), *facts))
@@ -75,7 +77,7 @@ def _loop(operator: str) -> Callable[..., Any]:
         visit = Visit(body)
 
         def counted(*item: Any) -> Any:
-            visit.iterations += 1
+            visit.iterations, visit.abandoned = visit.iterations + 1, {}
             return body(*item)
 
         counted.__wrapped__ = body  # type: ignore[attr-defined]

@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterable, Iterator
 from types import CodeType, GeneratorType
 from typing import Any
 
+from autograph_lite.conversion.marks import generated_name
 from autograph_lite.frameworks.active import tracer_backend, tracing
 from autograph_lite.frameworks.backend import Backend
 from autograph_lite.runtime.containers.sequences import List, Sequence
@@ -53,7 +54,11 @@ class Terms(Reachable):
     def filters(self) -> bool:
         codes = [self.generate.__code__]
         for code in codes:  # The list grows.
-            if code is codes[0] or code.co_name == "<lambda>" or "inner_terms" in code.co_names:
+            if (
+                code is codes[0]
+                or (generated_name(code) or code.co_name) == "<lambda>"
+                or "inner_terms" in code.co_names
+            ):
                 codes += [each for each in code.co_consts if type(each) is CodeType]
         return any("when" in code.co_names for code in codes)
 

@@ -9,6 +9,7 @@ from types import CodeType
 from typing import Any, NamedTuple
 
 from autograph_lite.conversion.frames import refusal
+from autograph_lite.conversion.marks import generated_name
 from autograph_lite.frameworks.active import tracing_backend
 from autograph_lite.runtime.containers.stored_items import has_mutable_parts
 from autograph_lite.runtime.context import Cure, advising, state
@@ -31,7 +32,9 @@ def _refuse_traced_recursion(step: CodeType) -> None:
     """Each level has loops of its own, so the time to trace it multiplies."""
     if len({depth for frame, depth in state.activations if frame.f_code is step}) < _DEEPEST:
         return
-    if re.split(r"\.(?:<locals>\.)?", step.co_qualname)[-2] in {*step.co_freevars, *facts_about(step).names}:
+    # In emitted source, the step keeps a name of its own.
+    name = step.co_name if generated_name(step) else re.split(r"\.(?:<locals>\.)?", step.co_qualname)[-2]
+    if name in {*step.co_freevars, *facts_about(step).names}:
         cause = f"A generator calls itself under a traced condition, more than {_DEEPEST} deep"
         raise advising(Cure.NONE, refusal(cause, "Make it a function that appends to a list, or keep a stack."))
 

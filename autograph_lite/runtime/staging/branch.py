@@ -21,6 +21,7 @@ from autograph_lite.runtime.staging.merging import Merge, Merged
 from autograph_lite.runtime.staging.resizing import resized
 from autograph_lite.runtime.values import knowledge
 from autograph_lite.runtime.values.forms import UNUSED
+from autograph_lite.runtime.values.gathering import Noted, all_refusals
 from autograph_lite.runtime.values.mismatches import BRANCHES
 from autograph_lite.runtime.values.stand_ins import is_stand_in
 from autograph_lite.runtime.values.trees import Tree, is_numeric
@@ -98,13 +99,14 @@ class Branch:
 
     def emit(self, in_test: bool) -> Any:
         merge, arms = self._merge, self._arms
-        resizings, slots = self._changed_slots()
-        trees = [self._trees(side, slots) for side in (0, 1)]
-        while merge.widens and records.adopt(_differing(*trees), self._snapshot.is_old):
+        with all_refusals() as noted:
+            resizings, slots = self._changed_slots(noted)
             trees = [self._trees(side, slots) for side in (0, 1)]
-        values = {slot: self._merged([found.get(slot) for found in trees], slot) for slot in slots}
-        value = self._merged([found.get(None) for found in trees], None)
-        arrays = self._merged_writes()
+            while merge.widens and records.adopt(_differing(*trees), self._snapshot.is_old):
+                trees = [self._trees(side, slots) for side in (0, 1)]
+            merged_slots = noted.map(lambda slot: self._merged([found.get(slot) for found in trees], slot), slots)
+            value = self._merged([found.get(None) for found in trees], None)
+            arrays = self._merged_writes()
         failure = self._merged_failure()
         emitted = ""
         if merge.outputs or any(arm.has_effects for arm in arms):
@@ -116,7 +118,7 @@ class Branch:
 
         for holder, contents in resizings.items():
             holder.restore(contents)
-        for slot, make in values.items():
+        for slot, make in zip(slots, merged_slots, strict=True):
             slot.holder.put(slot.key, make())
         result = [value()]
         journal.branch_staged(self._predicate, lambda: self._state(slots, result[0], arrays), emitted)
@@ -185,7 +187,7 @@ class Branch:
                 if id(leaf) in chosen:
                     yield label, self._backend.type_of(leaf)
 
-    def _changed_slots(self) -> tuple[dict[Holder, Contents], list[Slot]]:
+    def _changed_slots(self, noted: Noted) -> tuple[dict[Holder, Contents], list[Slot]]:
         """The new keys of the containers that both arms resized alike, and the slots to merge."""
         resizings: dict[Holder, Contents] = {}
         slots: dict[Slot, None] = {}
@@ -193,7 +195,9 @@ class Branch:
             then = self._snapshot.holders[holder]
             ends = [self._arms[side].changes.get(holder, then) for side in self._alive]
             if not holder.has_names and ends[0].keys != ends[-1].keys:
-                raise resized(self._backend, holder, ends[0], ends[-1], BRANCHES, self._merge.widens)
+                with noted:
+                    raise resized(self._backend, holder, ends[0], ends[-1], BRANCHES, self._merge.widens)
+                continue
             changed = [slot for now in ends for slot in changed_slots(holder, then, now)]
             if not holder.has_names and ends[0].keys != then.keys:
                 resizings[holder] = ends[0]
@@ -219,7 +223,7 @@ class Branch:
         if a and b:
             may_be_absent = slot is None or type(slot.holder) in (holders.Attributes, holders.Slots)
             widens = may_be_absent or not (a.value is UNBOUND or b.value is UNBOUND)
-            merged = self._merge.add([a, b], _label(slot), widens=widens)
+            merged = self._merge.add([a, b], slot.label() if slot else "the expression", widens=widens)
             hoisted = [self._from_one_arm(leaf, side) for side in (0, 1) for leaf in self._made_objects(trees[side])]
             return lambda: ([hoist() for hoist in hoisted], self._merge.value(merged))[1]
         tree = a or b
@@ -271,10 +275,3 @@ def _differing(first: dict[Slot | None, Tree], second: dict[Slot | None, Tree]) 
     for key in first.keys() & second.keys():
         if first[key].value is not UNBOUND is not second[key].value:
             yield from (first[key], second[key])
-
-
-def _label(slot: Slot | None) -> str:
-    if slot is None:
-        return "the expression"
-    label = slot.label()
-    return "the returned value" if label.rstrip("_0123456789") == "return_value" else label

@@ -9,6 +9,7 @@ import traceback
 from types import ModuleType, TracebackType
 
 from autograph_lite.conversion.frames import is_converted, is_ours
+from autograph_lite.conversion.marks import generated_name
 from autograph_lite.conversion.policy import is_user_code
 from autograph_lite.errors import AutoGraphError, Location, StagingError, message
 from autograph_lite.frameworks.active import active_backends
@@ -123,6 +124,13 @@ def explained(error: BaseException) -> StagingError | None:
 def hide_runtime(error: BaseException) -> None:
     """Take the runtime's frames out of the traceback, so that it ends at the user's own line."""
     entries = _entries(error)
-    kept = entries[:1] + [entry for entry in entries[1:] if not is_ours(entry.tb_frame.f_globals)]
+    kept = entries[:1]
+    for entry in entries[1:]:
+        if generated_name(entry.tb_frame.f_code):
+            # It is part of the function around it, so the framework's calls between the two say nothing.
+            while len(kept) > 1 and (not is_converted(kept[-1].tb_frame) or _location(kept[-1]) == _location(entry)):
+                kept.pop()
+        if not is_ours(entry.tb_frame.f_globals):
+            kept.append(entry)
     for entry, following in zip(kept, [*kept[1:], None], strict=False):
         entry.tb_next = following

@@ -10,7 +10,7 @@ import threading
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple
 
-from autograph_lite.conversion.frames import user_location
+from autograph_lite.conversion.frames import reworded, user_location
 from autograph_lite.errors import Location
 from autograph_lite.frameworks.backend import ArrayType
 from autograph_lite.runtime.values.dtypes import describe_type
@@ -74,6 +74,8 @@ class Visit:
         self.length: int | None = None
         self.stops = False
         self.emitted = ""
+        # The notes of the last trace of its body that was not emitted. They explain a loop that ends in an error.
+        self.abandoned: dict[Note, int] = {}
 
     def stage(self, state: Iterable[tuple[str, ArrayType]]) -> None:
         self.staged = tuple(dict.fromkeys((label, describe_type(of)) for label, of in state))
@@ -118,20 +120,20 @@ def branch_staged(predicate: object, state: Callable[[], Iterable[tuple[str, Arr
 
 def loop_kept(reason: str) -> None:
     if running.visits:
-        running.visits[-1].emitted = reason
+        running.visits[-1].emitted = reworded(reason)
 
 
 class Trial:
-    """One trace of a loop's body. What happens in it counts only if this trace is the one that is emitted."""
+    """One trace of a loop's body. What happens in it counts only if it is emitted, or if the loop fails with it."""
 
     def __init__(self, visit: Visit | None) -> None:
-        self._visit, self.is_kept = visit, False
+        self.visit, self.is_kept = visit, False
 
     def keep(self, state: Iterable[tuple[str, ArrayType]], length: int | None, stops: bool, emitted: str) -> None:
         self.is_kept = True
-        if self._visit:
-            self._visit.stage(state)
-            self._visit.length, self._visit.stops, self._visit.emitted = length, stops, emitted
+        if self.visit:
+            self.visit.stage(state)
+            self.visit.length, self.visit.stops, self.visit.emitted = length, stops, reworded(emitted)
 
 
 @contextlib.contextmanager
@@ -146,6 +148,8 @@ def trial(closures: tuple[Any, ...]) -> Iterator[Trial]:
         yield attempt
     finally:
         visit.iterations, notes = iterations, running.trials.pop()
+        if attempt.visit:
+            attempt.visit.abandoned = {} if attempt.is_kept else notes
         if attempt.is_kept:
             for note, count in notes.items():
                 write(note, count)

@@ -45,6 +45,7 @@ from autograph_lite.runtime.staging.resizing import resized
 from autograph_lite.runtime.values import aliases, forms, knowledge
 from autograph_lite.runtime.values.facts import are_static, python_types
 from autograph_lite.runtime.values.forms import UNUSED
+from autograph_lite.runtime.values.gathering import Noted, all_refusals
 from autograph_lite.runtime.values.mismatches import ITERATIONS
 from autograph_lite.runtime.values.recipes import MOST_VALUES, is_plain
 from autograph_lite.runtime.values.trees import Tree
@@ -81,6 +82,8 @@ def _settle(loop: _Loop, variables: Variables, schedule: Schedule) -> Condition:
                 trial.keep(loop.state(), schedule.length, go is not True, loop.how)
                 return go
     cause = "The types of this loop's state change on every iteration, or it keeps making new strings or functions"
+    if labels := loop.unsettled():
+        cause += ", in " + " and ".join(f"`{label}`" for label in labels)
     raise refusal(cause, "Give each value one dtype and shape, and a fixed set of alternatives.")
 
 
@@ -157,11 +160,9 @@ class _Loop:
             for leaf in self._carried.leaves():
                 leaf.last = UNUSED
             return not self._trace.is_draft
-        changed = [
-            self._discover(),
-            self._carried.join(block, self._trace.counts_bools),
-            self._join_go(block.value[0], block.failure.code),
-        ]
+        with all_refusals() as noted:
+            changed = [self._discover(noted), self._carried.join(block, self._trace.counts_bools, noted)]
+        changed.append(self._join_go(block.value[0], block.failure.code))
         new_aliases = self._container_aliases.learn(self._containers())
         if self._plain:
             self._refuse_doubts()
@@ -244,7 +245,7 @@ class _Loop:
         goes_on = self._block.value[0] is True and not self._block.failure.errors
         return self._schedule.length is not None and self._schedule.go is True and goes_on
 
-    def _discover(self) -> bool:
+    def _discover(self, noted: Noted) -> bool:
         """Start to carry whatever else the iteration has changed. Returns whether a list has turned out to grow."""
         snapshot, schedule, grown = self._snapshot, self._schedule, False
         has_fixed_length = self._makes_all_iterations()
@@ -259,7 +260,8 @@ class _Loop:
             else:
                 # If even the first iteration is made on some paths only, peeling it would not help.
                 is_traced = schedule.go is not True and not (schedule.can_unroll and are_static(schedule.go))
-                raise resized(self._backend, holder, then, now, ITERATIONS, schedule.widens or is_traced)
+                with noted:
+                    raise resized(self._backend, holder, then, now, ITERATIONS, schedule.widens or is_traced)
         if not has_fixed_length:
             self._lists.refuse_any()
         for position, (array, _) in enumerate(snapshot.arrays):
@@ -323,7 +325,7 @@ class _Loop:
             self._carried.refuse_written(block, stacked)
             stacked = list({id(leaf): leaf for leaf in stacked if block.is_inner(leaf)}.values())
             emitted = Emitter(backend, block, schedule, self._go_type, carried, kept, stacked).emit(self._test)
-            self.how = emitted.how
+            self.how = emitted.how if block.error is None else f"its body always raises {type(block.error).__name__}"
         else:
             emitted = self._draft(carried, kept)
         self._report_to_outer()
@@ -338,7 +340,8 @@ class _Loop:
         made.replace(successors)
         befores, left = [slot.holder.get(slot.key) for slot in self._results], [replaced(v, successors) for v in left]
         try:
-            results = [self._result(*parts) for parts in zip(self._results, befores, left, strict=True)]
+            with all_refusals() as noted:
+                results = noted.map(self._result, self._results, befores, left)
         except Exception as error:
             if block.has_effects and is_settled:  # The loop is in the graph already, and would run twice.
                 advising(Cure.NONE, error)
@@ -470,6 +473,9 @@ class _Loop:
         """Whether it holds a container from before the loop, whose items the loop may have changed."""
         is_old = tree.node and self._snapshot.is_old(tree.value) and merged_containers.is_mutable(tree.value)
         return bool(is_old) or any(map(self._holds_changed, tree.children))
+
+    def unsettled(self) -> list[str]:
+        return [carry.place.label for carry in self._carried.widened]
 
     def state(self) -> Iterator[tuple[str, ArrayType]]:
         """What the emitted loop carries, for a report."""

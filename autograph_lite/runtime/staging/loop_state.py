@@ -20,6 +20,7 @@ from autograph_lite.runtime.staging.ranges import CarriedRange
 from autograph_lite.runtime.values import aliases
 from autograph_lite.runtime.values.aliases import is_numpy
 from autograph_lite.runtime.values.forms import UNUSED, Computed
+from autograph_lite.runtime.values.gathering import Noted
 from autograph_lite.runtime.values.mismatches import structure_change
 from autograph_lite.runtime.values.trees import Tree
 from autograph_lite.runtime.values.unusable import UNBOUND
@@ -42,6 +43,7 @@ class LoopState:
         self.slots: dict[Slot, Carry] = {}
         self._arrays: dict[int, Carry] = {}
         self.retyped: list[Leaf] = []  # Those whose type the last trace has changed.
+        self.widened: list[Carry] = []  # Those whose form it has changed in any way.
         for slot in carried:
             # A container may only be changed in place, and then it must stay the object that it is.
             if not _has_mutable_part(Tree(slot.holder.get(slot.key))):
@@ -124,19 +126,23 @@ class LoopState:
             array_writes.write(carry.first.value, value, spared=spared)
         merged_containers.accept()
 
-    def join(self, block: Block, counts_bools: bool) -> bool:
+    def join(self, block: Block, counts_bools: bool, noted: Noted) -> bool:
         """Widen the carries to cover what an iteration left. Returns whether the body must be traced again."""
         before = {leaf: leaf.form.type for leaf in self.leaves()}
         lasts = block.trees_at(self._snapshot, self.slots)
         if self._widens and records.adopt(lasts, self._snapshot.is_old):
             raise Restart(lambda: False, lambda closures: None)  # The first values must be taken apart too.
         lasts += [Tree(block.current(carry.first.value)) for carry in self._arrays.values()]
-        changes = [carry.join(last, counts_bools) for carry, last in zip(self.carries(), lasts, strict=True)]
+        self.widened = []
+        for carry, last in zip(self.carries(), lasts, strict=True):
+            with noted:
+                if carry.join(last, counts_bools):
+                    self.widened.append(carry)
         self.retyped = [leaf for leaf, of in before.items() if leaf.form.type != of]
         parted = [leaf for leaf, leader in self._leaders().items() if leaf.last is not leader.last]
         for leaf in parted:
             leaf.may_share = False
-        return any(changes) or bool(parted)
+        return bool(self.widened or parted)
 
     def is_unchanged(self, leaf: Leaf) -> bool:
         """A number that was carried in case it changed, and did not, stays as Python had it."""

@@ -163,7 +163,8 @@ def resized(
 def _fixed_size(holder: Holder, then: Contents, now: Contents, when: Sides) -> StagingError:
     name, line = spell(holder.route), state.blame.get(id(holder.owner))
     if isinstance(then.keys, range):
-        cause = f"`{name}` has {len(then.keys)} items {when[0]} and {len(now.keys)} {when[1]}"
+        items = "item" if len(then.keys) == 1 else "items"
+        cause = f"`{name}` has {len(then.keys)} {items} {when[0]} and {len(now.keys)} {when[1]}"
     else:
         cause = f"`{name}` has the keys {list(then.keys)} {when[0]} and {list(now.keys)} {when[1]}"
     if type(holder.owner) not in STAND_INS:

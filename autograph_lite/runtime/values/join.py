@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable
 
 from autograph_lite.errors import StagingError
@@ -9,6 +10,7 @@ from autograph_lite.frameworks.backend import ArrayType, Backend
 from autograph_lite.runtime.values import dtypes, mismatches
 from autograph_lite.runtime.values.facts import Facts, joined_offsets
 from autograph_lite.runtime.values.forms import Array, Constant, Form, Record, Unset, generalised, opened
+from autograph_lite.runtime.values.gathering import all_refusals
 from autograph_lite.runtime.values.intervals import Interval
 from autograph_lite.runtime.values.mismatches import Place
 from autograph_lite.runtime.values.stand_ins import is_stand_in
@@ -41,12 +43,16 @@ def join(backend: Backend, a: Form, b: Form, place: Place) -> Form:
                 raise
             return wider
     if isinstance(a, Record) and isinstance(b, Record) and (order := a.example.order_of(b.example)) is not None:
-        pairs = enumerate(zip(a.fields, order, strict=True))
-        fields = (join(backend, field, b.fields[other], place.inside(a.example, i)) for i, (field, other) in pairs)
-        return Record(a.example, tuple(fields))
+        return _join_fields(backend, a, [b.fields[other] for other in order], place)
     if (wider := _widened(backend, a, b, place)) is None:
         raise mismatches.of_structure(a, b, place)
     return wider
+
+
+def _join_fields(backend: Backend, a: Record, others: list[Form], place: Place) -> Record:
+    with all_refusals() as noted:
+        places = [place.inside(a.example, index) for index in range(len(others))]
+        return Record(a.example, tuple(noted.map(functools.partial(join, backend), a.fields, others, places)))
 
 
 def _widened(backend: Backend, a: Form, b: Form, place: Place) -> Form | None:

@@ -21,6 +21,7 @@ Sides = tuple[str, str]
 BRANCHES: Sides = ("on one path", "on the other")
 ITERATIONS: Sides = ("before an iteration of the loop", "after it")
 INDICES: Sides = ("at one index", "at another")
+ONE_SHAPE = "A graph has one shape for each value: pad to the larger one, and keep a mask or a length beside it."
 
 
 class Place(NamedTuple):
@@ -55,8 +56,7 @@ def of_dtype(a: ArrayType, b: ArrayType, place: Place) -> StagingError:
 
 
 def of_shape(a: ArrayType, b: ArrayType, place: Place) -> StagingError:
-    remedy = "A graph has one shape for each value: pad to the larger one, and keep a mask or a length beside it."
-    error = _differing(describe_type(a), describe_type(b), place, remedy)
+    error = _differing(describe_type(a), describe_type(b), place, ONE_SHAPE)
     vars(error)["_resized"] = place.label
     return error
 

@@ -29,7 +29,7 @@ from autograph_lite.runtime.staging.emit_loop import Schedule
 from autograph_lite.runtime.staging.loop import stage_loop
 from autograph_lite.runtime.staging.loop_type_cache import call_site
 from autograph_lite.runtime.staging.loop_variables import Variables
-from autograph_lite.runtime.values import mismatches, recipes
+from autograph_lite.runtime.values import gathering, mismatches, recipes
 from autograph_lite.runtime.values.recipes import Axis, Recipe
 from autograph_lite.runtime.values.unusable import Invalidated
 
@@ -127,7 +127,9 @@ def _plan(
             try:
                 go, peeled = peel(go, peeled), peeled + 1
             except StagingError as error:
-                raise problem if cure_for(error) is Cure.PEEL else error from None  # The loop's says more.
+                if cure_for(error) is not Cure.PEEL:
+                    raise error from None
+                raise gathering.confirmed(problem, error) from None  # The loop's own words say more.
         elif cure in (Cure.PEEL, Cure.WIDEN) and widen:
             as_graph, widen = widen, None
         elif cure is Cure.NONE or unroll is None:

@@ -19,9 +19,9 @@ from autograph_lite.options import Options, Variant
 from autograph_lite.runtime import format_1, loop_options
 from autograph_lite.runtime.calls import dispatch as calls
 from autograph_lite.runtime.explain import watchers
-from autograph_lite.runtime.heap import escapes, views
+from autograph_lite.runtime.heap import views
 from autograph_lite.runtime.library import containers, displays, reductions, text, type_queries
-from autograph_lite.runtime.operators import branches, comparisons, exceptions, operands, sizes, variables
+from autograph_lite.runtime.operators import branches, comparisons, exceptions, operands, results, sizes, variables
 from autograph_lite.runtime.operators.indexing import dispatch as indexing
 from autograph_lite.runtime.operators.loops import iterables, stacked_lists, statements
 from autograph_lite.runtime.resuming import sources
@@ -42,7 +42,7 @@ _OPERATORS = {
     deferred_text: "formatted shown",
     attempts: "raised",
     sources: "has_item indexed indexed_call item_at",
-    exceptions: "entering handling handling_in_frame refusals scoped suppressing suppression unless_refusal",
+    exceptions: "entering handling handling_in_frame refusals suppressing suppression unless_refusal",
     type_queries: "isinstance_ matched",
     branches: "all_of and_ any_of if_exp if_stmt not_ or_ plain static truth",
     loop_options: "loop_options",
@@ -51,7 +51,7 @@ _OPERATORS = {
     iterables: "iterable unpacking unpacking_each",
     variables: "assign free local super_of",
     views: "unwritten",
-    escapes: "returned",
+    results: "returned scoped",
     displays: "display gathering spread spread_entries spread_keywords spreading transposing",
     containers: "collect dict_of each provided set_of",
 }

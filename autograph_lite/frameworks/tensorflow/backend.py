@@ -5,8 +5,8 @@ from __future__ import annotations
 import contextlib
 import functools
 import inspect
-from collections.abc import Callable, Sequence
-from types import FunctionType, MethodType
+from collections.abc import Callable, Iterator, Sequence
+from types import FrameType, FunctionType, MethodType
 from typing import Any
 
 import tensorflow as tf
@@ -15,6 +15,7 @@ from autograph_lite.conversion.entities import ConvertedCallable
 from autograph_lite.conversion.frames import refusal
 from autograph_lite.conversion.marks import runtime_of
 from autograph_lite.frameworks.backend import ArrayType, Backend, Check, Graph, Node, Stream
+from autograph_lite.frameworks.pruning import Mapping, Pruning
 from autograph_lite.frameworks.tensorflow import (
     arithmetic,
     conditionals,
@@ -27,6 +28,7 @@ from autograph_lite.frameworks.tensorflow import (
     number_arguments,
     numpy_layer,
     private,
+    pruning,
     shapes,
     types,
     zero_cotangents,
@@ -66,7 +68,7 @@ arithmetic.define_operators()
 private.hide_from_autograph(_is_converted)
 
 
-class TensorFlowBackend(Backend):
+class TensorFlowBackend(Backend, Pruning):
     name = "tensorflow"
     framework = "tensorflow"
     dynamic_shapes = True
@@ -91,8 +93,16 @@ class TensorFlowBackend(Backend):
     def current_trace(self) -> Any:
         return private.default_graph()
 
-    def staging(self) -> contextlib.AbstractContextManager[Any]:
-        return zero_cotangents.converted_code()
+    @contextlib.contextmanager
+    def staging(self) -> Iterator[None]:
+        with zero_cotangents.converted_code(), pruning.converted_code():
+            yield
+
+    def returning(self, frame: FrameType, value: Any, mapped: Mapping) -> Any:
+        return pruning.returning(frame, value, mapped)
+
+    def keeping_effects(self, function: Callable[..., Any], mapped: Mapping) -> Callable[..., Any]:
+        return pruning.keeping_effects(function, mapped)
 
     def is_tracing_error(self, error: BaseException) -> bool:
         if isinstance(error, tf.errors.OperatorNotAllowedInGraphError):

@@ -10,10 +10,11 @@ import tensorflow as tf
 
 from autograph_lite.conversion.frames import refusal
 from autograph_lite.frameworks.backend import Check
-from autograph_lite.frameworks.tensorflow import private, text
+from autograph_lite.frameworks.tensorflow import lanes, private, pruning, text
 from autograph_lite.frameworks.tensorflow.types import as_dtype, unwrapped
 
 _ORDERED = "_autograph_lite_ordered"  # On a graph: its operations that check or print, or hold one that does.
+_PRINTS = "_autograph_lite_prints"
 _NOT_FOR_XLA = "XLA_would_drop_this_check__convert_with_checks_False"
 
 
@@ -35,7 +36,7 @@ def _describe(check: Check, values: Sequence[Any] | None) -> str:
 def _fail_if(fails: Any, check: Check) -> None:
     def emit() -> Any:
         message = text.rendered(lambda values: _describe(check, values), check.values)
-        return tf.raw_ops.Assert(condition=False, data=[message])
+        return _assertion(False, message)
 
     if check.values or fails is True:
         _only_if(fails, emit)  # A message that shows values is made only once the check has failed.
@@ -44,7 +45,12 @@ def _fail_if(fails: Any, check: Check) -> None:
 
 
 def assert_(holds: Any, message: Any) -> None:
-    _keep_order(tf.raw_ops.Assert(condition=holds, data=[message]))
+    _keep_order(_assertion(holds, message))
+
+
+def _assertion(holds: Any, message: Any) -> Any:
+    op = tf.raw_ops.Assert(condition=holds, data=[message])
+    return lanes.with_rule(op, lambda *batch: _assertion(*lanes.first_failure(*batch)))
 
 
 def print_(enabled: Any, values: list[Any], show: Callable[[Sequence[Any] | None], str], file: Any) -> None:
@@ -53,7 +59,18 @@ def print_(enabled: Any, values: list[Any], show: Callable[[Sequence[Any] | None
     if file not in (None, sys.stdout, sys.stderr):
         raise refusal("A TensorFlow graph cannot write to a Python file", "Print to sys.stdout or sys.stderr.")
     stream = "stderr" if file is sys.stderr else "stdout"
-    _only_if(enabled, lambda: tf.raw_ops.PrintV2(input=text.rendered(show, values), output_stream=stream, end=""))
+    maps = sum(map(private.mapped_graphs().count, private.function_graphs()))
+    _only_if(enabled, lambda: _printing(text.rendered(show, values), stream, maps))
+
+
+def _printing(lines: Any, stream: str, maps: int) -> Any:
+    if maps:
+        # What a map has traced stays in the graph beside what it makes of that, and runs for the first item.
+        op = tf.raw_ops.Assert(condition=True, data=[lines])
+        setattr(op, _PRINTS, True)
+    else:
+        op = tf.raw_ops.PrintV2(input=lines, output_stream=stream, end="")
+    return lanes.with_rule(op, lambda *batch: _printing(tf.strings.reduce_join(batch[-1], 0), stream, max(maps - 1, 0)))
 
 
 def _only_if(condition: Any, emit: Callable[[], Any]) -> None:
@@ -72,20 +89,25 @@ def _only_if(condition: Any, emit: Callable[[], Any]) -> None:
 
 def _keep_order(op: Any) -> None:
     if not hasattr(op.graph, _ORDERED) and not private.is_open(op.graph):
-        # XLA ignores Assert, and may yet be given this graph as part of another. It refuses to compile a print.
-        tf.raw_ops.PrintV2(input="", end="", name=_NOT_FOR_XLA)
+        # XLA ignores Assert, and may yet be given this graph as part of another. It refuses to compile an operation on
+        # strings, which TFLite and TensorFlow's own optimiser delete as unused.
+        with tf.control_dependencies(None):
+            private.run_after(op, [tf.raw_ops.StringJoin(inputs=["", ""], name=_NOT_FOR_XLA).op])
     setattr(op.graph, _ORDERED, {*getattr(op.graph, _ORDERED, ()), op})
+    pruning.keep(op)
 
 
 def is_check(op: Any) -> bool:
-    """Whether this Assert is one of ours."""
-    return op in getattr(op.graph, _ORDERED, ())
+    """Whether this Assert is one of ours, and does not stand for a print."""
+    return op in getattr(op.graph, _ORDERED, ()) and not hasattr(op, _PRINTS)
 
 
 def keep_order_if_any(op: Any, graphs: list[Any]) -> None:
-    """Note that `op` runs these graphs, which may check or print."""
+    """Note that `op` runs these graphs, which may check, print or assign."""
     if any(hasattr(graph, _ORDERED) for graph in graphs):
         _keep_order(op)
+    else:
+        pruning.keep(op)
 
 
 def _resolve(op: Any, reads: Any, writes: Any) -> bool:

@@ -6,8 +6,10 @@ whole iteration, before it knows their results, so the graphs are opened, closed
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable
-from typing import Any
+from types import FrameType
+from typing import Any, NamedTuple
 
 import tensorflow as tf
 from tensorflow.python.autograph.impl import api as _autograph
@@ -31,14 +33,22 @@ from tensorflow.python.ops.control_flow_v2_func_graphs import (
 from tensorflow.python.ops.gradients_util import POSSIBLE_GRADIENT_TYPES_FIRST_ORDER, PossibleTapeGradientTypes
 from tensorflow.python.ops.handle_data_util import copy_handle_data
 from tensorflow.python.ops.numpy_ops.np_array_ops import _getitem as numpy_get_item
+from tensorflow.python.ops.parallel_for.control_flow_ops import _pfor_impl
+from tensorflow.python.ops.parallel_for.pfor import wrap as stacked
+from tensorflow.python.ops.resource_variable_ops import _UnreadVariable as AssignedVariable
 from tensorflow.python.ops.tensor_array_ops import build_ta_with_new_flow
 from tensorflow.python.ops.while_v2 import _build_while_op
 
 _new_tensor = _ops.pywrap_tf_session.PyTensor.__new__
 _is_artifact = _autograph.is_autograph_artifact
 _update_input = tf.Operation._update_input
+run_after = tf.Operation._add_control_inputs
+hidden_from_autograph = _autograph.autograph_artifact
+if not {"loop_var", "loop_fn_outputs"} <= {*_pfor_impl.__code__.co_varnames, *_pfor_impl.__code__.co_cellvars}:
+    raise ImportError("the variables of `_pfor_impl` have changed")
 
 __all__ = [
+    "AssignedVariable",
     "SymbolicTensor",
     "build_ta_with_new_flow",
     "copy_handle_data",
@@ -46,6 +56,7 @@ __all__ = [
     "numpy_get_item",
     "op_is_stateful",
     "register_acd_resource_resolver",
+    "stacked",
 ]
 
 default_graph = tf.compat.v1.get_default_graph
@@ -138,6 +149,51 @@ def hide_from_autograph(is_converted: Callable[[Any], bool]) -> None:
     _autograph.is_autograph_artifact = lambda entity: _is_artifact(entity) or is_converted(entity)
 
 
+class Place(NamedTuple):
+    """Where operations are being added."""
+
+    graph: Any
+    context: Any  # The branch or the loop of TensorFlow 1, which has no graph of its own.
+    maps: int  # How many calls of `tf.vectorized_map` are tracing their function into this graph.
+
+    @classmethod
+    def current(cls) -> Place:
+        graph = default_graph()
+        return cls(graph, graph._get_control_flow_context(), mapped_graphs().count(graph))
+
+    def holds(self, op: Any) -> bool:
+        return op._control_flow_context is self.context
+
+    def is_pruned(self) -> bool:
+        """Whether an operation runs only if a result depends on it."""
+        return not tf.executing_eagerly() and bool(self.maps or not self.graph._add_control_dependencies)
+
+
+def mapped_graphs() -> list[Any]:
+    """The graph of each `tf.vectorized_map` that is tracing its function. Only the call stack shows it."""
+    graphs, code = [], _pfor_impl.__code__
+    frame: FrameType | None = sys._getframe()
+    while frame:
+        if frame.f_code is code and "loop_fn_outputs" not in frame.f_locals:
+            graphs.append(frame.f_locals["loop_var"].graph)
+        frame = frame.f_back
+    return graphs
+
+
+class Watching(tf.Graph._ControlDependenciesController):
+    """A block that reports each operation that is made in it, except those that initialise a variable."""
+
+    def __init__(self, on_operation: Callable[[Any], None]) -> None:
+        super().__init__(default_graph(), [])
+        self.add_op = on_operation
+
+
+def functions_of(op: Any) -> list[Any]:
+    """The graphs that `op` may run."""
+    names = [each.name for value in op.node_def.attr.values() for each in (value.func, *value.list.func) if each.name]
+    return [graph for name in names if (graph := getattr(op.graph._get_function(name), "graph", None))]
+
+
 class OpenGraph:
     """The graph of a branch, or of a loop's body or test. It takes operations until it is closed."""
 
@@ -169,6 +225,14 @@ class OpenGraph:
 def is_open(graph: Any) -> bool:
     """Whether this is the graph of an `OpenGraph`."""
     return hasattr(graph, _OURS)
+
+
+def function_graphs() -> list[Any]:
+    """The current graph, and those around it up to that of the function whose branch or loop it is."""
+    graphs = [default_graph()]
+    while getattr(graphs[-1], "is_control_flow_graph", False):
+        graphs.append(graphs[-1].outer_graph)
+    return graphs
 
 
 def is_extending(graph: Any) -> bool:

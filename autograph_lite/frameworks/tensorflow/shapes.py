@@ -42,23 +42,16 @@ def _declared(value: Any) -> Any:
     return None if type(value) is SymbolicNumber else value
 
 
-def _function_graph() -> Any:
-    graph = private.default_graph()
-    while getattr(graph, "is_control_flow_graph", False):
-        graph = graph.outer_graph
-    return graph
-
-
 class _RunTimeShape(tf.TensorShape):
     """An ordinary `TensorShape`, except to converted code."""
 
     def __init__(self, declared: Any) -> None:
         super().__init__(declared)
-        self._graph = _function_graph()
+        self._graph = private.function_graphs()[-1]
 
     def is_in_scope(self) -> bool:
         """Whether its tensors can be used here. A shape may be kept for longer than its graph."""
-        return _function_graph() is self._graph
+        return private.function_graphs()[-1] is self._graph
 
     def __contains__(self, size: object) -> bool:
         return size in super().as_list()

@@ -8,6 +8,7 @@ from typing import Any
 
 import tensorflow as tf
 
+from autograph_lite.frameworks.tensorflow import lanes
 from autograph_lite.frameworks.tensorflow.types import type_of, unwrapped
 
 _FIELD = re.compile("\0(\\d+):([^\0]*)\0")
@@ -39,22 +40,24 @@ def rendered(show: Callable[[Sequence[Any] | None], str], values: list[Any]) -> 
     pieces = [parts[0]]
     for position, spec, after in zip(parts[1::3], parts[2::3], parts[3::3], strict=True):
         pieces += [_formatted(values[int(position)], spec), after]
-    return tf.strings.join(pieces) if len(pieces) > 1 else tf.constant(pieces[0])
+    return lanes.elementwise(tf.strings.join(pieces)) if len(pieces) > 1 else tf.constant(pieces[0])
 
 
 def _formatted(value: Any, spec: str) -> Any:
     of, tensor, parsed = type_of(value), unwrapped(value), _SPEC.fullmatch(spec)
     if of.shape or of.dtype == tf.variant:
-        return tf.strings.format("{}", [tensor])
+        return _summary(tensor)
     if of.dtype == tf.string:
         return tensor
     if of.kind == "bool":
         return tf.where(tensor, "True", "False")
     if not (spec and parsed):
-        digits = tf.strings.as_string(tensor, shortest=of.kind != "int")
-        return tf.strings.regex_replace(digits, r"^-?\d+$", r"\0.0") if of.kind == "float" else digits
+        digits = lanes.elementwise(tf.strings.as_string(tensor, shortest=of.kind != "int"))
+        return (
+            lanes.elementwise(tf.strings.regex_replace(digits, r"^-?\d+$", r"\0.0")) if of.kind == "float" else digits
+        )
     style = parsed["type"] or ("d" if of.kind == "int" else "g")
-    return tf.strings.as_string(
+    digits = tf.strings.as_string(
         tensor if style == "d" else tf.cast(tensor, tf.float64),
         precision=int(parsed["precision"] or -1),
         scientific=style == "e",
@@ -62,3 +65,10 @@ def _formatted(value: Any, spec: str) -> Any:
         width=int(parsed["width"] or -1),
         fill=parsed["fill"],
     )
+    return lanes.elementwise(digits)
+
+
+def _summary(tensor: Any) -> Any:
+    text = tf.strings.format("{}", [tensor])
+    lanes.with_rule(text.op, lambda batch: tf.map_fn(_summary, batch, fn_output_signature=tf.TensorSpec([], tf.string)))
+    return text

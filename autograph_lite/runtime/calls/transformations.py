@@ -7,10 +7,12 @@ from collections.abc import Callable
 from types import FunctionType, MethodType
 from typing import Any
 
-from autograph_lite.conversion.marks import is_exempt
+from autograph_lite.conversion.marks import is_exempt, runtime_of
 from autograph_lite.frameworks.backend import Backend
+from autograph_lite.frameworks.pruning import Pruning
 from autograph_lite.runtime.context import Region, current_region, entered, staged_region, state
 from autograph_lite.runtime.operators.special_methods import class_attribute
+from autograph_lite.runtime.values.trees import mapped
 
 _HANDED = "_autograph_lite_handed"
 
@@ -28,7 +30,10 @@ class _Handed:
 def handing_over(backend: Backend, transformation: Any, convert: Callable[[Any], Any]) -> Callable[..., Any]:
     def call(*arguments: Any, **keywords: Any) -> Any:
         def prepared(value: object) -> Any:
-            return _on_this_path(backend, _converted(value, convert))
+            function = _converted(value, convert)
+            if isinstance(backend, Pruning) and _is_converted_lambda(function):
+                function = backend.keeping_effects(function, mapped)
+            return _on_this_path(backend, function)
 
         # The framework's own call their first argument. Others, and later arguments, may take a model as data.
         if arguments and transformation.__module__.partition(".")[0] == backend.framework:
@@ -36,6 +41,11 @@ def handing_over(backend: Backend, transformation: Any, convert: Callable[[Any],
         return transformation(*map(prepared, arguments), **{key: prepared(value) for key, value in keywords.items()})
 
     return call
+
+
+def _is_converted_lambda(value: object) -> bool:
+    is_lambda = type(value) is FunctionType and value.__name__ == "<lambda>"
+    return is_lambda and runtime_of(value.__code__, value.__globals__) is not None  # type: ignore[attr-defined]
 
 
 def _bound_call(value: object, convert: Callable[[Any], Any]) -> Any:

@@ -133,7 +133,7 @@ class Assignment:
         for part in _in_running_order(node):
             bound = self._evaluate(part, bound)
         bound |= self._mask(scopes.names_bound_by(node))
-        if isinstance(node, (*FUNCTIONS, gast.ClassDef)):
+        if isinstance(node, (*FUNCTIONS, gast.ClassDef, gast.TypeAlias)):
             self.captured_early |= {name for name in scopes.free_names(node) if self._bits.get(name, 0) & ~bound}
         return bound
 

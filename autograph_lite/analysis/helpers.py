@@ -8,9 +8,7 @@ from typing import NamedTuple
 import gast
 
 from autograph_lite.analysis import scopes
-from autograph_lite.syntax.nodes import FUNCTIONS, Node, walk
-
-_CLOSURES = (*FUNCTIONS, gast.ClassDef, gast.GeneratorExp, gast.TypeAlias)
+from autograph_lite.syntax.nodes import Node, walk
 
 
 def direct_helpers(function: Node) -> dict[str, Node]:
@@ -52,9 +50,9 @@ def helper_reads(function: Node) -> dict[str, Reads]:
         called = [name]
         for each in called:  # The list grows.
             called += free[each] & free.keys() - set(called)
-        closures = (part for part in scopes.own_nodes(node.body) if isinstance(part, _CLOSURES))
+        closures = (part for part in scopes.own_nodes(node.body) if isinstance(part, scopes.CLOSURES))
         later = {part.id for closure in closures for part in walk(closure) if type(part) is gast.Name}
-        found[name] = Reads(set().union(*map(free.__getitem__, called)), later & free[name])
+        found[name] = Reads(set().union(*map(free.__getitem__, called)), later & free[name] | scopes.read_lazily(node))
     return found
 
 

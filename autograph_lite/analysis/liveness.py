@@ -210,7 +210,8 @@ class Liveness:
         elif isinstance(node, gast.AugAssign) and isinstance(node.target, gast.Name):
             reads = self._mask([node.target.id])
         elif isinstance(node, gast.TypeAlias):
-            self._captured |= self._reads_and_writes(node.value)[0]
+            self._captured |= self._mask(scopes.free_names(node))
+            parts = [node.name]
         for index, part in enumerate(parts):
             if isinstance(part, gast.GeneratorExp) and getattr(getattr(node, "func", None), "id", None) in _CONSUMERS:
                 reads |= self._comprehension(part, at_once=True)

@@ -7,12 +7,26 @@ from collections.abc import Iterable
 
 import gast
 
-from autograph_lite.syntax.nodes import COMPREHENSIONS, DEFINITIONS, FUNCTIONS, Node, blocks, called_name, children
+from autograph_lite.syntax.nodes import (
+    COMPREHENSIONS,
+    DEFINITIONS,
+    FUNCTIONS,
+    Node,
+    blocks,
+    called_name,
+    children,
+    parameters_in,
+    walk,
+)
 
 NAMED_SCOPES = (*DEFINITIONS, gast.ClassDef)
 # The comprehensions that run in a frame of their own.
 OWN_FRAMES = (gast.GeneratorExp,) if sys.version_info >= (3, 12) else COMPREHENSIONS
 
+# The statements and expressions whose code may run later, and then read the variables around them.
+CLOSURES = (*FUNCTIONS, gast.ClassDef, gast.GeneratorExp, gast.TypeAlias)
+
+_ANNOTATIONS_ARE_LAZY = sys.version_info >= (3, 14)
 _SCOPES = frozenset({*FUNCTIONS, gast.ClassDef})
 _NAMED = frozenset({*NAMED_SCOPES, gast.MatchAs, gast.MatchStar})
 _BINDERS = _NAMED | {gast.Name, gast.alias, gast.MatchMapping}
@@ -39,20 +53,29 @@ def body_of(function: Node) -> list[Node]:
 
 
 def parameters(function: Node) -> list[str]:
-    arguments = function.args
-    every = [*arguments.posonlyargs, *arguments.args, arguments.vararg, *arguments.kwonlyargs, arguments.kwarg]
-    return [parameter.id for parameter in every if parameter]
+    return [parameter.id for parameter in parameters_in(function.args)]
+
+
+def _annotations(function: Node) -> list[Node]:
+    every = [*(parameter.annotation for parameter in parameters_in(function.args)), getattr(function, "returns", None)]
+    return [annotation for annotation in every if annotation]
 
 
 def evaluated_outside(definition: Node) -> list[Node]:
-    """The parts of a function or class that run in the scope around it."""
+    """The parts of a function or class that run at once, in the scope around it."""
     if isinstance(definition, gast.ClassDef):
         return [*definition.decorator_list, *definition.bases, *definition.keywords]
-    arguments = definition.args
-    parts = [*getattr(definition, "decorator_list", ()), *arguments.defaults, *arguments.kw_defaults]
-    every = [*arguments.posonlyargs, *arguments.args, arguments.vararg, *arguments.kwonlyargs, arguments.kwarg]
-    parts += [parameter.annotation for parameter in every if parameter]
-    return [part for part in (*parts, getattr(definition, "returns", None)) if part]
+    parts = [*getattr(definition, "decorator_list", ()), *definition.args.defaults, *definition.args.kw_defaults]
+    return [part for part in parts if part] + ([] if _ANNOTATIONS_ARE_LAZY else _annotations(definition))
+
+
+def read_lazily(definition: Node) -> set[str]:
+    """The names in those parts of a def, a class or a `type` statement that run only when someone asks for them."""
+    own = getattr(definition, "type_params", None) or []
+    parts = [*own, definition.value] if type(definition) is gast.TypeAlias else list(own)
+    if _ANNOTATIONS_ARE_LAZY and isinstance(definition, DEFINITIONS):
+        parts += _annotations(definition)
+    return {node.id for part in parts for node in walk(part) if type(node) is gast.Name} - {each.name for each in own}
 
 
 def own_statements(block: list[Node]) -> list[Node]:
@@ -121,6 +144,8 @@ def comprehension_variables(node: Node) -> set[str]:
 
 def free_names(scope: Node) -> set[str]:
     """The names of outer scopes that a nested function, class or comprehension may touch."""
+    if type(scope) is gast.TypeAlias:
+        return read_lazily(scope)
     nodes = own_nodes(children(scope) if isinstance(scope, COMPREHENSIONS) else body_of(scope))
     names = {node.id for node in nodes if type(node) is gast.Name}
     for node in nodes:
@@ -128,7 +153,7 @@ def free_names(scope: Node) -> set[str]:
             names |= free_names(node)
         elif isinstance(node, gast.Nonlocal):
             names.update(node.names)
-    return names - Scope(scope).locals if isinstance(scope, FUNCTIONS) else names
+    return (names - Scope(scope).locals if isinstance(scope, FUNCTIONS) else names) | read_lazily(scope)
 
 
 def suspends(roots: Iterable[Node]) -> bool:

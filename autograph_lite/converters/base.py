@@ -35,6 +35,8 @@ class PipelineContext(Context):
         self.user_tree: Node | None = None
         # For each function, the flags that say whether its variables are bound.
         self.bound_flags: dict[Node, list[str]] = {}
+        # For each step function, the variables that it keeps in the function around it.
+        self.borrowed: dict[Node, set[str]] = {}
         # For each function met so far, whether it looks at its own frame.
         self.reads_frame: dict[Node, bool] = {}
         self.recursive_calls: frozenset[str] = frozenset()  # See `resumable/recursion.py`.

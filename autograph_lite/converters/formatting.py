@@ -42,6 +42,14 @@ class Formatting(Rewriter):
 
     def visit_FormattedValue(self, node: Node) -> Node:
         node.value = self._operand(self.visit(node.value))
+        return self._with_plain_spec(node)
+
+    def visit_Interpolation(self, node: Node) -> Node:
+        """A template string holds its values as they are."""
+        node.value = self.visit(node.value)
+        return self._with_plain_spec(node)
+
+    def _with_plain_spec(self, node: Node) -> Node:
         for part in getattr(node.format_spec, "values", ()):  # A spec must be known now.
             if type(part) is gast.FormattedValue:
                 part.value = self.operator("text", part.value, self.visit(part.value))

@@ -17,13 +17,31 @@ from autograph_lite.analysis import scopes
 from autograph_lite.analysis.assignment import Assignment
 from autograph_lite.converters.rewriter import Rewriter
 from autograph_lite.syntax import templates
-from autograph_lite.syntax.nodes import DEFINITIONS, Node, place, split_header
+from autograph_lite.syntax.nodes import DEFINITIONS, Node, place, split_header, walk
 
-_CONDITIONAL = (gast.If, gast.For, gast.While, gast.Match, gast.Assert, gast.BoolOp, gast.IfExp)
+_BRANCHING = (gast.If, gast.For, gast.While, gast.Match)
+_CONDITIONAL = (*_BRANCHING, gast.Assert, gast.BoolOp, gast.IfExp)
 
 
 def _is_conditional(node: Node) -> bool:
     return type(node) in _CONDITIONAL or (type(node) is gast.Compare and len(node.ops) > 1)
+
+
+def _read_unchecked(function: Node) -> set[str]:
+    """The names that are read in those parts of nested definitions which no pass rewrites."""
+    names: set[str] = set()
+    for node in walk(function):
+        if node is not function and isinstance(node, (*scopes.NAMED_SCOPES, gast.TypeAlias)):
+            names |= scopes.read_lazily(node)
+        if type(node) is gast.ClassDef:
+            parts = scopes.own_nodes([*scopes.evaluated_outside(node), *node.body])
+        elif node is not function and isinstance(node, DEFINITIONS):
+            defaults = *node.args.defaults, *node.args.kw_defaults
+            parts = scopes.own_nodes(part for part in scopes.evaluated_outside(node) if part not in defaults)
+        else:
+            continue
+        names.update(part.id for part in parts if type(part) is gast.Name and isinstance(part.ctx, gast.Load))
+    return names
 
 
 class UnboundNames(Rewriter):
@@ -36,9 +54,10 @@ class UnboundNames(Rewriter):
         self._own: dict[str, str] = {}  # The flags of this function's variables.
         self._inherited: dict[str, str] = {}  # The flags of the variables of the functions around it.
         self._doubtful: dict[Node, str] = {}  # The names that need a check, and the operator that makes it.
+        self._unchecked: set[str] = set()
 
     def rewrite_function(self, function: Node) -> None:
-        outer = self._own, self._inherited, self._doubtful
+        outer = self._own, self._inherited, self._doubtful, self._unchecked
         scope = scopes.Scope(function)
         visible = {} if self.reads_frame else {**self._inherited, **self._own}
         hidden = scope.locals | scope.globals
@@ -47,10 +66,14 @@ class UnboundNames(Rewriter):
         conditional = list(filter(_is_conditional, scopes.own_nodes(scopes.body_of(function))))
         if conditional and not self.reads_frame:
             self._choose_flags(function, scope, conditional)
+        if self._own:
+            self._unchecked = self._unchecked | _read_unchecked(function) & self._own.keys()
+        if function in self.context.borrowed:
+            self._treat_as_local(function, self.context.borrowed[function] & self._inherited.keys())
         self.rewrite_body(function)
         if self._own or self._inherited:
             self._declare_flags(function, scope)
-        self._own, self._inherited, self._doubtful = outer
+        self._own, self._inherited, self._doubtful, self._unchecked = outer
 
     def _choose_flags(self, function: Node, scope: scopes.Scope, conditional: list[Node]) -> None:
         analysis = Assignment(function, scope)
@@ -62,6 +85,13 @@ class UnboundNames(Rewriter):
             names |= analysis.captured_early & scopes.bound_names(conditional)
         self._own = {name: self.context.fresh(f"{name.lstrip('_') or 'it'}_bound") for name in sorted(names)}
         self.context.bound_flags[function] = list(self._own.values())
+
+    def _treat_as_local(self, step: Node, names: set[str]) -> None:
+        """The program wrote these as local variables, and expects their `UnboundLocalError`."""
+        scope = scopes.Scope(step)
+        scope.locals = names
+        analysis = Assignment(step, scope)
+        self._doubtful |= dict.fromkeys(analysis.doubtful - analysis.in_own_frame, "local")
 
     def _declare_flags(self, function: Node, scope: scopes.Scope) -> None:
         if not isinstance(function, DEFINITIONS):
@@ -93,6 +123,11 @@ class UnboundNames(Rewriter):
         if isinstance(node, gast.Name):
             doubtful = node in self._doubtful or node.id in self._inherited
             return self._read(node) if doubtful and isinstance(node.ctx, gast.Load) else node
+        if self._unchecked and isinstance(node, _BRANCHING):
+            names = sorted(filter(self._flag, self._unchecked & scopes.bound_names([node])))
+            template = "ag.same_on_all_paths(flag, '{}')"
+            checks = [self.statements(template.format(name), node, flag=self._flag(name))[0] for name in names]
+            return [super().visit(node), *checks]
         if isinstance(node, gast.Delete) and (len(node.targets) > 1 or hasattr(node.targets[0], "elts")):
             # Each target is checked when its turn comes.
             parts = node.targets if len(node.targets) > 1 else node.targets[0].elts

@@ -21,7 +21,16 @@ from autograph_lite.runtime.calls import dispatch as calls
 from autograph_lite.runtime.explain import watchers
 from autograph_lite.runtime.heap import views
 from autograph_lite.runtime.library import containers, displays, reductions, text, type_queries
-from autograph_lite.runtime.operators import branches, comparisons, exceptions, operands, results, sizes, variables
+from autograph_lite.runtime.operators import (
+    branches,
+    comparisons,
+    exceptions,
+    operands,
+    results,
+    sizes,
+    unchecked_reads,
+    variables,
+)
 from autograph_lite.runtime.operators.indexing import dispatch as indexing
 from autograph_lite.runtime.operators.loops import iterables, stacked_lists, statements
 from autograph_lite.runtime.resuming import sources
@@ -50,6 +59,7 @@ _OPERATORS = {
     reductions: "inner_terms generated reduce when",
     iterables: "iterable unpacking unpacking_each",
     variables: "assign free local super_of",
+    unchecked_reads: "same_on_all_paths",
     views: "unwritten",
     results: "returned scoped",
     displays: "display gathering spread spread_entries spread_keywords spreading transposing",

@@ -49,6 +49,13 @@ def walk(node: Node) -> Iterator[Node]:
     for current in todo:
         yield current
         todo += children(current)
+        if type(current) is gast.arguments:
+            todo += filter(None, (parameter.annotation for parameter in parameters_in(current)))
+
+
+def parameters_in(arguments: Node) -> list[Node]:
+    every = [*arguments.posonlyargs, *arguments.args, arguments.vararg, *arguments.kwonlyargs, arguments.kwarg]
+    return [parameter for parameter in every if parameter]
 
 
 def blocks(statement: Node) -> list[list[Node]]:

@@ -4,7 +4,7 @@ import os
 import random
 
 import pytest
-from modes import native_body, observe, staged_body, unconverted
+from modes import in_a_trace, native_body, observe, staged_body, unconverted
 from random_programs import program
 
 PROGRAMS = int(os.environ.get("LANGUAGE_PROGRAMS", 60))
@@ -24,3 +24,12 @@ def test_a_random_program_does_the_same(seed, import_text):
         expected = observe(unconverted, function, picker(inputs))
         for run in native_body, staged_body:
             assert observe(run, function, picker(inputs)) == expected, f"{run.__name__}, inputs {inputs}:\n{text}"
+
+
+@pytest.mark.filterwarnings("ignore::SyntaxWarning")
+@pytest.mark.parametrize("seed", [seed for seed in range(PROGRAMS) if "def steps" in program(seed)])
+def test_a_random_generator_does_the_same_as_a_step_function(seed, import_text):
+    text = program(seed)
+    function = import_text(text).run
+    for inputs in range(4):
+        assert observe(in_a_trace, function, picker(inputs)) == observe(unconverted, function, picker(inputs)), text

@@ -62,7 +62,7 @@ def test_passes(cli):
         (b"x = 1\ndef f(:\n", "bad.py:2: Syntax error"),
         (b"x = 1\n\ny = '\xe9'\n", "bad.py:3: Python cannot decode"),
         (b"# coding: nothing\n", "bad.py:1: Python cannot decode"),
-        (b"x = 1\0", "bad.py:1: Syntax error"),
+        (b"x = 1\0", "bad.py:1: " + ("Syntax error" if sys.version_info < (3, 14) else "Python cannot decode")),
         (b"x = 1" + b"+1" * 5000, "bad.py:1: This code nests deeper"),
         (None, "bad.py: No such file"),
     ],

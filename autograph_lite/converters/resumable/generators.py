@@ -10,7 +10,7 @@ from autograph_lite.converters.declarations import hoist_declarations
 from autograph_lite.converters.resumable.steps import Steps, can_hold, step_function
 from autograph_lite.converters.rewriter import Rewriter
 from autograph_lite.syntax import templates
-from autograph_lite.syntax.nodes import FUNCTIONS, Node, blocks, clone, margin, split_header
+from autograph_lite.syntax.nodes import Node, blocks, clone, margin, split_header
 
 _YIELDS = (gast.Yield, gast.YieldFrom)
 _EITHER = """
@@ -47,11 +47,7 @@ def rewrite(rewriter: Rewriter, function: Node) -> None:
         ), []
 
     scope = scopes.Scope(function)
-    later = (
-        node
-        for node in scopes.own_nodes(steps.body)
-        if isinstance(node, (*FUNCTIONS, gast.ClassDef, gast.GeneratorExp))
-    )
+    later = (node for node in scopes.own_nodes(steps.body) if isinstance(node, scopes.CLOSURES))
     needed = set(scope.parameters).union(*steps.live.values(), *map(scopes.free_names, later))
     kept = needed & (scope.locals | scopes.bound_names(steps.body)) - scope.globals - scope.nonlocals
     definitions = step_function(rewriter, function, [machine, steps.at], kept, steps.lowered(steps.body, halves))

@@ -160,5 +160,6 @@ def step_function(
     header = [place(kind(sorted(names)), anchor) for kind, names in declared if names]
     name = rewriter.context.fresh("step")
     step = templates.statements(f"def {name}({', '.join(parameters)}):\n    body", anchor, body=header + body)
+    rewriter.context.borrowed[step[0]] = kept
     own = sorted(kept - set(scope.parameters))
     return [templates.statements("name: ...", anchor, name=each)[0] for each in own] + step

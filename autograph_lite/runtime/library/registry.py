@@ -82,9 +82,11 @@ def _next(*arguments: Any) -> Any:
 
 
 def _next_traced(iterator: TracedIterator, *default: object) -> Any:
-    exists = truth(iterator.advance())
+    exists, result = getattr(iterator, "advance_or_return", lambda: (truth(iterator.advance()), None))()
     if default:
         return if_exp(exists, iterator.item, lambda: default[0])
+    if exists is False:
+        return iterator.if_exists(exists, result)
     checks.fail_if(iterator.backend, not_(exists), StopIteration())
     return iterator.item()
 

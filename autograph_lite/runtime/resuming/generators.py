@@ -61,8 +61,12 @@ class Generator(TracedIterator):
         self.place: Any = _START
 
     def advance(self) -> Any:
-        self._result()
-        return truth(compare(self.place, "!=", _END))
+        return self.advance_or_return()[0]
+
+    def advance_or_return(self) -> tuple[Any, Any]:
+        """Whether it has another item, and else what it has returned."""
+        result = self._result()
+        return truth(compare(self.place, "!=", _END)), result
 
     def _result(self) -> Any:
         """Run it up to its next `yield`. Returns what it has returned, if it has ended."""
@@ -100,8 +104,7 @@ class Generator(TracedIterator):
         if state.is_priming:  # See `iterables.stepped`.
             state.is_priming = False
             return None
-        result = self._result()
-        return self.if_exists(truth(compare(self.place, "!=", _END)), result)
+        return self.if_exists(*self.advance_or_return())
 
     def send(self, value: object) -> Any:
         """Each of its `yield`s is a statement, which ignores what is sent."""

@@ -103,7 +103,7 @@ class _Active:
         self._refreshing.add(threading.get_ident())
         try:
             frameworks = backends._frameworks()
-            ready = {name: backends.lookup(name) for name, module in frameworks.items() if _is_imported(module)}
+            ready = {name: backends.lookup(name) for name, module in frameworks.items() if is_imported(module)}
             self._instances = {kind: self._instances.get(kind) or _start(kind, name) for name, kind in ready.items()}
             self.backends = tuple(self._instances.values())
             cache.clear_derived()  # A new backend may have a say in a call.
@@ -118,7 +118,7 @@ def _start(kind: type[Backend], name: str) -> Backend:
     return backend
 
 
-def _is_imported(name: str) -> bool:
+def is_imported(name: str) -> bool:
     module = sys.modules.get(name)
     return module is not None and not getattr(getattr(module, "__spec__", None), "_initializing", False)
 
@@ -130,7 +130,7 @@ _modules = sys.modules
 
 def has_built_in_framework() -> bool:
     """Unlike `active_backends` this imports nothing, so it is safe while a converted module is half imported."""
-    return any(map(_is_imported, _BUILT_IN_FRAMEWORKS))
+    return any(map(is_imported, _BUILT_IN_FRAMEWORKS))
 
 
 def active_backends() -> tuple[Backend, ...]:

@@ -12,8 +12,10 @@ from autograph_lite.conversion.frames import converted_frames, is_ours
 from autograph_lite.conversion.marks import IMMUTABLE_TYPE, RuntimeBase, runtime_of
 from autograph_lite.conversion.policy import is_user_code, is_user_function
 from autograph_lite.frameworks.active import active_backends
+from autograph_lite.frameworks.libraries import Library
 from autograph_lite.runtime.heap import bulk, untrackable
 from autograph_lite.runtime.heap.bulk import PLAIN_IDS, Shape
+from autograph_lite.runtime.values import libraries
 from autograph_lite.runtime.values.stand_ins import Reachable
 
 # Their objects change on their own account, and lead to everything in the process.
@@ -68,6 +70,7 @@ class Classifier:
         self.ndarray: Any = getattr(sys.modules.get("numpy"), "ndarray", ())
         self._include: tuple[str, ...] | None = None
         self._shapes: dict[int, Shape | None] = {}
+        self._libraries: dict[int, Library | None] = {}
 
     def _included(self) -> tuple[str, ...]:
         if self._include is None:
@@ -88,6 +91,11 @@ class Classifier:
         if runtime is not None and self._include is None:
             self._include = runtime.options.include
         return runtime is not None or is_user_function(function, self._included())
+
+    def library_of(self, kind: type) -> Library | None:
+        if id(kind) not in self._libraries:
+            self._libraries[id(kind)] = libraries.library_of(kind)
+        return self._libraries[id(kind)]
 
     def is_framework_array(self, value: object) -> bool:
         return any(backend.is_array(value) for backend in self.backends)

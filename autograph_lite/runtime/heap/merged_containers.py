@@ -23,6 +23,7 @@ from autograph_lite.runtime.heap.reachability import live_heap
 from autograph_lite.runtime.values import aliases
 from autograph_lite.runtime.values.aliases import Origin
 from autograph_lite.runtime.values.forms import UNUSED
+from autograph_lite.runtime.values.libraries import library_of
 from autograph_lite.runtime.values.mismatches import BRANCHES, ITERATIONS, Place
 from autograph_lite.runtime.values.stand_ins import is_stand_in
 from autograph_lite.runtime.values.trees import Tree, take_apart
@@ -56,7 +57,11 @@ class _Tracked:
 
 def is_mutable(container: object) -> bool:
     frozen = getattr(getattr(type(container), "__dataclass_params__", None), "frozen", False)
-    return container.staged_is_mutable if is_stand_in(container) else not (frozen or isinstance(container, tuple))
+    if is_stand_in(container):
+        return container.staged_is_mutable
+    if frozen or isinstance(container, (tuple, list, dict)):
+        return not (frozen or isinstance(container, tuple))
+    return not ((library := library_of(type(container))) and library.is_immutable(container))
 
 
 def contents_of(container: Any) -> list[object]:

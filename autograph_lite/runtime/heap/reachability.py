@@ -33,9 +33,10 @@ from typing import Any
 from autograph_lite.conversion.entities import ConvertedCallable
 from autograph_lite.conversion.frames import converted_frames, is_ours
 from autograph_lite.conversion.marks import RuntimeBase, runtime_of
+from autograph_lite.frameworks.libraries import Library, Role
 from autograph_lite.gc_pause import gc_paused
 from autograph_lite.runtime.context import state
-from autograph_lite.runtime.heap import barrier, holders, untrackable
+from autograph_lite.runtime.heap import barrier, holders, library_state, untrackable
 from autograph_lite.runtime.heap.bulk import LARGE, PLAIN_IDS, Bulk, is_large, of_type, types_of
 from autograph_lite.runtime.heap.classification import (
     Classifier,
@@ -78,7 +79,10 @@ class Heap:
         self.tuples: list[tuple[object, ...]] = []
         self.codes: dict[int, CodeType] = {}  # The user's code that was reached.
         self.missing_modules: set[str] = set()  # Those that this code imports, and that are not imported yet.
+        self.described: library_state.Described = []
         self.is_complete = True
+        self._stores: set[tuple[type, int]] = set()
+        self._has_lazy_layers = False
         self._visited: dict[int, Any] = {}
         self.seen: Mapping[int, Any] = self._visited  # Every object, by identity.
         self._known, self._every_array = known, every_array
@@ -329,16 +333,34 @@ class Heap:
 
     def _attributes(self, value: Any, route: Route) -> None:
         kind = type(value)
+        watched = next(filter(None, (backend.watched_attributes(value) for backend in self._kinds.backends)), None)
+        self._has_lazy_layers |= bool(watched)
+        if library := self._kinds.library_of(kind):
+            watched = watched or library.watched_attributes(value)
+            self._library_state(library, value, route)
         if kind.__dictoffset__ and type(attributes := _dict_of(value)) is dict and id(attributes) not in self._visited:
             self._visited[id(attributes)] = attributes
-            watched = next(filter(None, (backend.watched_attributes(value) for backend in self._kinds.backends)), None)
             if watched:
                 self._hold(holders.SomeAttributes(attributes, route, value, watched))
             else:
                 self._hold(holders.Attributes(attributes, route, value))
-        if members := slots_of(kind):
+        if members := [member for member in slots_of(kind) if not watched or watched(member.__name__)]:
             self._hold(holders.Slots(value, route, members))
         self._todo.append((kind, kind.__name__))
+
+    def _library_state(self, library: Library, value: Any, route: Route) -> None:
+        self.described.append((library, value))
+        self._has_lazy_layers |= library.draws_seeds
+        for store in library.stores(value):
+            if (key := (type(store), id(store.subject))) not in self._stores:
+                self._stores.add(key)
+                holder = library_state.Stored(value, route, store)
+                if store.role is Role.STATIC:  # Its alternatives are the runtime's secret, and lead nowhere.
+                    self.holders[holder] = holder.read()
+                else:
+                    self._hold(holder)
+        for name, part in library.references(value):
+            self._todo.append((part, functools.partial(_attribute_route, route, name)))
 
     def _search(self, start: object, route: Route, package: str) -> None:
         """Find the user's objects that a library holds, as in a decorator's closure or a dispatch table."""
@@ -412,6 +434,10 @@ class Heap:
                 self._follow_globals(namespace, _public(namespace))
         elif not (self._kinds.is_numerical(package) or self._kinds.is_sealed(package)):
             self._follow_globals(namespace, [each for each in self._names if each in namespace and each[:2] != "__"])
+
+
+def _attribute_route(route: Route, name: str) -> str:
+    return f"{holders.spell(route)}.{name}"
 
 
 def _public(namespace: dict[str, Any]) -> list[str]:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from autograph_lite.conversion.policy import is_user_code
 from autograph_lite.errors import StagingError
-from autograph_lite.runtime.heap import barrier, holders
+from autograph_lite.runtime.heap import barrier, holders, library_state
 from autograph_lite.runtime.heap.code_facts import facts_about
 from autograph_lite.runtime.heap.holders import Contents, Holder
 from autograph_lite.runtime.heap.reachability import Heap, live_heap
@@ -73,6 +73,8 @@ def _undo_writes(
 def _without_caches(holder: Holder, snapshot: Snapshot, now: Contents) -> Contents:
     """Leave out the attributes that appeared only because something was computed or imported on first use."""
     then = snapshot.holders[holder]
+    if library_state.is_cache(holder):
+        return then
     if not isinstance(holder, holders.Attributes) or len(now.keys) <= len(then.keys):
         return now
 

@@ -15,12 +15,14 @@ from typing import Any, cast
 from autograph_lite.conversion.frames import refusal
 from autograph_lite.conversion.policy import is_user_function
 from autograph_lite.errors import StagingError
+from autograph_lite.frameworks.active import is_imported
 from autograph_lite.gc_pause import gc_paused
 from autograph_lite.runtime.context import Cure, advising, cure_for, state
 from autograph_lite.runtime.heap import barrier, buffers, holders, merged_containers, threads, untrackable
 from autograph_lite.runtime.heap.bulk import LARGE
 from autograph_lite.runtime.heap.holders import Contents, Holder, Route, Slot, changed_keys, spell
 from autograph_lite.runtime.heap.reachability import Heap, live_heap, replaced
+from autograph_lite.runtime.values import libraries
 from autograph_lite.runtime.values.aliases import any_is_view, view_of
 
 _USE_AN_ARRAY = "Use one of the framework's arrays."
@@ -50,7 +52,8 @@ class Snapshot(Heap):
         self._problem: StagingError | None = None
         self._has_special_methods = False
         with gc_paused():
-            super().__init__((root, "") for root in roots)
+            ambient = [(each, name) for library in libraries.imported() for name, each in library.ambient()]
+            super().__init__([*((root, "") for root in roots), *ambient])
             if state.merged:
                 self._walk((partner, "a container") for partner in merged_containers.partners(self.is_old))
             self._record(0)
@@ -66,8 +69,8 @@ class Snapshot(Heap):
     def _record(self, first_array: int) -> None:
         """Note the state of what the last walk has added, apart from the holders."""
         # Any library may draw from a global generator. One that builds layers on first use draws their seeds there.
-        has_layers = any(type(holder) is holders.SomeAttributes for holder in self.holders)
-        for name in ("numpy.random",) if has_layers and "random" not in self._names else ("numpy.random", "random"):
+        is_for_seeds = self._has_lazy_layers and "random" not in self._names
+        for name in ("numpy.random",) if is_for_seeds else ("numpy.random", "random"):
             if (generator := untrackable.global_generator(name)) is None:
                 self.missing_modules.add(name)
             elif id(generator) not in self._visited:
@@ -122,7 +125,7 @@ class Snapshot(Heap):
     def add_new_imports(self) -> None:
         """Watch the modules that the region's code has just imported for the first time."""
         ran_unconverted, self._imports_checked = barrier.was_suspended(self._imports_checked), barrier.now()
-        for name in [name for name in self.missing_modules if _is_imported(name)]:
+        for name in [name for name in self.missing_modules if is_imported(name)]:
             self.missing_modules.discard(name)
             if ran_unconverted and self._kinds.is_users_module(name):
                 cause = f"The module `{name}` is first imported under a traced condition, by code that is not converted"
@@ -277,10 +280,6 @@ def _is_handwritten(member: object) -> bool:
 def _is_custom_float(array: Any) -> bool:
     """NumPy files the likes of `bfloat16` under the same kind as structures."""
     return array.dtype.kind == "V" and array.dtype.type is not sys.modules["numpy"].void and not array.dtype.names
-
-
-def _is_imported(name: str) -> bool:
-    return name in sys.modules and not getattr(getattr(sys.modules[name], "__spec__", None), "_initializing", False)
 
 
 def _cause(what: str, name: str) -> str:

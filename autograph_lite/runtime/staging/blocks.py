@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Callable, Container, Iterable, Iterator
+from collections.abc import Callable, Container, Hashable, Iterable, Iterator
 from typing import Any
 
 from autograph_lite.conversion.frames import refusal
@@ -21,7 +21,7 @@ from autograph_lite.runtime.context import (
     staged_depth,
     state,
 )
-from autograph_lite.runtime.heap import lasting, merged_containers, rollback
+from autograph_lite.runtime.heap import lasting, library_state, merged_containers, rollback
 from autograph_lite.runtime.heap.holders import Contents, Holder, Slot, changed_keys
 from autograph_lite.runtime.heap.reachability import Heap
 from autograph_lite.runtime.heap.snapshot import Snapshot
@@ -120,7 +120,7 @@ def trace_block(
 
     `implies_path` says that the condition holds only on the path that leads here, so that it is guard enough.
     """
-    parent, block = current_region(backend), Block()
+    parent, block, outer_trace = current_region(backend), Block(), backend.current_trace()
     if (depth := staged_depth()) >= _DEEPEST or (depth and _is_stack_nearly_full()):
         raise _too_deep(depth)
 
@@ -130,7 +130,7 @@ def trace_block(
         region.is_old, region.choice = snapshot.is_old, choice
         region.outer = parent
         value = None
-        with entered(region), snapshot.watching():
+        with entered(region), snapshot.watching(), library_state.lent(snapshot.described, outer_trace, region.trace):
             try:
                 value = _in_scope(lambda: _run(lambda: body(placeholders), region, block), region, snapshot)
                 block.known = state.known
@@ -147,7 +147,7 @@ def trace_block(
         block.failure, block.uses_condition = region.failure, region.is_guard
         block.changes = {holder: now for holder, now in undone.changes.items() if holder not in ignored}
         lasting.note_changes(snapshot.holders, block.changes, is_arm=choice is not None)
-        return _outputs(backend, snapshot, block, region)
+        return _outputs(backend, snapshot, block, region, outer_trace)
 
     merged_containers.verify()
     block.graph = backend.trace(run, inputs)
@@ -211,11 +211,12 @@ def _run(body: Callable[[], Any], region: Region, block: Block) -> Any:
     return None
 
 
-def _outputs(backend: Backend, snapshot: Snapshot, block: Block, region: Region) -> list[Any]:
+def _outputs(backend: Backend, snapshot: Snapshot, block: Block, region: Region, outer_trace: Hashable) -> list[Any]:
     roots: list[Any] = [block.failure.code, list(block.failure.shown.values()), list(block.failure.errors.values())]
     if block.leaves_state:
         roots += [block.value, list(block.successors.values()), *(now.values for now in block.changes.values())]
     made = Heap(((root, "") for root in roots), snapshot.seen)
+    library_state.move(made.described, region.trace, outer_trace)  # They may outlive this trace.
     traced = [array for array, _ in made.arrays if backend.is_traced(array)]
     traced += [leaf for leaf in traced_leaves(list(block.failure.errors.values())) if not snapshot.is_old(leaf)]
     traced += [array for part in filter(None, map(integer_part, traced)) for array in part]

@@ -14,6 +14,7 @@ from autograph_lite.frameworks.active import PLAIN_TYPES, active_backends, array
 from autograph_lite.frameworks.backend import Backend, Node
 from autograph_lite.runtime.context import mixed_frameworks, state
 from autograph_lite.runtime.values.aliases import is_numpy
+from autograph_lite.runtime.values.libraries import library_of
 from autograph_lite.runtime.values.spec_nodes import SpecKey, spec_node
 from autograph_lite.runtime.values.stand_ins import is_stand_in
 from autograph_lite.runtime.values.type_specs import TypeSpec, attributes_of, spec_class_for
@@ -109,6 +110,8 @@ def take_apart(value: Any) -> Node | None:
         return _dict_node(value)
     if kind is collections.deque:
         return Node(list(value), (kind, len(value), value.maxlen), lambda parts: kind(parts, value.maxlen))
+    if (library := library_of(kind)) and library.is_opaque(value):
+        return None
     for backend in active_backends():
         if node := backend.take_apart(value):
             return node

@@ -1,0 +1,18 @@
+"""The backends' descriptions of the libraries that the program has imported."""
+
+from __future__ import annotations
+
+from autograph_lite.frameworks.active import active_backends, is_imported
+from autograph_lite.frameworks.libraries import Library
+
+
+def imported() -> list[Library]:
+    return [each for backend in active_backends() for each in backend.libraries if is_imported(each.module)]
+
+
+def library_of(kind: type) -> Library | None:
+    """The library that defines this class, or a base of it."""
+    for library in imported():
+        if any(f"{base.__module__}.".startswith(library.packages) for base in kind.__mro__):
+            return library
+    return None

@@ -6,6 +6,7 @@ value is really kept, what is only bookkeeping, and which trace may change an ob
 
 from __future__ import annotations
 
+import contextlib
 import enum
 from collections.abc import Callable, Hashable, Iterable
 from typing import Any
@@ -52,6 +53,10 @@ class Store:
     def default(self, key: Any) -> Any:
         """What the library takes a missing entry for."""
         raise KeyError(key)
+
+    def objection(self, entries: dict[Any, Any]) -> str | None:
+        """Why a cache that has come to hold these entries cannot be dropped, if it cannot."""
+        return None
 
     def label(self, owner: str, key: Any) -> str:
         """How a user would spell the entry, given how they spell the object that has this store."""
@@ -124,13 +129,13 @@ class Library:
 
     # Calls
 
-    def is_pure(self, function: Any) -> bool:
-        """Whether all that this callable does is to compute, and to change the state that is described here."""
+    def defines(self, function: Any) -> bool:
+        """Whether this callable is the library's, and only computes and changes the state that is described here."""
         return False
 
-    def converted_call(self, function: Any, convert: Convert) -> Any:
-        """As `Backend.converted_call`."""
-        return None
+    def converting(self, function: Any, convert: Convert) -> contextlib.AbstractContextManager[Any]:
+        """A context in which such a callable calls ``convert(method)`` in place of each method of the user's."""
+        return contextlib.nullcontext()
 
 
 def nothing(name: str) -> bool:

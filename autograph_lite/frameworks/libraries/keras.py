@@ -14,6 +14,7 @@ from autograph_lite.frameworks.libraries import Convert, Library, Store
 
 # A loss that a branch adds must be noticed, and the user's layers must be found inside Keras's.
 _WATCHED = frozenset({"_losses", "_layers"})
+_RUN_A_LAYER = ("__call__", "call", "stateless_call")
 _MASK = "_keras_mask"
 
 
@@ -118,36 +119,28 @@ class Keras(Library):
     def attach(self, array: Any, attachment: object) -> None:
         _keras().src.backend.common.tensor_attributes.set_tensor_attr(array, _MASK, attachment)
 
-    def converted_call(self, function: Any, convert: Convert) -> Any:
-        is_method = type(function) is MethodType and getattr(function, "__name__", "") in _RUN_A_LAYER
-        layer = function.__self__ if is_method else function
-        is_ours = is_layer(layer) and _keras().backend.backend() == self._framework
-        return calling(layer, function, convert) if is_ours else None
+    def defines(self, function: Any) -> bool:
+        return is_layer(_receiver(function)) and _keras().backend.backend() == self._framework
 
-
-_RUN_A_LAYER = ("__call__", "call", "stateless_call")
+    @contextlib.contextmanager
+    def converting(self, function: Any, convert: Convert) -> Iterator[None]:
+        """All the layers inside count, since a container such as `Sequential` calls them from unconverted code."""
+        with contextlib.ExitStack() as undo:
+            for part in _receiver(function)._flatten_layers():
+                method = type(part).call
+                if "call" not in vars(part) and (new := convert(method)) is not method:
+                    vars(part)["call"] = MethodType(new, part)
+                    undo.callback(vars(part).pop, "call", None)
+            yield
 
 
 def is_layer(value: Any) -> bool:
     return issubclass(type(value), getattr(sys.modules.get("keras"), "Layer", ()))
 
 
-def calling(layer: Any, function: Any, convert: Convert) -> Callable[..., Any]:
-    """A stand-in for `function`, which is `layer` or a method that Keras gives it.
-
-    All the layers inside count, since a container such as `Sequential` calls them from unconverted code.
-    """
-
-    def call(*arguments: Any, **keywords: Any) -> Any:
-        with contextlib.ExitStack() as undo:
-            for part in layer._flatten_layers():
-                method = type(part).call
-                if "call" not in vars(part) and (new := convert(method)) is not method:
-                    vars(part)["call"] = MethodType(new, part)
-                    undo.callback(vars(part).pop, "call", None)
-            return function(*arguments, **keywords)
-
-    return call
+def _receiver(function: Any) -> Any:
+    is_method = type(function) is MethodType and getattr(function, "__name__", "") in _RUN_A_LAYER
+    return function.__self__ if is_method else function
 
 
 def _members(value: object) -> Iterable[object]:

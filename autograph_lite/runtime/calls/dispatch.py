@@ -17,7 +17,7 @@ from autograph_lite.conversion.policy import is_user_function
 from autograph_lite.errors import ConversionError
 from autograph_lite.frameworks.active import active_backends
 from autograph_lite.options import Variant
-from autograph_lite.runtime.calls import recursion
+from autograph_lite.runtime.calls import library_calls, recursion
 from autograph_lite.runtime.calls.device_dispatch import dispatcher
 from autograph_lite.runtime.calls.guard import guarded, guarded_form
 from autograph_lite.runtime.calls.transformations import handing_over
@@ -192,7 +192,11 @@ def make_callee(runtime: Any, variant: Variant) -> Callable[[Any], Any]:
                 if (new := backend.converted_call(function, lambda part: unguarded(callee(part)))) is not None:
                     is_library = type(function) is FunctionType and registry.is_frameworks(function)
                     return guarded(function, new) if is_library or getattr(new, "runs_unconverted", False) else new
+            return library_calls.adapted(function, as_library(function), users_method)
         return as_library(function)
+
+    def users_method(method: object) -> Any:
+        return unguarded(callee(method)) if type(method) is FunctionType and known(method) else method
 
     def staged_callee(function: Any) -> Any:
         return recursion.for_call(callee(function), runtime) if state.activations else callee(function)

@@ -49,6 +49,7 @@ class Holder:
     """One object that holds values."""
 
     has_names = False  # Whether its keys are variables or attributes, and not the data of a container.
+    may_lack_keys = False  # Whether a key that only some paths set becomes a value with alternatives.
 
     def __init__(self, owner: Any, route: Route) -> None:
         self.owner, self.route = owner, route
@@ -197,7 +198,7 @@ class Entries(Holder):
 class Attributes(Entries):
     """The ``__dict__`` of `instance`."""
 
-    has_names = True
+    has_names = may_lack_keys = True
     restore = Holder.restore
 
     def __init__(self, owner: dict[str, Any], route: Route, instance: Any) -> None:
@@ -221,6 +222,8 @@ class Attributes(Entries):
 
 class SomeAttributes(Attributes):
     """Those that are `watched`."""
+
+    may_lack_keys = False
 
     def __init__(self, owner: dict[str, Any], route: Route, instance: Any, watched: Callable[[str], bool]) -> None:
         super().__init__(owner, route, instance)
@@ -263,7 +266,7 @@ class ClassAttributes(Holder):
 
 
 class Slots(Holder):
-    has_names = True
+    has_names = may_lack_keys = True
 
     def __init__(self, owner: Any, route: Route, members: Collection[MemberDescriptorType]) -> None:
         super().__init__(owner, route)

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator, Mapping
 from typing import Any
 
 from autograph_lite.conversion.frames import refusal
+from autograph_lite.errors import StagingError
 from autograph_lite.frameworks.libraries import Library, Role, Store, Undecided
 from autograph_lite.runtime.heap.holders import Contents, Holder, Route, spell
 from autograph_lite.runtime.values.stand_ins import is_stand_in
@@ -18,7 +19,7 @@ Described = list[tuple[Library, Any]]  # Objects of the libraries' classes.
 class Stored(Holder):
     """One store of a library's object."""
 
-    has_names = True
+    has_names = may_lack_keys = True
 
     def __init__(self, owner: Any, route: Route, store: Store) -> None:
         super().__init__(owner, route)
@@ -56,6 +57,13 @@ class Stored(Holder):
 
 def is_cache(holder: Holder) -> bool:
     return type(holder) is Stored and holder.store.role is Role.CACHE
+
+
+def undroppable(changed: Mapping[Holder, Contents]) -> StagingError | None:
+    for holder, now in changed.items():
+        if type(holder) is Stored and (cause := holder.store.objection(now.as_dict())):
+            return refusal(cause, holder.store.remedy)
+    return None
 
 
 def move(described: Iterable[tuple[Library, Any]], source: Hashable, target: Hashable) -> None:

@@ -384,6 +384,15 @@ def verify(*suspects: object) -> None:
                 other.contents = contents_of(other.container)
 
 
+def verify_call(given: Sequence[object]) -> None:
+    """Pass on what unconverted code has changed of the objects that it was given, unless two of them may be one."""
+    tracked = list(filter(None, map(state.merged.get, map(id, given))))
+    changed = [each for each in tracked if each.has_changed()]
+    if changed and not any(a is not b and aliases.overlap(a.origins, b.origins) for a in changed for b in tracked):
+        verify(*(each.container for each in changed))
+    verify()
+
+
 def changed_alias(container: object, label: str, location: Location | None = None) -> Exception:
     kind = (is_stand_in(container) and container.staged_type()) or type(container)
     return refusal(

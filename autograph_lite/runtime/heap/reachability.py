@@ -27,6 +27,7 @@ from types import (
     ModuleType,
     SimpleNamespace,
     TracebackType,
+    WrapperDescriptorType,
 )
 from typing import Any
 
@@ -205,7 +206,7 @@ class Heap:
             self._modules[value] = 0
         elif issubclass(kind, type):
             self._class(value)
-        elif issubclass(kind, (RuntimeBase, CodeType, TracebackType)) or value is UNBOUND:
+        elif issubclass(kind, (RuntimeBase, CodeType, TracebackType, WrapperDescriptorType)) or value is UNBOUND:
             pass
         elif kind in (staticmethod, classmethod, property):
             self._follow(gc.get_referents(value), route)

@@ -48,7 +48,7 @@ def undo(superseded: Superseded, snapshot: Snapshot, value: Any) -> Undone:
         kept = Heap([([result, *(now.values for now in changes.values())], "")], snapshot.seen)
         snapshot.buffers.thaw_views(array for array, _ in kept.arrays)
     overwritten = {id(old): old for _, old, _ in superseded}
-    return Undone(result[0], changes, written, overwritten, successors, problem)
+    return Undone(result[0], changes, written, overwritten, successors, problem or library_state.undroppable(changed))
 
 
 def _undo_writes(

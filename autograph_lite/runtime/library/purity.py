@@ -10,6 +10,7 @@ from typing import Any
 from autograph_lite.conversion.marks import IMMUTABLE_TYPE
 from autograph_lite.frameworks.active import active_backends, array_backend
 from autograph_lite.runtime.heap import hooks
+from autograph_lite.runtime.values import libraries
 from autograph_lite.runtime.values.aliases import is_numpy
 
 _PACKAGES = frozenset(
@@ -31,6 +32,8 @@ _VALUES = (int, float, complex, str, bytes, tuple, list, dict, set, frozenset, r
 def is_pure(function: Any) -> bool:
     """Whether all that it does is to compute, to emit, or to change what a snapshot sees."""
     kind = type(function)
+    if libraries.defining(function):
+        return True
     if kind in (BuiltinFunctionType, MethodType, MethodWrapperType):
         if (owner := function.__self__) is not None and type(owner) is not ModuleType:
             return _is_pure_method(owner, function)
@@ -59,8 +62,7 @@ def _is_pure_method(owner: object, method: Any) -> bool:
     name, module = getattr(method, "__name__", ""), (owner if isinstance(owner, type) else type(owner)).__module__
     if array_backend(owner) or is_numpy(owner) or (isinstance(owner, _VALUES) and type(method) is not MethodType):
         return name not in _WITH_EFFECTS
-    linen = sys.modules.get("flax.linen")
-    return _is_of_pure(module, name) or bool(linen and name == "apply" and isinstance(owner, linen.Module))
+    return _is_of_pure(module, name)
 
 
 def _is_of_pure(module: object, name: str) -> bool:

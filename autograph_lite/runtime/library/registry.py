@@ -55,7 +55,7 @@ from autograph_lite.runtime.operators.loops import cursors, iterables
 from autograph_lite.runtime.operators.special_methods import converted
 from autograph_lite.runtime.staging import checks, tables
 from autograph_lite.runtime.staging.resizing import STAND_INS
-from autograph_lite.runtime.values import facts
+from autograph_lite.runtime.values import facts, libraries
 from autograph_lite.runtime.values.stand_ins import takes_stand_ins
 from autograph_lite.runtime.values.trees import backend_within, traced_leaves
 
@@ -217,7 +217,7 @@ def _staged_form(function: Any) -> Any:
         return lambda: numbers.listed(receiver)
     if backend := _framework_of(function, receiver):
         return framework_call(backend, form, name, receiver)
-    if state.merged and form is function and _may_change_argument(function):
+    if state.merged and form is function and _may_change_argument(function) and not libraries.defining(function):
         form = _verifying(form)
     if staged_region():
         if kind is CACHED_FUNCTION:

@@ -221,7 +221,7 @@ class Branch:
             # A read of a variable that may be unbound checks a flag of its own, so any value will do there.
             a, b = (None if a.value is UNBOUND else a), (None if b.value is UNBOUND else b)
         if a and b:
-            may_be_absent = slot is None or type(slot.holder) in (holders.Attributes, holders.Slots)
+            may_be_absent = slot is None or slot.holder.may_lack_keys
             widens = may_be_absent or not (a.value is UNBOUND or b.value is UNBOUND)
             merged = self._merge.add([a, b], slot.label() if slot else "the expression", widens=widens)
             hoisted = [self._from_one_arm(leaf, side) for side in (0, 1) for leaf in self._made_objects(trees[side])]

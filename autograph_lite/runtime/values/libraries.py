@@ -16,3 +16,7 @@ def library_of(kind: type) -> Library | None:
         if any(f"{base.__module__}.".startswith(library.packages) for base in kind.__mro__):
             return library
     return None
+
+
+def defining(function: object) -> Library | None:
+    return next((library for library in imported() if library.defines(function)), None)

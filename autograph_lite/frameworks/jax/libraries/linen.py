@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 import functools
+import inspect
 import sys
 from collections.abc import Callable, Iterator, Mapping
 from types import MethodType
 from typing import Any
+
+import jax
 
 from autograph_lite.frameworks.jax.libraries import linen_keys
 from autograph_lite.frameworks.libraries import Cache, Convert, Library, Role, Store, Undecided, nothing
@@ -24,6 +27,10 @@ def _is_scope(value: object) -> bool:
 
 def _is_bound(value: Any) -> bool:
     return issubclass(type(value), _linen().Module) and vars(value).get("scope") is not None
+
+
+def _is_modules_state(value: object) -> bool:
+    return type(value) is _linen().module._ModuleInternalState
 
 
 def _leaves(tree: Mapping[Any, Any], path: _Path = ()) -> Iterator[tuple[_Path, Any]]:
@@ -141,6 +148,32 @@ class _Setup(Cache):
         return {"setup_called": self.subject["setup_called"]}
 
 
+class _Attributes(Cache):
+    """What a module's `setup` has made. If a branch has run it, it runs again at the next use."""
+
+    remedy = "Use the module once before the branch or loop, or draw the key in the method that needs it."
+
+    def __init__(self, module: Any) -> None:
+        super().__init__(vars(module))
+        self._pending = None if module._state.setup_called == _linen().module.SetupState.DONE else module
+
+    def objection(self, entries: dict[Any, Any]) -> str | None:
+        modules = [self._pending, *_submodules(entries)] if self._pending else []
+        for module in modules:  # A second run would get other keys.
+            if "make_rng" in inspect.unwrap(type(module).setup).__code__.co_names:
+                return f"`{type(module).__name__}.setup` draws a random key, and first runs under a traced condition"
+        return None
+
+
+def _submodules(attributes: dict[str, Any]) -> Iterator[Any]:
+    """Those that have been set up, at any depth."""
+    own = [part for name, part in attributes.items() if name != "parent"]
+    for leaf in jax.tree.leaves(own):
+        if _is_bound(leaf) and leaf._state.setup_called:
+            yield leaf
+            yield from _submodules(vars(leaf))
+
+
 class _Shortcuts(Cache):
     """A child scope's references into its root's collections."""
 
@@ -159,22 +192,19 @@ class Linen(Library):
         if _is_scope(value):
             shared = [_Shortcuts(value._variables)] if value.parent else [_Variables(value), _Draws(value.rng_counters)]
             return [*shared, _Reservations(value.reservations)]
-        if not _is_bound(value):
-            return []
-        return [
-            _Names(value._state),
-            *([] if value._state.in_setup else [_Setup(vars(value._state)), Cache(vars(value))]),
-        ]
+        if _is_modules_state(value):
+            return [_Names(value), _Setup(vars(value))]
+        return [_Attributes(value)] if _is_bound(value) and not value._state.in_setup else []
 
     def watched_attributes(self, value: Any) -> Callable[[str], bool] | None:
         if _is_bound(value):  # Outside its `setup` it is frozen.
-            return (lambda name: name not in ("scope", "_state")) if value._state.in_setup else nothing
-        return nothing if _is_scope(value) else None
+            return None if value._state.in_setup else nothing
+        return nothing if _is_scope(value) or _is_modules_state(value) else None
 
     def references(self, value: Any) -> list[tuple[str, object]]:
-        if _is_scope(value):
-            return [("parent", value.parent), ("rngs", tuple(each.rng for each in value.rngs.values()))]
-        return [("scope", value.scope)] if _is_bound(value) else []
+        if not _is_scope(value):
+            return []
+        return [("parent", value.parent), ("rngs", tuple(each.rng for each in value.rngs.values()))]
 
     def ambient(self) -> list[tuple[str, object]]:
         return [("self", module) for module in _linen().module._context.module_stack[-1:] if module is not None]
@@ -182,28 +212,15 @@ class Linen(Library):
     def is_opaque(self, value: Any) -> bool:
         return _is_bound(value)
 
-    def is_pure(self, function: Any) -> bool:
-        return _module_of(function) is not None
+    def defines(self, function: Any) -> bool:
+        return issubclass(type(function.__self__ if type(function) is MethodType else function), _linen().Module)
 
-    def converted_call(self, function: Any, convert: Convert) -> Any:
+    def converting(self, function: Any, convert: Convert) -> Any:
         """Linen wraps each method of a module, and lets an interceptor call the method in its place."""
-        if _module_of(function) is None:
-            return None
 
         def intercept(run: Any, arguments: tuple[Any, ...], keywords: dict[str, Any], context: Any) -> Any:
-            if run is context.orig_method:  # Else the user has an interceptor of their own.
+            if run is context.orig_method:  # Else there is another interceptor inside this one.
                 run = functools.partial(convert(run.func), *run.args)
             return run(*arguments, **keywords)
 
-        def call(*arguments: Any, **keywords: Any) -> Any:
-            with _linen().intercept_methods(intercept):
-                return function(*arguments, **keywords)
-
-        call.runs_unconverted = True  # type: ignore[attr-defined]
-        return call
-
-
-def _module_of(function: Any) -> Any:
-    """The module that this is, or of which it is a method."""
-    module = function.__self__ if type(function) is MethodType else function
-    return module if issubclass(type(module), _linen().Module) else None
+        return _linen().intercept_methods(intercept)

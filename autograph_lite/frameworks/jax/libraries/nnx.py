@@ -7,6 +7,8 @@ from collections.abc import Callable, Hashable
 from types import FunctionType, MethodType
 from typing import Any
 
+import jax
+
 from autograph_lite.frameworks.libraries import Library, Store
 
 _VALUE = "_raw_value"
@@ -42,15 +44,26 @@ class Nnx(Library):
         if type(value) is _nnx().tracers.TraceState and value._jax_trace == source:
             value._jax_trace = target
 
+    def is_opaque(self, value: Any) -> bool:
+        """Flax takes a tracer that `__init__` assigns for a static attribute, which a rebuilt copy would keep."""
+        if not isinstance(value, _nnx().Pytree):
+            return False
+        is_data = getattr(value, "_pytree__nodes", {})
+        return any(isinstance(part, jax.core.Tracer) and not is_data.get(name) for name, part in vars(value).items())
+
     def items(self, value: Any) -> list[Any] | dict[Any, Any] | None:
         if isinstance(value, _nnx().Dict):
             return dict(value.items())
         return list(value) if isinstance(value, _nnx().List) else None
 
-    def is_pure(self, function: Any) -> bool:
+    def defines(self, function: Any) -> bool:
         if type(function) is MethodType:
             function = function.__func__
         elif type(function) is not FunctionType and not isinstance(function, type):
             function = type(function).__call__
-        module = function.__globals__.get("__name__") if type(function) is FunctionType else function.__module__
+        module = (
+            function.__globals__.get("__name__")
+            if type(function) is FunctionType
+            else getattr(function, "__module__", "")
+        )
         return str(module).startswith("flax.nnx.") and not str(module).endswith((".summary", ".visualization"))

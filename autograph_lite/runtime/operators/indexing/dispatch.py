@@ -20,6 +20,7 @@ from autograph_lite.runtime.operators.special_methods import class_attribute, co
 from autograph_lite.runtime.staging.deferred_text import Text
 from autograph_lite.runtime.values.absences import without_absent
 from autograph_lite.runtime.values.aliases import is_numpy
+from autograph_lite.runtime.values.libraries import library_of
 from autograph_lite.runtime.values.stand_ins import is_stand_in
 
 _CONTAINERS = (list, tuple, dict, range, str, collections.deque)
@@ -64,6 +65,8 @@ class _ObjectItems:
     def __setitem__(self, index: object, value: object) -> None:
         if method := special_method(self._owner, "__setitem__"):
             method(index, value)
+        elif library_of(type(self._owner)):
+            converted(self._owner.__setitem__)(index, value)
         elif state.stand_ins:
             converted(operator.setitem)(self._owner, index, value)
         else:
@@ -74,7 +77,9 @@ class _ObjectItems:
 
 
 def _parts_of_model(owner: Any) -> Any:
-    """A framework's own list or dict of layers, as a builtin one. None for anything else."""
+    """A framework's or a library's own list or dict of layers, as a builtin one. None for anything else."""
+    if (library := library_of(type(owner))) and not special_method(owner, "__getitem__"):
+        return library.items(owner)
     module = str(getattr(class_attribute(type(owner), "__getitem__"), "__module__", "")).partition(".")[0]
     if not any(each.framework == module and each.holds_state(owner) for each in active_backends()):
         return None

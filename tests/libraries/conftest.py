@@ -1,3 +1,3 @@
-import pytest
+import importlib.util
 
-pytest.importorskip("jax")
+collect_ignore_glob = [] if importlib.util.find_spec("jax") else ["*"]

@@ -84,6 +84,7 @@ class Library:
     module: str  # The description is in use once this module has been imported.
     packages: tuple[str, ...]  # Those that define its classes, each with its final dot.
     draws_seeds = False  # Whether it draws from Python's global generator when it builds a layer on first use.
+    attaches = ""  # The name of what it attaches to arrays, if anything.
 
     # State
 

@@ -84,6 +84,7 @@ class Keras(Library):
     module = "keras"
     packages = ("keras.",)
     draws_seeds = True
+    attaches = "Keras mask"
 
     def __init__(self, framework: str, is_array: Callable[[Any], bool], has_variables: bool) -> None:
         """A framework that `has_variables` of its own keeps their values in its graph."""

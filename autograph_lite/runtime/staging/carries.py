@@ -44,7 +44,7 @@ class Leaf:
             integer = Array(integer.type, Facts(integer.facts.python_types, integer.facts.range))
         elif self.form.type.kind == "bool" and self.form.facts.range:
             facts = facts._replace(range=self.form.facts.range if object in facts.python_types else BOOLEANS)
-        return Array(self.form.type, self.range.inside(facts) if self.range else facts, integer)
+        return self.form._replace(facts=self.range.inside(facts) if self.range else facts, integer=integer)
 
     def count_after(self, iterations: int | None) -> int | None:
         """Its value after so many iterations, if each adds the same to it. So a list keeps a plain length."""
@@ -210,9 +210,8 @@ def _type_alone(form: Array) -> Array:
     """A form that adds only its type to a join."""
     facts = form.facts
     span = None if object in facts.python_types else facts.range
-    return Array(
-        facts.array_type or form.type, Facts(facts.python_types, span, is_static=facts.is_static, is_zero=True)
-    )
+    kept = Facts(facts.python_types, span, is_static=facts.is_static, is_zero=True)
+    return Array(facts.array_type or form.type, kept, None, form.attachment)
 
 
 def _is_alike(first: Record, second: Record) -> bool:
@@ -242,7 +241,7 @@ def _is_settled(before: Form, after: Form, counts_bools: bool) -> bool:
 
 def _essentials(form: Array, counts_bools: bool) -> tuple[object, ...]:
     facts, integer = form.facts, form.integer
-    flags = facts.broadcast_at and (True, facts.is_zero), bool(facts.mask_at), facts.is_numpy
+    flags = facts.broadcast_at and (True, facts.is_zero), bool(facts.mask_at), facts.is_numpy, form.attachment
     # That a number is an array on some paths matters only to arithmetic on a bool. For flags, that saves a trace.
     is_mixed = counts_bools and form.type.kind == "bool" and object in facts.python_types and (True, facts.range)
     return form.type, integer and (integer.type, integer.facts.range), facts.python_types - {object}, is_mixed, flags

@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from autograph_lite.frameworks.backend import ArrayType, Backend
-from autograph_lite.runtime.values import aliases, dtypes
+from autograph_lite.runtime.values import aliases, attachments, dtypes
 from autograph_lite.runtime.values.facts import Facts, described, facts_of
 from autograph_lite.runtime.values.side_table import SideTable
 from autograph_lite.runtime.values.trees import Tree, is_numeric
@@ -37,6 +37,7 @@ class Array(NamedTuple):
     facts: Facts
     # Set if on some paths it is an integer that its type would round or wrap. That travels beside it, with a flag.
     integer: Array | None = None
+    attachment: attachments.Attachment | None = None
 
     def types(self, backend: Backend) -> list[ArrayType]:
         """Those of the arrays that the graph holds for it."""
@@ -60,6 +61,8 @@ class Array(NamedTuple):
         value = described(next(arrays), self.facts)
         if self.integer:
             _integer_parts.set(value, IntegerPart(next(arrays), self.integer.unpack(arrays)))
+        if self.attachment:
+            self.attachment.library.attach(value, self.attachment.value)
         return value
 
 
@@ -99,10 +102,9 @@ def form_of(tree: Tree) -> Form:
 def array_form(backend: Backend, value: object, label: str) -> Array:
     if type(value) is Computed:
         return value.form
-    part = integer_part(value)
-    return Array(
-        dtypes.type_of(backend, value, label), facts_of(value), part and array_form(backend, part.value, label)
-    )
+    part, of = integer_part(value), dtypes.type_of(backend, value, label)
+    integer = part and array_form(backend, part.value, label)
+    return Array(of, facts_of(value), integer, attachments.of(value) if of.shape else None)
 
 
 def opened(backend: Backend, form: Form, label: str) -> Form:

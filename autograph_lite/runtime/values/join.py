@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 from autograph_lite.errors import StagingError
 from autograph_lite.frameworks.backend import ArrayType, Backend
-from autograph_lite.runtime.values import dtypes, mismatches
+from autograph_lite.runtime.values import attachments, dtypes, mismatches
 from autograph_lite.runtime.values.facts import Facts, joined_offsets
 from autograph_lite.runtime.values.forms import Array, Constant, Form, Record, Unset, generalised, opened
 from autograph_lite.runtime.values.gathering import all_refusals
@@ -89,7 +89,7 @@ def join_arrays(backend: Backend, a: Array, b: Array, place: Place) -> Array:
             is_beside = is_narrow and array_type.kind == "int" and not of.shape
     facts = _joined_facts(a, b, of, place)
     if not is_beside:
-        return Array(of, facts)
+        return Array(of, facts, None, attachments.joined(a.attachment, b.attachment, place.label, place.location))
     integer = join_arrays(backend, integers[0], integers[-1], place)
     return Array(of, facts._replace(range=None, offsets={}, array_type=array_type), integer)
 

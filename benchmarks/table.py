@@ -77,6 +77,16 @@ def numpy_suite():
     ]
 
 
+def flax_suite():
+    import flax_training
+
+    ratios = flax_training.measure()
+    return [
+        Row("Training with Flax NNX: run time", "Flax's own loops", 1.1, ratios["run time"]),
+        Row("Training with Flax NNX: tracing and compiling", "Flax's own loops", 1.5, ratios["tracing and compiling"]),
+    ]
+
+
 def torch_suite():
     import torch_graphs
 
@@ -122,6 +132,7 @@ SUITES = {
     "experts": experts_suite,
     "dynamic": dynamic_suite,
     "numpy": numpy_suite,
+    "flax": flax_suite,
     "torch": torch_suite,
     "generation": generation_suite,
     "tensorflow": tensorflow_suite,

@@ -125,6 +125,10 @@ class Target:
         """The truth of a traced boolean that no input decides, outside any loop. None if that is not known."""
         return None
 
+    def erasable(self) -> Callable[[], bool] | None:
+        """A test of whether all that is emitted from now on will vanish if nothing uses it. None if it will not."""
+        return None
+
     def summarise(self, graph: Graph) -> Summary:
         """For a result of `Backend.trace`."""
         raise NotImplementedError

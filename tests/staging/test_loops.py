@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from staging_oracle import agrees, primitives, refused, staged
+from staging_oracle import agrees, assert_close, primitives, refused, staged
 
 import autograph_lite as ag
 
@@ -343,4 +343,45 @@ def test_helpers_that_each_iteration_makes_anew(xp, n):
         while not is_small(step):
             step /= 2
         total, n = total + step, n - 1
+    return total
+
+
+def test_the_body_of_a_long_loop_with_an_exit_is_emitted_once():
+    def settle(xp, x):
+        for _ in range(100):
+            x = xp.cos(x)
+            if abs(x - 0.739) < 1e-2:
+                break
+        return x
+
+    assert jax.jit(staged(settle)).lower(1.0).as_text().count("stablehlo.cosine") == 1
+    assert_close(jax.jit(staged(settle))(1.0), settle(np, 1.0))
+
+
+def test_an_effect_of_a_first_iteration_happens_once():
+    seen = []
+    note = ag.do_not_convert(lambda x: jax.debug.callback(seen.append, x))
+
+    def count(x):
+        for _ in range(100):
+            note(x)
+            x = x + 1
+            if x > 2:
+                break
+        return x
+
+    jax.jit(ag.convert(count))(0).block_until_ready()
+    jax.effects_barrier()
+    assert sorted(seen) == [0, 1, 2]
+
+
+@agrees(0.0, 5.0)
+def test_a_first_iteration_that_later_ones_need(xp, x):
+    total, is_first = None, True
+    for _ in range(2000):
+        if is_first:
+            total, is_first = x, False
+        total = total + 1
+        if total > 4:
+            break
     return total

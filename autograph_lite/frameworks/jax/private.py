@@ -8,6 +8,7 @@ from typing import Any
 
 from jax._src import checkify, core
 from jax._src.interpreters import ad
+from jax._src.interpreters.partial_eval import DynamicJaxprTrace
 from jax.interpreters import partial_eval
 
 _visited: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
@@ -26,6 +27,17 @@ def new_ancestors(value: Any) -> Iterator[Any]:
             _visited[id(equation)] = equation
             pending += equation.in_tracers
             yield equation
+
+
+def watch_for_no_effects() -> Callable[[], bool] | None:
+    """A test of whether the graph that is being traced has gained no effect. None where operations run at once."""
+    trace = core.trace_ctx.trace
+    while not isinstance(trace, DynamicJaxprTrace):
+        if (trace := getattr(trace, "parent_trace", None)) is None:
+            return None
+    equations = trace.frame.tracing_eqns
+    start = len(equations)
+    return lambda: not any(getattr(equation, "effects", None) for equation in equations[start:])
 
 
 def operands(equation: Any) -> list[Any]:

@@ -118,6 +118,24 @@ def branch_staged(predicate: object, state: Callable[[], Iterable[tuple[str, Arr
         running.visits[-1].emitted = emitted
 
 
+@contextlib.contextmanager
+def revocable() -> Iterator[Callable[[], None]]:
+    """For an iteration that may be taken back. Gives the function that strikes it out."""
+    notes = collections.Counter[Note]()
+
+    def revoke() -> None:
+        notes.clear()
+        for visit in running.visits[-1:]:
+            visit.iterations -= 1
+
+    running.trials.append(notes)
+    try:
+        yield revoke
+    finally:
+        for note, count in running.trials.pop().items():
+            write(note, count)
+
+
 def loop_kept(reason: str) -> None:
     if running.visits:
         running.visits[-1].emitted = reworded(reason)

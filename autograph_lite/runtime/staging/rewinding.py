@@ -31,9 +31,12 @@ class Mark:
     def __exit__(self, *error: object) -> None:
         state.logs_writes = self._outer
 
-    def can_rewind(self) -> bool:
-        has_run_library = barrier.was_suspended(self._snapshot.started) or self._snapshot.buffers.large
-        return not has_run_library and self._effects == self._effects_so_far() and not state.scopes
+    def can_rewind(self, has_no_effects: bool = False) -> bool:
+        """Unconverted code is trusted only if the caller knows that the graph `has_no_effects` since the mark."""
+        snapshot = self._snapshot
+        if snapshot.buffers.large or state.scopes or self._effects != self._effects_so_far():
+            return False
+        return not snapshot.changed_buffers() if has_no_effects else not barrier.was_suspended(snapshot.started)
 
     def rewind(self) -> None:
         region = self._region

@@ -12,7 +12,7 @@ import numpy as np
 from jax import lax
 
 from autograph_lite.frameworks.backend import ArrayType, Graph
-from autograph_lite.frameworks.jax import conditionals, dependence, identities, loops, types
+from autograph_lite.frameworks.jax import conditionals, dependence, identities, loops, private, types
 from autograph_lite.frameworks.jax.target import speculation, summaries
 from autograph_lite.frameworks.jax.target.iterations import JaxIteration
 from autograph_lite.frameworks.jax.traces import Traced, trace
@@ -24,6 +24,9 @@ class JaxTarget(Target):
     def device(self) -> str:
         chosen = jax.config.jax_default_device
         return str(getattr(chosen, "platform", chosen) or jax.default_backend())
+
+    def erasable(self) -> Callable[[], bool] | None:
+        return private.watch_for_no_effects()
 
     def summarise(self, graph: Graph) -> Summary:
         return summaries.summary_of(graph.closed.jaxpr) if isinstance(graph, Traced) else Summary()

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import copy
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from typing import Any
 
 from autograph_lite.frameworks.active import array_backend, tracing_backend
@@ -19,6 +20,10 @@ from autograph_lite.runtime.operators.loops.planner import MOST_PEELED, StagedFo
 from autograph_lite.runtime.staging import journal
 from autograph_lite.runtime.staging.loop_type_cache import call_site
 from autograph_lite.runtime.staging.loop_variables import Variables
+from autograph_lite.runtime.staging.rewinding import Mark
+from autograph_lite.runtime.values.facts import are_static
+
+_RANGE_ITERATOR = type(iter(range(0)))
 
 
 class OptionalLoop:
@@ -52,6 +57,38 @@ class OptionalLoop:
         finally:
             state.copies = outer
 
+    def can_take_back(self) -> bool:
+        """Whether its first iteration is to be made by `with_traced_exit`."""
+        is_long_range = self.is_open and self._length > SHORT + 1 and type(self._iterator) is _RANGE_ITERATOR
+        if not (self._stop and is_long_range) or self._is_shared or state.axes:
+            return False
+        return bool((target := tracing_backend().target) and target.erasable())
+
+    def with_traced_exit(self, variables: Variables) -> bool:
+        """Make the first iteration. If its exit is traced, take it back, so that the body is compiled only once.
+
+        Returns whether the whole loop has been staged. Otherwise the first iteration has been made.
+        """
+        backend, whole, first = tracing_backend(), copy.copy(self._iterator), next(self._iterator)
+        is_erasable, sites = backend.target and backend.target.erasable(), _sites()
+        with Mark(variables.closures) as mark, journal.revocable() as revoke:
+            self.in_python(first)
+            is_traced = backend.is_traced(stopped := self._stop()) and not are_static(stopped)
+            if not (is_traced and is_erasable and is_erasable() and mark.can_rewind(has_no_effects=True)):
+                return False
+            mark.rewind()
+            revoke()
+        try:
+            StagedFor(backend, variables, self._options, self._body, self._stop).run_whole(whole)
+        except Exception as error:
+            if cure_for(error) is Cure.NONE:
+                raise
+        else:
+            return True
+        state.unrolled_sites, state.python_sites = sites
+        self.in_python(first)  # Later iterations may need what it does, as when it sets a variable that was None.
+        return False
+
     def stage(self, variables: Variables, made: int) -> bool:
         """Try the iterations that are left after `made`. If that fails, all is as it was."""
         heap = Heap((root, "") for root in (*variables.closures, *iterables.parts_of(self._iterator)))
@@ -61,10 +98,7 @@ class OptionalLoop:
         own = set(map(id, iterables.parts_of(self._iterator)))
         if held := next((kind for each, _, kind in heap.opaque if not kind.restore and id(each) not in own), None):
             return self._give_up(f"the {held.what} that it can reach cannot be rolled back")
-        sequence, sites = (
-            iterables.describe(self._iterator, backend),
-            (set(state.unrolled_sites), set(state.python_sites)),
-        )
+        sequence, sites = iterables.describe(self._iterator, backend), _sites()
         if sequence is None or not sequence.length or backend.target is None:
             return self._give_up("")
         try:
@@ -95,6 +129,10 @@ def run_as_graph(source: Any, body: Callable[[Any], Any]) -> bool:
     iterator = iter(source)
     loop = OptionalLoop.over(iterator, body, LoopOptions(), None, iterator is source)
     return bool(loop and loop.is_open and loop.stage(Variables((body,), None, (), (), (), ()), 0))
+
+
+def _sites() -> tuple[set[Hashable], set[Hashable]]:
+    return set(state.unrolled_sites), set(state.python_sites)
 
 
 def _has_loop(body: Callable[[Any], Any]) -> bool:

@@ -284,6 +284,14 @@ class StagedFor(_StagedLoop):
         self._graph_loop(sequence, True, 0, sequence.length, True)
         self._set_stop(False)
 
+    def run_whole(self, iterator: object) -> None:
+        """Stage all of a loop of known length as it is, with no cure. Its caller sees to any exception."""
+        sequence = iterables.describe(iterator, self._backend)
+        assert sequence
+        self._most = sequence.length
+        self._note_hand_over()
+        self._graph_loop(sequence, True, 0, sequence.length, True)
+
     def _over_triangle(self, sequence: Sequence, length: Recipe, go: Any) -> None:
         """A range whose bounds Python would have known, but for a graph loop around this one."""
         self._axis = Axis(self._most or 0, state.axes, length)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import inspect
 import itertools
 from collections.abc import Callable
@@ -126,6 +127,7 @@ def for_stmt(
     if is_shared and state.regions:
         state.blame[id(iterator)] = user_location()
     del iterable
+    variables = functools.partial(_variables, (body,), stop, carried, results, scratch, written, appended)
     reader = _Reader(iterator) if active_backends() else None
     try:
         backend = iterables.traced_backend(iterator) if iterables.may_be_traced(iterator) else None
@@ -137,17 +139,17 @@ def for_stmt(
         while backend is None:
             # One that may stop makes an iteration first, which shows whether its exit is traced.
             if optional and optional.is_open and (iterations or not stop):
-                if optional.stage(_variables((body,), stop, carried, results, scratch, written, appended), iterations):
+                if optional.stage(variables(), iterations):
                     return
-            item = next(iterator, _END)
-            if item is _END:
-                return
-            resizing.refuse_stale(item)
-            if optional:
-                optional.in_python(item)
+            if optional and not iterations and optional.can_take_back():
+                if optional.with_traced_exit(variables()):
+                    return
             else:
-                body(item)
-            del item
+                if (item := next(iterator, _END)) is _END:
+                    return
+                resizing.refuse_stale(item)
+                (optional.in_python if optional else body)(item)
+                del item
             iterations += 1
             if reader and state.stand_ins:  # The body may have given the list that it runs over a traced length.
                 iterator = reader.iterator
@@ -167,7 +169,6 @@ def for_stmt(
             elif backend is None and iterations == 1 and state.last_branch is not branch and not is_shared:
                 if is_optional := chosen.unroll is None and _length(iterator) > MOST_UNROLLED:
                     (backend,) = state.last_branch or (None,)
-        variables = _variables((body,), stop, carried, results, scratch, written, appended)
-        StagedFor(backend, variables, chosen, body, stop, is_optional).run(iterator, go, iterations, is_shared)
+        StagedFor(backend, variables(), chosen, body, stop, is_optional).run(iterator, go, iterations, is_shared)
     finally:
         del iterator, reader  # A traceback keeps this frame, but Python would close an abandoned generator now.

@@ -195,22 +195,23 @@ class test_a_traced_index_chooses_the_layer(nn.Module):
         return self.heads[task](x)
 
 
-class Gate(nn.Module):
-    @nn.compact
-    def __call__(self, x, _):
-        calls = self.variable("state", "calls", jnp.zeros, ())
-        if x.sum() > 0:
-            calls.value += 1
-            x = x - jax.random.uniform(self.make_rng("noise"))
-        return x, None
+def test_a_branch_inside_a_lifted_transformation():
+    class Gate(nn.Module):
+        @nn.compact
+        def __call__(self, x, _):
+            calls = self.variable("state", "calls", jnp.zeros, ())
+            if x > 0:
+                calls.value += 1
+                x = x - 1
+            return x, None
 
+    @jax.jit
+    @ag.convert
+    def run(x):
+        gates = nn.scan(Gate, variable_axes={"state": 0}, length=3)()
+        return gates.apply({"state": {"calls": jnp.zeros(3)}}, x, None, mutable="state")
 
-@agrees((X,), (-X,), initialises=True)
-class test_a_branch_inside_a_lifted_transformation(nn.Module):
-    @nn.compact
-    def __call__(self, x):
-        streams = {"params": True, "noise": True}
-        return nn.scan(Gate, variable_axes={"state": 0}, split_rngs=streams, length=3)()(x, None)[0]
+    assert_same(run(1.5), ((-0.5, None), {"state": {"calls": np.array([1.0, 1, 0])}}))
 
 
 @agrees((X,), (-X,))

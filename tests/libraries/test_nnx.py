@@ -283,10 +283,11 @@ def test_a_module_from_outside_the_trace_still_cannot_be_changed():
 def test_a_refusal_leaves_the_module_to_its_own_trace():
     def refused(counter, x):
         if x > 0:
-            counter(float(x).hex())
+            counter(1.0)
+            hash(x)
 
     def attempt(counter, x):
-        with pytest.raises(Exception):
+        with pytest.raises(ag.StagingError):
             ag.convert(refused)(counter, x)
         return counter(1.0)
 
@@ -294,9 +295,9 @@ def test_a_refusal_leaves_the_module_to_its_own_trace():
 
 
 def test_an_attribute_of_one_path_only_is_refused():
-    def sow(counter, x):
+    def keep(counter, x):
         if x > 0:
-            counter.sow(nnx.Intermediate, "inputs", x)
+            counter.inputs = nnx.Intermediate(x)
 
     with pytest.raises(ag.StagingError, match="counter"):
-        nnx.jit(ag.convert(sow))(Counter(), 1.0)
+        nnx.jit(ag.convert(keep))(Counter(), 1.0)

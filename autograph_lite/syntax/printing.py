@@ -36,9 +36,9 @@ def print_module(tree: ast.Module, printer: str, location: Location) -> str:
         return text
     parts = []
     for original, statement in zip(tree.body, reread.body, strict=True):
-        part = _astunparse(statement)
+        part = _astunparse(_InHexadecimal().visit(statement))
         again = _reread(part)
-        if again is None or [ast.dump(node) for node in again.body] != [ast.dump(statement)]:
+        if again is None or [ast.dump(_InHexadecimal().visit(node)) for node in again.body] != [ast.dump(statement)]:
             where = Location(location.filename, original.lineno)
             cause = "astunparse cannot print this statement faithfully"
             raise ConversionError(message(where, cause, 'Use printer="ast".'))
@@ -47,10 +47,10 @@ def print_module(tree: ast.Module, printer: str, location: Location) -> str:
 
 
 def dump(tree: ast.AST) -> str:
-    """The structure of `tree`, a field to a line."""
+    """The structure of `tree`, a field to a line. Its huge integers are changed to print in hexadecimal."""
     import astunparse
 
-    return f"{astunparse.dump(tree)}\n"
+    return f"{astunparse.dump(_InHexadecimal().visit(tree))}\n"
 
 
 def _reread(text: str) -> ast.Module | None:
@@ -91,13 +91,22 @@ def _mended_unparser() -> Any:
     return Unparser
 
 
-class _Printable(ast.NodeTransformer):
-    """Respells what `unparse` may fail on. Before Python 3.12, an f-string cannot hold a backslash or any quotes."""
+class _Hexadecimal(int):
+    def __repr__(self) -> str:
+        return hex(self)
+
+
+class _InHexadecimal(ast.NodeTransformer):
+    """Has huge integers printed in hexadecimal, since Python limits only decimal digits."""
 
     def visit_Constant(self, node: ast.Constant) -> ast.expr:
-        if type(node.value) is int and node.value.bit_length() > 2000:  # Python limits only decimal digits.
-            return ast.Name(hex(node.value), ast.Load())
+        if type(node.value) is int and node.value.bit_length() > 2000:
+            node.value = _Hexadecimal(node.value)
         return node
+
+
+class _Printable(_InHexadecimal):
+    """Respells what `unparse` may fail on. Before Python 3.12, an f-string cannot hold a backslash or any quotes."""
 
     def visit_JoinedStr(self, node: ast.JoinedStr) -> ast.expr:
         return _call_on("", "join", ast.List([self.visit(part) for part in node.values], ast.Load()))

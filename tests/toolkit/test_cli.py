@@ -125,3 +125,16 @@ def test_an_output_folder_inside_the_input_must_not_hold_source(cli):
 
 def test_a_trailing_slash_names_a_folder(cli):
     assert cli("convert", "m.py", "-o", "out/")[0] == 0 and os.listdir("out") == ["m.py"]
+
+
+@pytest.mark.parametrize("command", ["tree", "tree --after jumps", "convert", "convert --printer astunparse"])
+def test_a_huge_literal(cli, command):
+    huge = "0x" + "f" * 6000
+    Path("m.py").write_text(f"def f(x={huge}):\n    return x - {huge}.real if x else 0\n")
+    status, output, errors = cli(*command.split(), "m.py")
+    assert (status, errors) == (0, "") and output.count(huge) == 2
+    Path("m.py").write_text(f"\nx = {'9' * 6000}\n")
+    status, output, errors = cli(*command.split(), "m.py")
+    assert (
+        (status, output, errors.count("\n")) == (1, "", 1) and errors.startswith("m.py:2: ") and "6000 digits" in errors
+    )

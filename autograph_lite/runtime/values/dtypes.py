@@ -66,6 +66,8 @@ def type_of(backend: Backend, value: object, label: str) -> ArrayType:
 
 
 def too_large(backend: Backend, label: str, value: object) -> Exception:
+    if isinstance(value, int) and value.bit_length() > 256:  # Python may refuse to print it.
+        value = f"an integer of {value.bit_length()} bits"
     cause = f"`{label}` must become part of the graph, but {value} is too large for {backend.name}'s integers"
     return refusal(cause, "Use a float, or a dtype that is wide enough.")
 

@@ -123,11 +123,6 @@ traced_form(abs)(lambda backend, value: unary("abs", value))
 traced_form(divmod)(lambda backend, a, b: (binary(a, "//", b), binary(a, "%", b)))
 
 
-@traced_form(pow)
-def _pow(backend: Backend, base: object, exp: object, mod: object = None) -> Any:
-    return binary(base, "**", exp) if mod is None else binary(binary(base, "**", exp), "%", mod)
-
-
 def _as_operator(symbol: str, in_place: bool) -> Traced:
     return lambda backend, a, b: binary(a, symbol, b, in_place=in_place)
 

@@ -239,7 +239,8 @@ def not_convertible(entity: Any, caller: Location) -> ConversionError:
         cause = f"{getattr(entity, '__qualname__', type(entity).__qualname__)} has no Python source"
         return ConversionError(message(caller, cause, "Convert a Python function that calls it."))
     cause = f"An object of type {type(entity).__name__} is not a function or a class"
-    return ConversionError(message(caller, cause, "Pass the function itself, and give options by keyword."))
+    remedy = "Pass the function itself, and give options by keyword."
+    return ConversionError(message(caller, cause, remedy + " For text, use convert_source." * isinstance(entity, str)))
 
 
 def _traces_unconverted_code(member: Any) -> bool:

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Iterator
-from types import CodeType, FrameType
+from types import CodeType, FrameType, TracebackType
 from typing import Any, NamedTuple
 
 from autograph_lite.conversion.marks import runtime_of
-from autograph_lite.conversion.user_terms import in_user_terms
+from autograph_lite.conversion.user_terms import Vocabulary
 from autograph_lite.errors import Location, StagingError, message
 
 REASONS = "_reasons"  # The attribute in which a refusal keeps them.
@@ -38,6 +38,10 @@ def converted_frames() -> Iterator[FrameType]:
         frame = frame.f_back
 
 
+def location_of(entry: TracebackType) -> Location:
+    return Location(entry.tb_frame.f_code.co_filename, entry.tb_lineno)
+
+
 def user_location() -> Location | None:
     """The line of converted code that is running."""
     frame = next(converted_frames(), None)
@@ -54,7 +58,17 @@ class Reason(NamedTuple):
 
 def reworded(text: str) -> str:
     """`text` without the names of the running code's generated variables."""
-    return in_user_terms(text, (frame.f_code for frame in converted_frames()))
+    return Vocabulary(frame.f_code for frame in converted_frames()).text(text) if "`" in text else text
+
+
+def user_label(label: str) -> str:
+    """The same for the label of a value that is being joined now. The runtime's closures have variables too."""
+    converted, ours = list(converted_frames()), []
+    frame: FrameType | None = sys._getframe(1)
+    while frame is not None:
+        ours += [frame.f_code] * is_ours(frame.f_globals)
+        frame = frame.f_back
+    return Vocabulary((each.f_code for each in converted), ours).label(label)
 
 
 def refusal(cause: str, remedy: str, location: Location | None = None) -> StagingError:

@@ -315,3 +315,14 @@ def test_a_staged_loop_says_that_its_body_always_raises():
         return x
 
     assert traced(program, 1.0)["while x > 0:"][0].endswith("; its body always raises ZeroDivisionError")
+
+
+def test_the_alternatives_of_a_returned_value():
+    def first_over(x):
+        while x < 9:
+            if x > 5:
+                return x
+            x = x * 2
+
+    text = str(traced(lambda x: first_over(x) is None, 1.0))
+    assert "the returned value is " in text and "return_value" not in text

@@ -83,6 +83,10 @@ def returns_two_shapes(x):
     return x, jnp.zeros(2)
 
 
+def recurses(x):
+    return () if x < 0 else (recurses(x - 1), x)
+
+
 def has_the_name_itself(x):
     return_value = None
     if x > 0:
@@ -96,6 +100,7 @@ def has_the_name_itself(x):
         (returns_in_a_loop, r"The returned value is .*'large'"),
         (returns_two_shapes, r"`\[1\]` of the returned value is float32.*one shape for each value"),
         (has_the_name_itself, r"`return_value` is "),
+        (recurses, r"An intermediate value is "),
         (lambda x: x if x > 0 else None, r"The expression is "),
     ],
 )
@@ -132,3 +137,7 @@ def test_the_users_own_functions_keep_their_names():
         return x
 
     assert jax.jit(ag.convert(program))(1.0) == 1
+
+
+def test_an_integer_that_python_will_not_print():
+    assert "an integer of 20001 bits is too large" in refusal(lambda n: int(n) + (1 << 20000), 1)[0]

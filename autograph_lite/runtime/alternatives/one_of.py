@@ -7,7 +7,7 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
-from autograph_lite.conversion.frames import is_converted
+from autograph_lite.conversion.frames import is_converted, user_label
 from autograph_lite.frameworks.active import tracer_backend
 from autograph_lite.frameworks.backend import Backend, Node
 from autograph_lite.runtime.operators.arithmetic import binary, unary
@@ -32,7 +32,7 @@ MOST_ALTERNATIVES = 256
 
 
 class OneOf(StandIn):
-    staged_remedy = "Test it in converted code, as with `is None`, and hand on one kind of value."
+    staged_remedy = "Give it one structure on every path, with a filler and a flag, or test it in converted code."
 
     def __init__(self, backend: Backend, tag: Any, alternatives: dict[int, Any], label: str) -> None:
         """`alternatives` are by their codes, in rising order. Without a `tag` it is only the example of a form."""
@@ -46,7 +46,10 @@ class OneOf(StandIn):
         cause = f"`{self.staged_label}` is {named}, depending on a traced value, and it {use}"
         values = self.staged_alternatives.values()
         shapes = {str(getattr(each, "shape", ())) for each in values} if all(map(is_numeric, values)) else set()
-        return mismatches.structure_change(cause, mismatches.ONE_SHAPE if len(shapes) > 1 else self.staged_remedy)
+        remedy = mismatches.ONE_SHAPE if len(shapes) > 1 else self.staged_remedy
+        if self.staged_label == "the returned value" and any(each is None for each in values):
+            remedy = f"A path that ends with no `return` gives None. {remedy}"
+        return mismatches.structure_change(cause, remedy)
 
     def staged_node(self) -> Node:
         backend, codes, label = self.staged_backend, tuple(self.staged_alternatives), self.staged_label
@@ -296,8 +299,10 @@ def union(backend: Backend, a: Form, b: Form, place: Place) -> Form | None:
     fields = [join(backend, first.get(code, Unset()), second.get(code, Unset()), place) for code in codes]
     examples = {code: _Example(field) for code, field in zip(codes, fields, strict=True)}
     described = " or ".join(map(mismatches.describe_form, fields))
-    journal.chose(f"{place.label} is {described}", place.location, about=(place.label,))
-    example = Tree(OneOf(backend, None, examples, place.label))
+    label = user_label(place.label)
+    if not label.startswith("an intermediate"):
+        journal.chose(f"{label} is {described}", place.location, about=(label,))
+    example = Tree(OneOf(backend, None, examples, label))
     return Record(example, (join(backend, first_tag, second_tag, place), *fields))
 
 

@@ -16,7 +16,7 @@ from autograph_lite.runtime.heap import hooks, lasting
 from autograph_lite.runtime.heap.escapes import Exposed, knows_stand_ins
 from autograph_lite.runtime.library import attributes, registry
 from autograph_lite.runtime.operators.special_methods import converted
-from autograph_lite.runtime.staging import checks
+from autograph_lite.runtime.staging import checks, unconverted
 from autograph_lite.runtime.values.stand_ins import StandIn, answer, is_stand_in, narrowed
 
 # These read their caller's frame, so nothing may come between.
@@ -63,6 +63,9 @@ def guarded(function: Any, form: Callable[..., Any]) -> Callable[..., Any]:
 
     call.unguarded = form  # type: ignore[attr-defined]
     return call
+
+
+unconverted.GUARDS.append(guarded(None, print).__code__)
 
 
 def _split(found: list[StandIn], function: Any, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:

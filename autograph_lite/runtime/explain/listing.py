@@ -68,7 +68,7 @@ def _choices(source: SourceFile, notes: _Notes) -> Iterator[tuple[Any, Note]]:
     """The choices, each with its function, without those about variables that the user did not write."""
     for note in notes:
         if note.choice and (function := source.function_at(note.site.line)):
-            roots = [label.partition(".")[0] for label in note.variables if not label.startswith("return_value")]
+            roots = [label.partition(".")[0] for label in note.variables]
             if all(source.is_users(root, function) for root in roots if root.isidentifier()):
                 yield function, note
 

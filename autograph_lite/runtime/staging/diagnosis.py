@@ -3,24 +3,29 @@
 from __future__ import annotations
 
 import dis
+import os
 import re
 import sys
 import traceback
+from pathlib import Path
 from types import ModuleType, TracebackType
 
-from autograph_lite.conversion.frames import is_converted, is_ours
+from autograph_lite.conversion.frames import converted_frames, is_converted, is_ours, location_of
 from autograph_lite.conversion.marks import generated_name
 from autograph_lite.conversion.policy import is_user_code
-from autograph_lite.errors import AutoGraphError, Location, StagingError, message
-from autograph_lite.frameworks.active import active_backends
+from autograph_lite.errors import AutoGraphError, StagingError, message
+from autograph_lite.frameworks.active import active_backends, tracer_backend
 from autograph_lite.runtime.context import Restart, Retry
 from autograph_lite.runtime.heap import hooks
+from autograph_lite.runtime.staging import unconverted
+from autograph_lite.runtime.values.facts import python_kind
 
 # What plain values raise by their value, as 1 / 0 does, and not by a fault in the program's text.
 _DATA_ERRORS = (ArithmeticError, ValueError, LookupError, UnboundLocalError, StopIteration)
 _ESCAPE = re.compile("trace level|UnexpectedTracer|JaxTransformError")  # The tracing errors that need no value.
 _NUMPY_NEEDS_VALUE = ("setting an array element with a sequence.", "Error setting single item of array.")
 _OF_ALTERNATIVE = "_autograph_lite_of_alternative"
+_FOLDER = str(Path(__file__).parents[2]) + os.sep
 _RAISES = (dis.opmap["RAISE_VARARGS"], dis.opmap["RERAISE"])
 
 
@@ -36,10 +41,6 @@ def _entries(error: BaseException) -> list[TracebackType]:
     return entries
 
 
-def _location(entry: TracebackType) -> Location:
-    return Location(entry.tb_frame.f_code.co_filename, entry.tb_lineno)
-
-
 def last_converted_entry(error: BaseException) -> TracebackType | None:
     return next((entry for entry in reversed(_entries(error)) if is_converted(entry.tb_frame)), None)
 
@@ -49,7 +50,15 @@ def is_tracing_error(error: BaseException) -> bool:
     # NumPy raises a ValueError of its own where it cannot get a traced array's value.
     if type(error) is ValueError and any(type(text) is str and text in _NUMPY_NEEDS_VALUE for text in error.args):
         return bool(tracers)
-    return any(backend.is_tracing_error(error) for backend in tracers)
+    return bool(_missing_method(error)) or any(backend.is_tracing_error(error) for backend in tracers)
+
+
+def _missing_method(error: BaseException) -> tuple[type, str] | None:
+    """If `error` says that a traced Python number lacks an attribute that the plain one has: its type and that name."""
+    if type(error) is AttributeError and error.name and tracer_backend(error.obj):
+        if (kind := python_kind(error.obj)) and hasattr(kind, error.name):
+            return kind, error.name
+    return None
 
 
 def may_come_from_tracing(error: BaseException) -> bool:
@@ -100,35 +109,59 @@ def can_become_check(error: BaseException) -> bool:
 
 def explained(error: BaseException) -> StagingError | None:
     """Our error for a framework's complaint that something needed the value of a traced array."""
-    if (reason := hooks.frozen_array_refusal(error)) and (entry := last_converted_entry(error)):
-        return StagingError(message(_location(entry), *reason))
-    if isinstance(error, AutoGraphError) or _OF_ALTERNATIVE in vars(error) or not is_tracing_error(error):
+    frozen = hooks.frozen_array_refusal(error)
+    if not frozen and (isinstance(error, AutoGraphError) or _OF_ALTERNATIVE in vars(error)):
         return None
+    if not (frozen or is_tracing_error(error)) or not (line := last_converted_entry(error) or _running_line()):
+        return None
+    if frozen:
+        return StagingError(message(location_of(line), *frozen))
+    if missing := _missing_method(error):
+        return StagingError(message(location_of(line), *unconverted.of_number_method(*missing)))
     summary = "".join(traceback.format_exception_only(error)).splitlines()[0].rstrip(".")
-    for entry in reversed(_entries(error)):
-        frame = entry.tb_frame
-        if is_converted(frame) and _ESCAPE.search(summary):
-            cause = f"A library's state is changed under a traced condition, where a graph cannot keep it ({summary})"
-            return StagingError(message(_location(entry), cause, "Carry the state in variables, as plain arrays."))
-        if is_converted(frame):
-            cause = f"This needs the value of a traced array, which is known only when the graph runs ({summary})"
-            remedy = "Use the framework's own function, keep shapes plain, or name a library to convert in `include`."
-            return StagingError(message(_location(entry), cause, remedy))
-        if is_user_code(frame.f_globals.get("__name__"), frame.f_code.co_filename, ()):
-            name = frame.f_code.co_qualname
-            cause = f"`{name}` needs the value of a traced array, but it runs unconverted ({summary})"
-            return StagingError(message(_location(entry), cause, f"Decorate `{name}` with @autograph_lite.convert."))
-    return None
+    if _ESCAPE.search(summary):
+        cause = f"A library's state is changed under a traced condition, where a graph cannot keep it ({summary})"
+        return StagingError(message(location_of(line), cause, "Carry the state in variables, as plain arrays."))
+    entries = _entries(error)
+    below = entries[entries.index(line) + 1 :] if line in entries else entries
+    # What follows its first sentence is advice for code that is not converted.
+    explanation = StagingError(message(*unconverted.needing_value(line, below, summary.partition(". ")[0])))
+    _hide_runtime_in_text(error)
+    _hide_frames(error)
+    error.__traceback__ = next((entry for entry in _entries(error) if not is_ours(entry.tb_frame.f_globals)), None)
+    return explanation
+
+
+def _running_line() -> TracebackType | None:
+    """For an error that has not reached converted code yet."""
+    frame = next(converted_frames(), None)
+    return frame and TracebackType(None, frame, frame.f_lasti, frame.f_lineno)
+
+
+def _hide_runtime_in_text(error: BaseException) -> None:
+    """A framework may say which function it was tracing. Where that is the runtime's, it means nothing to the user."""
+    if len(error.args) == 1 and type(text := error.args[0]) is str:
+        error.args = ("".join(line for line in text.splitlines(keepends=True) if _FOLDER not in line),)
 
 
 def hide_runtime(error: BaseException) -> None:
     """Take the runtime's frames out of the traceback, so that it ends at the user's own line."""
+    if isinstance(error, (TypeError, ValueError)) and (line := last_converted_entry(error)):
+        entries = _entries(error)
+        if note := unconverted.note_on_rejection(entries[entries.index(line) + 1 :]):
+            error.add_note(note)
+    _hide_frames(error)
+
+
+def _hide_frames(error: BaseException) -> None:
     entries = _entries(error)
     kept = entries[:1]
     for entry in entries[1:]:
         if generated_name(entry.tb_frame.f_code):
             # It is part of the function around it, so the framework's calls between the two say nothing.
-            while len(kept) > 1 and (not is_converted(kept[-1].tb_frame) or _location(kept[-1]) == _location(entry)):
+            while len(kept) > 1 and (
+                not is_converted(kept[-1].tb_frame) or location_of(kept[-1]) == location_of(entry)
+            ):
                 kept.pop()
         if not is_ours(entry.tb_frame.f_globals):
             kept.append(entry)

@@ -8,7 +8,7 @@ import math
 from collections.abc import Callable, Hashable, Iterator
 from typing import Any
 
-from autograph_lite.conversion.frames import refusal
+from autograph_lite.conversion.frames import refusal, user_label
 from autograph_lite.errors import StagingError
 from autograph_lite.frameworks.backend import ArrayType, Backend, require_loops
 from autograph_lite.gc_pause import gc_paused
@@ -475,7 +475,7 @@ class _Loop:
         return bool(is_old) or any(map(self._holds_changed, tree.children))
 
     def unsettled(self) -> list[str]:
-        return [carry.place.label for carry in self._carried.widened]
+        return list(dict.fromkeys(user_label(carry.place.label) for carry in self._carried.widened))
 
     def state(self) -> Iterator[tuple[str, ArrayType]]:
         """What the emitted loop carries, for a report."""

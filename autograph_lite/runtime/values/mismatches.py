@@ -6,7 +6,7 @@ import enum
 from types import BuiltinFunctionType, FunctionType, MethodType
 from typing import Any, NamedTuple
 
-from autograph_lite.conversion.frames import refusal, user_location
+from autograph_lite.conversion.frames import refusal, user_label, user_location
 from autograph_lite.errors import Location, StagingError
 from autograph_lite.frameworks.active import array_backend
 from autograph_lite.frameworks.backend import ArrayType
@@ -47,7 +47,7 @@ def structure_change(cause: str, remedy: str, location: Location | None = None) 
 
 def _differing(first: str, second: str, place: Place, remedy: str) -> StagingError:
     second = "another one" if first == second else second
-    cause = f"`{place.label}` is {first} {place.sides[0]} and {second} {place.sides[1]}"
+    cause = f"`{user_label(place.label)}` is {first} {place.sides[0]} and {second} {place.sides[1]}"
     return structure_change(cause, remedy, place.location)
 
 
@@ -101,8 +101,9 @@ def describe_form(form: Form) -> str:
         return f"{name}.{value.name}"
     if isinstance(value, (FunctionType, BuiltinFunctionType, MethodType, type)):
         return f"`{value.__name__}`"
+    one = f"an {name}" if name.lower().startswith(tuple("aeio")) else f"a {name}"
     if tree.spec is not None:
-        return f"a {name} with {tree.spec!r}"
+        return f"{one} with {tree.spec!r}"
     if isinstance(value, dict):
-        return f"a {name} with the keys {list(value)}"
-    return f"a {name} of {len(tree.children)}" if isinstance(value, (tuple, list)) else f"a {name}"
+        return f"{one} with the keys {list(value)}"
+    return f"{one} of {len(tree.children)}" if isinstance(value, (tuple, list)) else one

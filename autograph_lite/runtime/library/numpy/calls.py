@@ -117,8 +117,9 @@ def _unlisted(function: Any, *arguments: Any, **keywords: Any) -> Any:
     except Exception as error:
         if not diagnosis.is_tracing_error(error):
             raise
-    name = f"{getattr(function, '__module__', None) or 'numpy'}.{function.__name__}"
-    raise refusal(f"`{name}` is given a traced value, and has no counterpart", "The manual lists those that have one.")
+    name = ".".join(filter(None, (getattr(function, "__module__", None), function.__name__)))
+    remedy = "Use the framework's own function, or those that the manual's page on NumPy lists."
+    raise refusal(f"`{name}` is given a traced value, and has no counterpart", remedy)
 
 
 def _made_in_the_graph(entry: Entry, function: Function, form: Function) -> Function:

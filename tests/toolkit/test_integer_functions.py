@@ -7,6 +7,9 @@ import autograph_lite as ag
 LOW, HIGH = -(2**31), 2**31 - 1
 
 
+@pytest.mark.parametrize(
+    "framework", ["jax", *(pytest.param(name, marks=pytest.mark.long) for name in ("torch", "tensorflow"))]
+)
 def test_modular_power(stage):
     graph = stage(ag.convert(lambda a, b, m: pow(int(a), int(b), int(m))), 1, 1, 1)
     fibonacci = 1134903170, -1, 1836311903

@@ -84,7 +84,10 @@ def returns_two_shapes(x):
 
 
 def recurses(x):
-    return () if x < 0 else (recurses(x - 1), x)
+    def nest(n):
+        return () if n <= 0 else (nest(n - 1), n)
+
+    return nest(int(x))
 
 
 def has_the_name_itself(x):

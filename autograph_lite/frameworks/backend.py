@@ -231,6 +231,13 @@ class Backend:
         """
         return code
 
+    def agreed(self, flag: Any, graphs: Sequence[Graph]) -> Any:
+        """Whether `flag` holds on all the devices that must run these results of `trace` together.
+
+        A failed check stops a loop, and must then stop it on each of them.
+        """
+        return flag
+
     def may_have_effects(self, function: Any) -> bool:
         """Whether this function of the framework's may print or call back, so that no check may wait past it."""
         return self.is_transformation(function)
@@ -333,6 +340,10 @@ def has_checks(backend: Backend) -> bool:
 
 def gathers_checks(backend: Backend) -> bool:
     return type(backend).waiting_check is not Backend.waiting_check
+
+
+def runs_on_many_devices(backend: Backend) -> bool:
+    return type(backend).agreed is not Backend.agreed
 
 
 def has_while_loop(backend: Backend) -> bool:

@@ -63,7 +63,6 @@ CALLS = {
     "closed_call": "call_jaxpr",
     "custom_jvp_call": "call_jaxpr",
     "custom_vjp_call": "call_jaxpr",
-    "custom_vmap_call": "call",
     "guard": "test",
     "remat2": "jaxpr",
     "unchecked": "graph",
@@ -103,6 +102,7 @@ def call_back(*values, callback, **_):
 
 
 CONTROL = {"cond": cond, "while": while_loop, "scan": scan, "debug_callback": call_back}
+CONTROL["in_any_lane"] = lambda *values: values
 
 
 def apply(equation, values):

@@ -128,7 +128,7 @@ def test_a_check_does_not_wait_past_what_it_cannot_guard(program, capsys):
 
 def test_a_check_is_emitted_before_a_callback_of_the_users():
     names = primitives(jax.make_jaxpr(ag.convert(lambda x: jax.debug.print("{}", positive(x))))(1.0))
-    assert names.index("cond") < names.index("debug_print")
+    assert names.index("guard") < names.index("debug_print")
 
 
 def test_a_check_stays_when_an_exception_ends_the_function():

@@ -21,6 +21,7 @@ from autograph_lite.frameworks.jax import (
     callbacks,
     checkpoints,
     conditionals,
+    devices,
     indexing,
     kernels,
     loops,
@@ -173,6 +174,9 @@ class JaxBackend(Backend):
 
     def waiting_check(self, code: Any) -> Any:
         return callbacks.in_any_lane(code)
+
+    def agreed(self, flag: Any, graphs: Sequence[Graph]) -> Any:
+        return devices.agreed(flag, (graph.closed.jaxpr for graph in graphs if isinstance(graph, traces.Traced)))
 
     def may_have_effects(self, function: Any) -> bool:
         return self.is_transformation(function) or callbacks.calls_back(function)

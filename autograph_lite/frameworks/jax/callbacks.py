@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
@@ -16,7 +17,7 @@ from jax.extend import core
 from jax.interpreters import batching, mlir
 
 from autograph_lite.frameworks.backend import Check, Guard, RareFile
-from autograph_lite.frameworks.jax import guards
+from autograph_lite.frameworks.jax import devices, guards, private
 
 _CALLING_BACK = frozenset(each.__module__ for each in (jax.debug.print, jax.debug.breakpoint, io_callback))
 
@@ -51,54 +52,52 @@ def check(code: Any, checks: list[Check]) -> Any:
     if len(checks) == 1:  # Batched, `any` compiles in half the time of `max`.
         code, errors = code != 0, {1: (0, checks[0].error)}
 
-    def fail(code: Any, values: list[list[Any]]) -> None:
+    def fail(code: Any, *values: Any) -> None:
         if int(code):
             index, error = errors[int(code)]
-            raise error(_on_host(values[index]))
+            private.note_failed_call()
+            raise error(_on_host(shown.unflatten(values)[index]))
 
-    code, values = _first_failure(jnp.asarray(code), lax.stop_gradient([check.values for check in checks]))
-
+    values, shown = jax.tree.flatten([check.values for check in checks])
+    code, *values = _first_failure(code, values)
     are_guards = all(type(check) is Guard for check in checks)
     ordered = not are_guards and core.get_opaque_trace_state() in _prints.ordered_in
-
-    def test(code: Any) -> list[Any]:
-        lax.cond(code.astype(bool), lambda: jax.debug.callback(fail, code, values, ordered=ordered), lambda: None)
-        return []
-
-    if are_guards:
-        guards.unless_exported(test, code)
-    else:
-        test(code)
+    call = functools.partial(jax.debug.callback, fail, ordered=ordered)
+    guards.fail_unless_zero(call, code, values, is_guard=are_guards)
     return code.astype(int)
 
 
-def _first_failing_lane(size: int, batched: list[Any], code: Any, values: Any) -> tuple[Any, Any]:
-    """`vmap` unrolls a callback into one for each lane, so the batch is first reduced to one lane that failed."""
-    if not size:
-        nothing = jax.tree.map(lambda v, lanes: jnp.zeros(v.shape[lanes:], v.dtype), [code, values], batched)
-        return tuple(nothing), jax.tree.map(lambda _: False, tuple(nothing))
-    if not jax.tree.leaves(values):  # With nothing to show, any failure will do, and this reduction is far cheaper.
-        return _first_failure((jnp.any if code.dtype == bool else jnp.max)(code), values), (False, batched[1])
-    lane = jnp.argmax(code.astype(bool)) if batched[0] else 0
-    chosen = jax.tree.map(lambda value, has_lanes: value[lane] if has_lanes else value, [code, values], batched)
-    results = _first_failure(*chosen)
-    return results, jax.tree.map(lambda _: False, results)
+def _first_failure(code: Any, values: list[Any]) -> list[Any]:
+    """The code and the values of one lane that has failed. `vmap` would unroll a callback into one for each lane."""
+    return list(_in_any_lane.bind(jnp.asarray(code), *lax.stop_gradient(values)))
 
 
-_first_failure = jax.custom_batching.custom_vmap(lambda code, values: (code, values))
-_first_failure.def_vmap(_first_failing_lane)
+def _first_failing_lane(operands: Sequence[Any], dims: Sequence[int | None]) -> Any:
+    code, *values = (jnp.moveaxis(each, dim, 0) if dim else each for each, dim in zip(operands, dims, strict=True))
+    shared = [None] * len(dims)
+    if not any(dim is not None for dim in dims[1:]):  # Any failure will do, and this reduction is far cheaper.
+        return _in_any_lane.bind(jnp.any(code) if code.dtype == bool else jnp.max(code, initial=0), *values), shared
+    lane = jnp.argmax(devices.replicated(code).astype(bool)) if dims[0] is not None and code.size else 0
+
+    def chosen(value: Any, dim: int | None) -> Any:
+        if dim is None:
+            return value
+        return devices.replicated(value)[lane] if value.size else jnp.zeros(value.shape[1:], value.dtype)
+
+    return _in_any_lane.bind(*map(chosen, (code, *values), dims)), shared
 
 
 def in_any_lane(code: Any) -> Any:
     """One code for all the lanes of a `vmap`, as `check` returns."""
-    return _in_any_lane.bind(code)
+    return _first_failure(code, [])[0]
 
 
 _in_any_lane = core.Primitive("in_any_lane")
-_in_any_lane.def_impl(lambda code: code)
-_in_any_lane.def_abstract_eval(lambda code: code)
-batching.primitive_batchers[_in_any_lane] = lambda codes, _: (in_any_lane(jnp.max(codes[0], initial=0)), None)
-mlir.register_lowering(_in_any_lane, lambda context, code: [code])
+_in_any_lane.multiple_results = True
+_in_any_lane.def_impl(lambda *operands: operands)
+_in_any_lane.def_abstract_eval(lambda *operands: operands)
+batching.primitive_batchers[_in_any_lane] = _first_failing_lane
+mlir.register_lowering(_in_any_lane, lambda context, *operands: operands)
 
 
 def print_(enabled: Any, values: list[Any], show: Callable[[Sequence[Any] | None], str], file: Any) -> None:
@@ -107,13 +106,20 @@ def print_(enabled: Any, values: list[Any], show: Callable[[Sequence[Any] | None
             print(show(_on_host(values)), end="", file=file, flush=True)
 
     if isinstance(file, RareFile):
-        enabled, values = _first_failure(*jax.lax.stop_gradient((jnp.asarray(enabled), values)))
+        enabled, *values = _first_failure(enabled, values)
         lax.cond(enabled, lambda: jax.debug.callback(write, True, *values), lambda: None)
         return
     ordered = jax.device_count() == 1  # Effects can be ordered on one device only.
     if ordered:
         _prints.ordered_in += [trace for trace in _prints.traces if trace not in _prints.ordered_in]
+    if jax.sharding.get_abstract_mesh().explicit_axes:
+        enabled, values = _gathered(lax.stop_gradient((enabled, values)))
     jax.debug.callback(write, enabled, *values, ordered=ordered)
+
+
+# `vmap` slices out each lane for a callback, which it cannot do along an axis that is explicitly sharded.
+_gathered = jax.custom_batching.custom_vmap(lambda values: values)
+_gathered.def_vmap(lambda size, batched, values: (_gathered(jax.tree.map(devices.replicated, values)), batched[0]))
 
 
 def _on_host(values: Sequence[Any]) -> list[Any]:

@@ -1,4 +1,7 @@
-"""`jax.export` cannot hold a callback. A function whose only checks are the runtime's is exported without them."""
+"""The primitive of a check. How it fails is settled when it is lowered, since only then are the devices known.
+
+`jax.export` cannot hold a callback. A function whose only checks are the runtime's guards is exported without them.
+"""
 
 from __future__ import annotations
 
@@ -7,11 +10,14 @@ from collections.abc import Callable
 from typing import Any
 
 import jax
+from jax import lax
 from jax.extend import core
 from jax.interpreters import mlir
 
+from autograph_lite.frameworks.jax import devices, jaxprs, private
+
 _WARNING = (
-    "jax.export cannot hold a check, so this function will not notice a Python integer that outgrows the graph's, or "
+    "{} cannot hold a check, so this function will not notice a Python integer that outgrows the graph's, or "
     "a bad index into a NumPy array. Convert it with checks=False to accept that."
 )
 _CallbackEffect: Any = type(*jax.make_jaxpr(lambda: jax.debug.callback(print))().effects)
@@ -27,24 +33,42 @@ class GuardEffect(_CallbackEffect):
         return hash(GuardEffect)
 
 
-def unless_exported(test: Callable[[Any], list[Any]], code: Any) -> None:
-    _guard.bind(code, test=jax.make_jaxpr(test)(code))
+def fail_unless_zero(fail: Callable[..., None], code: Any, values: list[Any], *, is_guard: bool) -> None:
+    """``if code: fail(code, *values)``, where `fail` emits a callback that raises."""
+
+    def test(code: Any, *values: Any) -> None:
+        lax.cond(code.astype(bool), lambda: fail(code, *values), lambda: None)
+
+    graph = jax.make_jaxpr(test)(code, *values)
+    _guard.bind(code, *values, test=graph, fail=fail, is_guard=is_guard, is_parted=False)
 
 
-def _run(code: Any, *, test: core.ClosedJaxpr) -> Any:
-    return jax.core.eval_jaxpr(test.jaxpr, test.consts, code)
+def _run(*operands: Any, test: core.ClosedJaxpr, **_: Any) -> Any:
+    return jaxprs.run(test, operands)
 
 
-def _lower(context: Any, code: Any, *, test: core.ClosedJaxpr) -> Any:
-    if not context.module_context.lowering_parameters.for_export:
-        return mlir.lower_fun(_run)(context, code, test=test)
-    warnings.warn(_WARNING, stacklevel=1)
-    return []
+def _abstract_eval(*operands: Any, test: core.ClosedJaxpr, is_guard: bool, **_: Any) -> Any:
+    return [], {GuardEffect()} if is_guard else test.effects
+
+
+def _lower(context: Any, *operands: Any, test: Any, fail: Any, is_guard: bool, is_parted: bool) -> Any:
+    if is_guard and context.module_context.lowering_parameters.for_export:
+        warnings.warn(_WARNING.format("jax.export"), stacklevel=1)
+        return []
+    if is_parted or (count := private.devices_lowered_for(context)) == 1:
+        return mlir.lower_fun(_run)(context, *operands, test=test)
+
+    def together(code: Any, *values: Any) -> list[Any]:
+        devices.fail_together(fail, code, list(values), count)
+        return []
+
+    return mlir.lower_fun(together)(context, *operands)
 
 
 _guard = core.Primitive("guard")
 _guard.multiple_results = True
 _guard.def_impl(_run)
-_guard.def_effectful_abstract_eval(lambda code, *, test: ([], {GuardEffect()}))
-mlir.register_lowering(_guard, _lower)
+_guard.def_effectful_abstract_eval(_abstract_eval)
+mlir.register_lowering(_guard, _lower, cacheable=False)
 mlir.lowerable_effects.add_type(GuardEffect)  # Deserialising looks it up here.
+private.before_lowering_shard_map(lambda body, has_types: devices.with_parted_marked(body, _guard, has_types))

@@ -6,9 +6,10 @@ import weakref
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
-from jax._src import checkify, core
-from jax._src.interpreters import ad
+from jax._src import checkify, config, core, dispatch, shard_map
+from jax._src.interpreters import ad, mlir
 from jax._src.interpreters.partial_eval import DynamicJaxprTrace
+from jax.errors import JaxRuntimeError
 from jax.interpreters import partial_eval
 
 _visited: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
@@ -71,3 +72,52 @@ def axis_names(effects: Any) -> set[Any]:
 def under_checkify(primitive: Any, run: Callable[..., Any]) -> None:
     """Have `checkify` call `run` in place of a primitive, and check nothing of it."""
     checkify.error_checks[primitive] = lambda error, enabled, *operands, **params: (error, run(*operands, **params))
+
+
+def types_say_what_varies() -> bool:
+    """Whether the `shard_map` around here has `check_vma`."""
+    return bool(config._check_vma.value)
+
+
+def devices_lowered_for(context: Any) -> int:
+    axes = context.module_context.axis_context
+    return int(axes.mesh.size if hasattr(axes, "mesh") else getattr(axes, "num_devices", 1))
+
+
+def before_lowering_shard_map(prepare: Callable[[Any, bool], Any]) -> None:
+    """Have the body of each `shard_map` lowered as ``prepare(body, check_vma)``."""
+    entry = mlir._lowerings[shard_map.shard_map_p]
+
+    def lower(context: Any, *operands: Any, jaxpr: Any, **params: Any) -> Any:
+        return entry.rule(context, *operands, jaxpr=prepare(jaxpr, params["check_vma"]), **params)
+
+    mlir.register_lowering(shard_map.shard_map_p, lower, inline=entry.inline)
+
+
+class _Tokens(dispatch.RuntimeTokenSet):
+    """JAX orders prints by a token that each call hands to the next, and one from a failed call fails them all."""
+
+    failures = 0  # In the process. Each thread has tokens of its own.
+    _known_failures = 0
+
+    def get_token_input(self, eff: Any, devices: Any) -> Any:
+        if self._known_failures != _Tokens.failures:
+            self._known_failures = _Tokens.failures
+            for effect, token in list(self.current_tokens.items()):
+                try:
+                    token.block_until_ready()
+                except JaxRuntimeError:
+                    del self.current_tokens[effect]
+        return super().get_token_input(eff, devices)
+
+    def block_until_ready(self) -> None:
+        try:
+            super().block_until_ready()
+        finally:
+            self.clear()
+
+
+def note_failed_call() -> None:
+    """Keep the call that is about to fail from failing those that are made afterwards. Any thread may say so."""
+    _Tokens.failures += 1
+    dispatch.runtime_tokens.__class__ = _Tokens

@@ -16,7 +16,7 @@ from typing import Any
 from autograph_lite.conversion.frames import converted_frames, user_location
 from autograph_lite.conversion.marks import runtime_of
 from autograph_lite.errors import Location
-from autograph_lite.frameworks.backend import Backend, Check, Guard, gathers_checks, has_checks
+from autograph_lite.frameworks.backend import Backend, Check, Guard, gathers_checks, has_checks, runs_on_many_devices
 from autograph_lite.runtime.context import Condition, Failure, Region, conjunction, current_region, entered, state
 from autograph_lite.runtime.heap import hooks
 from autograph_lite.runtime.staging import scopes
@@ -191,6 +191,30 @@ def on_exit(has_unconverted_caller: bool) -> None:
     if state.has_waiting_check and (has_unconverted_caller or state.traces[-1:] != [traces]):
         for region in _waiting_roots():
             emit_waiting(region)
+
+
+def _guarding(backend: Backend) -> Iterator[tuple[Any, bool]]:
+    """The traced values that the path condition is made of, each with whether it tells of a failure."""
+    region: Region | None = current_region(backend)
+    while region:
+        codes = [failure.code for failure in (*region.outer_failures, region.failure)]
+        yield from ((each, True) for each in (*codes, region.has_passed) if backend.is_traced(each))
+        yield from ((condition, False) for condition, _ in region.guards())
+        region = region.parent
+
+
+def may_have_failed(backend: Backend) -> bool:
+    return any(is_failure for _, is_failure in _guarding(backend))
+
+
+def placed_like_path(backend: Backend, flag: Condition) -> Condition:
+    """`flag`, with a type that allows it to differ between devices wherever the path condition may."""
+    if not runs_on_many_devices(backend):
+        return flag
+    own = wanted = backend.type_of(flag)
+    for value, _ in _guarding(backend):
+        wanted = backend.promote(wanted, own._replace(extra=backend.type_of(value).extra))
+    return flag if wanted == own else backend.cast(flag, wanted)
 
 
 def _only_if(backend: Backend, condition: Condition, failure: Failure) -> Failure:

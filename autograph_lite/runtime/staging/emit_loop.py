@@ -95,6 +95,7 @@ class Emitter:
     ) -> None:
         self._backend, self._block, self._schedule, self._go_type = backend, block, schedule, go_type
         self._carried, self._kept, self._stacked = carried, kept, stacked
+        self._graphs: list[Graph] = []  # Those of the body and the test.
         self._failures = failures = list(map(Tree, checks.aligned(Failure(), block.failure)))
         place = Place("the failure", ITERATIONS, None)
         self._failure_form = join(backend, forms.form_of(failures[0]), forms.form_of(failures[1]), place)
@@ -104,6 +105,9 @@ class Emitter:
         """`test` is the schedule's test, traced on its own, unless the body has had to make it."""
         backend, schedule = self._backend, self._schedule
         path = current_region(backend).path() if schedule.length is None else True  # Off it, the loop might never end.
+        self._graphs = [each.graph for each in (self._block, test) if each]
+        if path is not True and checks.may_have_failed(backend):
+            path = backend.agreed(path, self._graphs)
         end = schedule.end if schedule.end is None or path is True else backend.apply("where", path, schedule.end, 0)
         target = backend.target if schedule.axis else None
         if target and (reason := target.against_staging(self._block.graph, self._ends())):
@@ -230,6 +234,9 @@ class Emitter:
             remaining = iter(arrays)
             return [list(itertools.islice(remaining, size)) for size in sizes] + [list(remaining)]
 
+        def has_passed(code: Any) -> Condition:
+            return backend.agreed(apply("equal", code, 0), self._graphs)
+
         def condition(state: list[Any]) -> Condition:
             assert test
             return test.resolve(test.value, test.graph(state))
@@ -237,7 +244,7 @@ class Emitter:
         def tested(arrays: list[Any]) -> list[Any]:
             going, index, state, _, failure, *_ = split(arrays)
             holds = conjunction(backend, condition(state), path) if test else index[0] < end
-            others = going or [apply("equal", code, 0) for code in failure[:1]]
+            others = going or list(map(has_passed, failure[:1]))
             return [backend.cast(conjunction(backend, holds, *others), go_type)]
 
         def body(arrays: list[Any]) -> list[Any]:
@@ -250,7 +257,7 @@ class Emitter:
             if can_fail:
                 earliest = checks.earliest(backend, self._failure_in(failure), now)
                 failure = self._packed_failure(earliest)
-                more = conjunction(backend, more, apply("equal", earliest.code, 0)) if carries_go else more
+                more = conjunction(backend, more, has_passed(earliest.code)) if carries_go else more
             counters = self._pack(groups[0], [more] * carries_go) + self._pack(groups[1], [at + 1 for at in index])
             return [*counters, *after.state, *failure, *after.stacked]
 

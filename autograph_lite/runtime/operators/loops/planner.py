@@ -169,6 +169,7 @@ class StagedWhile(_StagedLoop):
         return go
 
     def _graph_loop(self, go: object, bound: int | None, is_first: bool) -> Any:
+        go = checks.placed_like_path(self._backend, go) if bound is None else go
         if self._stop or bound is not None or not (is_first and has_while_loop(self._backend)):
             return stage_loop(
                 self._backend,
@@ -447,6 +448,7 @@ class StagedFor(_StagedLoop):
     def _graph_loop(self, sequence: Sequence, go: object, start: int, length: int | None, can_unroll: bool) -> Any:
         if go is False or length == 0:
             return go
+        go = checks.placed_like_path(self._backend, go) if length is None else go
         # A row of a mutable array must be a view of it, so the iteration takes that itself.
         can_fetch = type(sequence.length) is int and self._backend.immutable_arrays
         readers = [reader for reader in sequence.readers if can_fetch and type(reader) is Rows]

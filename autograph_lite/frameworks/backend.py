@@ -103,6 +103,10 @@ class Backend:
         """Whether `value` stands for something that will be known only when the graph runs."""
         raise _lacking(self, "is_traced", "recognise a traced value")
 
+    def is_reference(self, value: Any) -> bool:
+        """Whether `value` is no array, but refers to one that the graph changes. `set_item` writes into it."""
+        return False
+
     def is_immutable(self, array: Any) -> bool:
         """`immutable_arrays` for one array, where some, such as variables, are an exception."""
         return self.immutable_arrays

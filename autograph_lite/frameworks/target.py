@@ -141,6 +141,10 @@ class Target:
         """Why a loop that Python could make should stay there, or nothing. `body` is a result of `Backend.trace`."""
         return ""
 
+    def prefers_unrolled(self, body: Graph, has_rows: bool) -> bool:
+        """Whether a loop that could be unrolled should be, however long. With `has_rows` it runs over an array."""
+        return False
+
     def against_order(self, body: Graph) -> str:
         """The same, once it has turned out that its iterations cannot run at once."""
         return ""

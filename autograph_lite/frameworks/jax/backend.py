@@ -27,12 +27,17 @@ from autograph_lite.frameworks.jax import (
     loops,
     models,
     numpy_layer,
+    pallas,
     predication,
+    private,
+    refs,
     traces,
     types,
 )
+from autograph_lite.frameworks.jax.jaxprs import is_ref
 from autograph_lite.frameworks.jax.libraries import LIBRARIES
 from autograph_lite.frameworks.jax.target import JaxTarget
+from autograph_lite.frameworks.jax.target.in_kernel import KernelTarget
 from autograph_lite.frameworks.jax.zero_cotangents import maybe_unused
 
 _TRANSFORMERS = ("jax", "equinox", "flax", "optax")
@@ -63,6 +68,8 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
     "lgamma": jax.scipy.special.gammaln,
 }
 
+_TARGET, _KERNEL_TARGET = JaxTarget(), KernelTarget()
+
 # JAX then names the user's line as the source of an operation, and not the operator that ran it.
 source_info_util.register_exclusion(str(Path(__file__).parents[2]) + os.sep)
 
@@ -85,14 +92,23 @@ def _is_flaxs_trace_error(error: BaseException) -> bool:
 class JaxBackend(Backend):
     name = "jax"
     framework = "jax"
-    target = JaxTarget()
     libraries = LIBRARIES
 
+    @property
+    def target(self) -> JaxTarget:  # type: ignore[override]
+        return _KERNEL_TARGET if private.is_in_kernel() else _TARGET
+
     def is_array(self, value: Any) -> bool:
-        return issubclass(type(value), (jax.core.Tracer, jax.Array))
+        kind = type(value)
+        return not is_ref(value) if issubclass(kind, jax.core.Tracer) else issubclass(kind, jax.Array)
 
     def is_traced(self, value: Any) -> bool:
-        return issubclass(type(value), jax.core.Tracer)
+        return issubclass(type(value), jax.core.Tracer) and not is_ref(value)
+
+    def is_reference(self, value: Any) -> bool:
+        if issubclass(type(value), jax.core.Tracer):
+            return is_ref(value)
+        return type(value) is jax.Ref or private.is_transformed_ref(value)
 
     def tracing(self) -> bool:
         return core.find_top_trace(()) is not _NO_TRACE
@@ -101,6 +117,8 @@ class JaxBackend(Backend):
         return core.get_opaque_trace_state()
 
     def staging(self) -> contextlib.AbstractContextManager[Any]:
+        if private.is_in_kernel():
+            pallas.register_lowerings()
         return callbacks.noting_prints()
 
     def is_tracing_error(self, error: BaseException) -> bool:
@@ -126,10 +144,11 @@ class JaxBackend(Backend):
         return types.promote(first, second)
 
     def cast(self, value: Any, to: ArrayType) -> Any:
-        return types.cast(value, to)
+        result = types.cast(value, to)
+        return pallas.computed(result) if private.is_in_kernel() else result
 
     def filler(self, of: ArrayType) -> Any:
-        return types.cast(jnp.zeros(of.shape, of.dtype) if of.kind == "other" else False, of)
+        return self.cast(jnp.zeros(of.shape, of.dtype) if of.kind == "other" else False, of)
 
     def trace(self, function: Graph, inputs: list[ArrayType]) -> Graph:
         return traces.trace(function, inputs)
@@ -137,8 +156,13 @@ class JaxBackend(Backend):
     def has_effects(self, graph: Graph) -> bool:
         return isinstance(graph, traces.Traced) and bool(graph.closed.effects)
 
+    def changes_in_place(self, arrays: list[Any]) -> Any:
+        return refs.writes_so_far()
+
     def cond(self, predicate: Any, if_true: Graph, if_false: Graph, *, in_test: bool) -> list[Any]:
-        return conditionals.cond(predicate, if_true, if_false)
+        emit = functools.partial(conditionals.cond, predicate)
+        outer = refs.Outer([if_true, if_false])
+        return outer.cond(emit, if_true, if_false) if outer else emit(if_true, if_false)
 
     def predicated(
         self, predicate: Any, if_true: Graph, if_false: Graph, spare: Sequence[tuple[Any, Any]]
@@ -155,11 +179,16 @@ class JaxBackend(Backend):
         if not stops:
             return loops.scan(body, state, sequences, length)
         if length is None:
-            return loops.unbounded(lambda state: state[:1], body, state), []
-        return loops.bounded(body, state, sequences, length), []
+            return self.while_loop(lambda state: state[:1], body, state), []
+
+        def emit(body: Graph, state: list[Any]) -> list[Any]:
+            return loops.bounded(body, state, sequences, length)
+
+        return outer.loop(emit, body, state) if (outer := refs.Outer([body])) else emit(body, state), []
 
     def while_loop(self, test: Graph, body: Graph, state: list[Any]) -> list[Any]:
-        return loops.unbounded(test, body, state)
+        emit = functools.partial(loops.unbounded, lambda carried: test(carried[: len(state)]))
+        return outer.loop(emit, body, state) if (outer := refs.Outer([body])) else emit(body, state)
 
     def scalar_loop(self, emit: Callable[[], list[Any]]) -> list[Any]:
         return kernels.as_one_kernel(emit)
@@ -185,6 +214,8 @@ class JaxBackend(Backend):
         callbacks.print_(enabled, values, show, file)
 
     def apply(self, name: str, *arguments: Any) -> Any:
+        if name == "copy" and private.is_in_kernel():
+            return pallas.copied(*arguments)
         if name in _CHOICES:
             arguments = jax.tree.map(maybe_unused, arguments)
         return (_FUNCTIONS.get(name) or getattr(jnp, name))(*arguments)
@@ -200,6 +231,8 @@ class JaxBackend(Backend):
         return indexing.get_item(array if self.is_array(array) else jnp.asarray(array), index)
 
     def set_item(self, array: Any, index: Any, value: Any) -> Any:
+        if self.is_reference(array):
+            return refs.store(array, index, value)
         return indexing.set_item(array if self.is_array(array) else jnp.asarray(array), index, value)
 
     def get_window(self, array: Any, windows: dict[int, tuple[Any, int]]) -> Any:

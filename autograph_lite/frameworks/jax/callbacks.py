@@ -17,7 +17,8 @@ from jax.extend import core
 from jax.interpreters import batching, mlir
 
 from autograph_lite.frameworks.backend import Check, Guard, RareFile
-from autograph_lite.frameworks.jax import devices, guards, private
+from autograph_lite.frameworks.jax import devices, guards, pallas, private
+from autograph_lite.frameworks.jax.pallas import Primitive
 
 _CALLING_BACK = frozenset(each.__module__ for each in (jax.debug.print, jax.debug.breakpoint, io_callback))
 
@@ -92,7 +93,7 @@ def in_any_lane(code: Any) -> Any:
     return _first_failure(code, [])[0]
 
 
-_in_any_lane = core.Primitive("in_any_lane")
+_in_any_lane = Primitive("in_any_lane")
 _in_any_lane.multiple_results = True
 _in_any_lane.def_impl(lambda *operands: operands)
 _in_any_lane.def_abstract_eval(lambda *operands: operands)
@@ -105,6 +106,9 @@ def print_(enabled: Any, values: list[Any], show: Callable[[Sequence[Any] | None
         if enabled:
             print(show(_on_host(values)), end="", file=file, flush=True)
 
+    if private.is_in_kernel():
+        pallas.if_interpreted(functools.partial(jax.debug.callback, write), [enabled, *values], is_needed=False)
+        return
     if isinstance(file, RareFile):
         enabled, *values = _first_failure(enabled, values)
         lax.cond(enabled, lambda: jax.debug.callback(write, True, *values), lambda: None)

@@ -13,12 +13,12 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 from jax import lax
-from jax.extend import core
 from jax.interpreters import ad, batching, mlir, partial_eval
 
 from autograph_lite.frameworks.jax import loop_derivative
 from autograph_lite.frameworks.jax.lanes import Lanes, narrowed
 from autograph_lite.frameworks.jax.loop_graph import Loop, first_count
+from autograph_lite.frameworks.jax.pallas import Primitive
 from autograph_lite.frameworks.jax.types import is_inexact
 
 
@@ -83,7 +83,7 @@ def _batch(vmap: Any, values: Sequence[Any], dims: Sequence[int | None], *, loop
     return results, [None if dim is None else 0 for dim in dims[len(loop.types) :]]
 
 
-_results = core.Primitive("loop_results")
+_results = Primitive("loop_results")
 _results.multiple_results = True
 _results.def_impl(_identity)
 _results.def_abstract_eval(_identity)
@@ -110,7 +110,7 @@ def _either_under_checkpoint(policy: Any, unknown: Sequence[bool], present: Sequ
     return None if unknown[0] else first, first, unknown[:1], [True], [] if present[0] else [a]
 
 
-_either = core.Primitive("either")
+_either = Primitive("either")
 _either.def_impl(lambda a, b: a)
 _either.def_abstract_eval(lambda a, b: a)
 ad.primitive_jvps[_either] = lambda primals, tangents: (primals[0], tangents[0])

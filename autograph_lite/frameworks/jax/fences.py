@@ -22,6 +22,8 @@ from jax import lax
 from jax.extend import core
 from jax.interpreters import ad, batching, mlir, partial_eval
 
+from autograph_lite.frameworks.jax.pallas import Primitive
+
 _MOST_COPIED = 64  # The elements of an array that is copied in less time than a fence takes.
 _OPAQUE = frozenset({"cond", "scan", "while"})  # XLA fuses nothing across them.
 _SAME_ARRAY = frozenset({"convert_element_type", "copy", "maybe_unused", "only_if", "reshape", "stop_gradient"})
@@ -165,7 +167,7 @@ def _without_unused(used: list[bool], equation: core.JaxprEqn) -> tuple[list[boo
     return used, equation.replace(invars=operands, outvars=results) if kept else None
 
 
-COMPUTED_BY_NOW = core.Primitive("computed_by_now")
+COMPUTED_BY_NOW = Primitive("computed_by_now")
 COMPUTED_BY_NOW.multiple_results = True
 COMPUTED_BY_NOW.def_impl(lambda *values: values)
 COMPUTED_BY_NOW.def_abstract_eval(lambda *values: values)

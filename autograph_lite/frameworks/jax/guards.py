@@ -14,10 +14,10 @@ from jax import lax
 from jax.extend import core
 from jax.interpreters import mlir
 
-from autograph_lite.frameworks.jax import devices, jaxprs, private
+from autograph_lite.frameworks.jax import devices, jaxprs, pallas, private
 
 _WARNING = (
-    "{} cannot hold a check, so this function will not notice a Python integer that outgrows the graph's, or "
+    "jax.export cannot hold a check, so this function will not notice a Python integer that outgrows the graph's, or "
     "a bad index into a NumPy array. Convert it with checks=False to accept that."
 )
 _CallbackEffect: Any = type(*jax.make_jaxpr(lambda: jax.debug.callback(print))().effects)
@@ -39,6 +39,8 @@ def fail_unless_zero(fail: Callable[..., None], code: Any, values: list[Any], *,
     def test(code: Any, *values: Any) -> None:
         lax.cond(code.astype(bool), lambda: fail(code, *values), lambda: None)
 
+    if private.is_in_kernel():
+        return pallas.if_interpreted(test, [code, *values], is_needed=not is_guard)
     graph = jax.make_jaxpr(test)(code, *values)
     _guard.bind(code, *values, test=graph, fail=fail, is_guard=is_guard, is_parted=False)
 
@@ -53,7 +55,7 @@ def _abstract_eval(*operands: Any, test: core.ClosedJaxpr, is_guard: bool, **_: 
 
 def _lower(context: Any, *operands: Any, test: Any, fail: Any, is_guard: bool, is_parted: bool) -> Any:
     if is_guard and context.module_context.lowering_parameters.for_export:
-        warnings.warn(_WARNING.format("jax.export"), stacklevel=1)
+        warnings.warn(_WARNING, stacklevel=1)
         return []
     if is_parted or (count := private.devices_lowered_for(context)) == 1:
         return mlir.lower_fun(_run)(context, *operands, test=test)

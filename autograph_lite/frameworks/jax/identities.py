@@ -12,6 +12,7 @@ from jax.extend import core
 from jax.interpreters import ad, batching, mlir
 
 from autograph_lite.frameworks.jax import jaxprs, private
+from autograph_lite.frameworks.jax.pallas import Primitive
 from autograph_lite.frameworks.jax.types import is_inexact
 
 _INDICES = {"dynamic_slice": slice(1, None), "dynamic_update_slice": slice(2, None), "gather": slice(1, 2)}
@@ -64,7 +65,7 @@ def _only_if_batch(operands: Sequence[Any], dims: Sequence[Any], *, harmless: in
     return only_if(taken, value, harmless), 0
 
 
-ONLY_IF = core.Primitive("only_if")
+ONLY_IF = Primitive("only_if")
 ONLY_IF.def_impl(lambda taken, value, **_: value)
 ONLY_IF.def_abstract_eval(lambda taken, value, **_: value)
 ad.primitive_jvps[ONLY_IF] = _only_if_jvp
@@ -103,7 +104,7 @@ def _unchecked_batch(operands: Sequence[Any], dims: Sequence[Any], *, graph: cor
     return results, [0] * len(results)
 
 
-_unchecked = core.Primitive("unchecked")
+_unchecked = Primitive("unchecked")
 _unchecked.multiple_results = True
 _unchecked.def_impl(_run_unchecked)
 _unchecked.def_abstract_eval(lambda *operands, graph: graph.out_avals)

@@ -85,7 +85,7 @@ def silenced(graph: Any) -> Any:
         return graph.replace(jaxpr=silenced(graph.jaxpr))
     equations = []
     for equation in graph.eqns:
-        if equation.effects and not equation.outvars and not any(map(_is_ref, equation.invars)):
+        if equation.effects and not equation.outvars and not any(map(is_ref, equation.invars)):
             continue
         if equation.effects and any(core.jaxprs_in_params(equation.params)):
             params = {name: silenced(param) for name, param in equation.params.items()}
@@ -94,7 +94,7 @@ def silenced(graph: Any) -> Any:
     return graph.replace(eqns=equations, effects=_left(graph, equations))
 
 
-def _is_ref(atom: Any) -> bool:
+def is_ref(atom: Any) -> bool:
     return isinstance(atom.aval, jax.ref.AbstractRef)
 
 

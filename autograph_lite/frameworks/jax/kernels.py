@@ -14,13 +14,14 @@ from jax.experimental.xla_metadata import set_xla_metadata
 from jax.extend import core
 from jax.interpreters import ad, batching, mlir
 
-from autograph_lite.frameworks.jax import predication
+from autograph_lite.frameworks.jax import predication, private
+from autograph_lite.frameworks.jax.pallas import Primitive
 
 _CONTROL = frozenset({"cond", "jit", "scan", "while"})
 
 
 def as_one_kernel(emit: Callable[[], list[Any]]) -> list[Any]:
-    if jax.device_count() > 1:
+    if jax.device_count() > 1 or private.is_in_kernel():
         return emit()
     traced = jax.make_jaxpr(emit)()
     if traced.effects or _depth(traced.jaxpr) < 2 or not _is_scalar_work(traced.jaxpr):
@@ -66,7 +67,7 @@ def _marked(*results: Any) -> list[Any]:
 
 
 # An identity on the results of the call. A transformation changes what the call does, so it takes the mark off.
-_kernel = core.Primitive("one_kernel")
+_kernel = Primitive("one_kernel")
 _kernel.multiple_results = True
 _kernel.def_impl(lambda *results: results)
 _kernel.def_abstract_eval(lambda *results: results)

@@ -21,9 +21,10 @@ from jax.extend import core
 from jax.interpreters import ad, batching, mlir
 
 from autograph_lite.conversion.frames import refusal
-from autograph_lite.frameworks.jax import checkpoints, jaxprs, reverse_pass
+from autograph_lite.frameworks.jax import checkpoints, jaxprs, private, reverse_pass
 from autograph_lite.frameworks.jax.lanes import Lanes, summed
 from autograph_lite.frameworks.jax.loop_graph import Loop, or_zeros
+from autograph_lite.frameworks.jax.pallas import Primitive
 from autograph_lite.frameworks.jax.reverse_pass import Iterations, Values
 
 _Slot = dict[int, tuple[Any, tuple[bool, ...]]]  # By the position of the loop's operand: an array, and its lanes.
@@ -198,7 +199,7 @@ def _batch(vmap: Any, operands: Sequence[Any], dims: Sequence[int | None], *, of
     return results, [0 if is_mapped else None] * len(results)
 
 
-_derivative = core.Primitive("loop_derivative")
+_derivative = Primitive("loop_derivative")
 _derivative.multiple_results = True
 _derivative.def_impl(_run_compiled)
 _derivative.def_effectful_abstract_eval(_abstract_eval)
@@ -206,8 +207,9 @@ ad.primitive_jvps[_derivative] = _jvp
 ad.primitive_transposes[_derivative] = _transpose
 batching.fancy_primitive_batchers[_derivative] = _batch
 mlir.register_lowering(_derivative, mlir.lower_fun(_run))
+private.with_own_refs(_derivative, _run)
 
 # The identity, typed as the same on all devices, so that selecting by a device's own count changes no carry's type.
-_shared = core.Primitive("shared")
+_shared = Primitive("shared")
 _shared.def_abstract_eval(lambda count: count.update(manual_axis_type=jax.sharding.ManualAxisType()))
 mlir.register_lowering(_shared, lambda context, count: [count])

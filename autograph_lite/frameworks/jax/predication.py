@@ -19,7 +19,7 @@ from jax.extend import core
 from jax.interpreters import ad
 
 from autograph_lite.frameworks.backend import Graph
-from autograph_lite.frameworks.jax import jaxprs
+from autograph_lite.frameworks.jax import jaxprs, private
 from autograph_lite.frameworks.jax.fences import COMPUTED_BY_NOW
 from autograph_lite.frameworks.jax.identities import checked_operands, only_if
 from autograph_lite.frameworks.jax.zero_cotangents import MARK, maybe_unused
@@ -116,6 +116,7 @@ class _Arm:
     def __init__(self, graph: Graph) -> None:
         self.graph = jax.make_jaxpr(lambda: graph([]))()
         jaxpr = self.graph.jaxpr
+        self.uses_ref = any(jaxprs.is_ref(atom) for each in jaxpr.eqns for atom in each.invars)
         # For each version of an array from outside, that array's identity.
         source = {each: id(value) for each, value in zip(jaxpr.constvars, self.graph.consts, strict=True)}
         source = {each: key for each, key in source.items() if _is_large(each)}
@@ -168,7 +169,11 @@ def _read(values: dict[Any, Any], atoms: Iterable[Any]) -> list[Any]:
 
 
 def predicated(predicate: Any, if_true: Graph, if_false: Graph, spare: Sequence[tuple[Any, Any]]) -> list[Any] | None:
+    if private.is_in_kernel():
+        return None
     first, second = _Arm(if_true), _Arm(if_false)
+    if first.uses_ref or second.uses_ref:
+        return None
     in_place = [a if a == b else None for a, b in zip(first.sources, second.sources, strict=True)]
     if not _is_worthwhile([first, second], in_place):
         return None

@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
+import functools
+import importlib
+import sys
 import weakref
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
-from jax._src import checkify, config, core, dispatch, shard_map
+from jax import lax, make_jaxpr
+from jax._src import checkify, config, core, dispatch, shard_map, state
 from jax._src.interpreters import ad, mlir
-from jax._src.interpreters.partial_eval import DynamicJaxprTrace
+from jax._src.interpreters.partial_eval import DynamicJaxprTrace, DynamicJaxprTracer
+from jax._src.state import discharge
 from jax.errors import JaxRuntimeError
-from jax.interpreters import partial_eval
 
 _visited: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
 
@@ -23,7 +27,7 @@ def new_ancestors(value: Any) -> Iterator[Any]:
     pending = [value]
     while pending:
         tracer = pending.pop()
-        equation = tracer.parent if isinstance(tracer, partial_eval.DynamicJaxprTracer) else None
+        equation = tracer.parent if isinstance(tracer, DynamicJaxprTracer) else None
         if equation is not None and id(equation) not in _visited:
             _visited[id(equation)] = equation
             pending += equation.in_tracers
@@ -50,7 +54,7 @@ def residual_equations(equation: Any) -> Iterator[Any]:
     """For an equation on tangents, the equations of the primal trace that compute its other operands."""
     for tracer in equation.in_tracers:
         value = tracer.get_const()
-        if isinstance(value, partial_eval.DynamicJaxprTracer) and value.parent is not None:
+        if isinstance(value, DynamicJaxprTracer) and value.parent is not None:
             yield value.parent
 
 
@@ -121,3 +125,66 @@ def note_failed_call() -> None:
     """Keep the call that is about to fail from failing those that are made afterwards. Any thread may say so."""
     _Tokens.failures += 1
     dispatch.runtime_tokens.__class__ = _Tokens
+
+
+def is_transformed_ref(value: Any) -> bool:
+    """Whether it is a view of a `Ref`, as ``ref.at[0]`` is."""
+    return type(value) is state.TransformedRef
+
+
+def written_refs(effects: Any) -> set[Any]:
+    """The variables that a graph with these effects writes."""
+    return {effect.input for effect in effects if isinstance(effect, state.WriteEffect | state.AccumEffect)}
+
+
+def ref_writes_traced() -> int:
+    """How many equations of the innermost jaxpr that is being built write a `Ref`."""
+    trace: Any = core.trace_ctx.trace
+    while trace is not None and not isinstance(trace, DynamicJaxprTrace):
+        trace = getattr(trace, "parent_trace", None)
+    equations = trace.frame.tracing_eqns if trace else ()
+    return sum(bool(written_refs(getattr(equation, "effects", ()))) for equation in equations)
+
+
+def is_in_kernel() -> bool:
+    """Whether a Pallas kernel, or one of its index maps, is being traced."""
+    tracing = getattr(sys.modules.get("jax._src.pallas.core"), "_pallas_tracing_env", None)
+    return tracing is not None and tracing.grid_context is not None
+
+
+def lower_in_kernels(rules: dict[Any, tuple[Callable[..., Any], bool]]) -> None:
+    """Have each of Pallas's compilers lower these primitives as a function, which may have several results."""
+
+    def compiler(name: str) -> Any:
+        try:
+            return importlib.import_module(f"jax._src.pallas.{name}.lowering")
+        except ImportError:  # This jaxlib is built without it.
+            return None
+
+    mosaic, triton, mosaic_gpu = map(compiler, ("mosaic", "triton", "mosaic_gpu"))
+    for primitive, (function, has_several) in rules.items():
+        for table in mosaic.lowering_rules.values() if mosaic else ():
+            table[primitive] = mosaic.lower_fun(function)
+        for table in mosaic_gpu.mosaic_lowering_rules.values() if mosaic_gpu else ():
+            table[primitive] = mosaic_gpu._lower_fun(function)
+        if triton:
+            triton.triton_lowering_rules[primitive] = triton.lower_fun(function, multiple_results=has_several)
+    if triton:  # Its own rule gives a weakly typed literal the predicate's type, so that `i % 4` does not lower.
+        select = triton.triton_lowering_rules[lax.select_n_p]
+        triton.triton_lowering_rules[lax.select_n_p] = lambda context, *operands: select(
+            context, *map(triton._ensure_ir_value, operands, context.avals_in)
+        )
+
+
+def with_own_refs(primitive: Any, run: Callable[..., Any]) -> None:
+    """Let a primitive that is lowered as `run`, and takes no `Ref`, make some of its own."""
+
+    def discharged(in_avals: Any, out_avals: Any, *operands: Any, **params: Any) -> Any:
+        graph = discharge.discharge_state(make_jaxpr(functools.partial(run, **params))(*operands))
+        return [None] * len(operands), core.jaxpr_as_fun(graph)(*operands)
+
+    discharge.register_discharge_rule(primitive)(discharged)
+
+
+def is_literal(tracer: Any) -> bool:
+    return isinstance(tracer, DynamicJaxprTracer) and isinstance(tracer.val, core.Literal)

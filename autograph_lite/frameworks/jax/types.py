@@ -26,8 +26,9 @@ def _kind(dtype: Any) -> str:
 
 
 def is_inexact(value: Any) -> bool:
-    """Whether an array, or an abstract value, can have a derivative."""
-    return hasattr(value, "dtype") and _kind(value.dtype) in ("float", "complex")
+    """Whether an array, or an abstract value, can have a derivative. A `Ref` is no value."""
+    is_float = hasattr(value, "dtype") and _kind(value.dtype) in ("float", "complex")
+    return is_float and not isinstance(getattr(value, "aval", value), jax.ref.AbstractRef)
 
 
 def type_of(value: Any) -> ArrayType:

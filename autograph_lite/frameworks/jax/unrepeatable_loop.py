@@ -7,18 +7,18 @@ from typing import Any
 
 import jax
 from jax import lax
-from jax.extend import core
 from jax.interpreters import ad, batching, mlir
 
 from autograph_lite.conversion.frames import refusal
-from autograph_lite.frameworks.jax import jaxprs
+from autograph_lite.frameworks.jax import jaxprs, private
 from autograph_lite.frameworks.jax.loop_graph import Loop
+from autograph_lite.frameworks.jax.pallas import Primitive
 from autograph_lite.frameworks.jax.types import is_inexact
 
 
 def run(loop: Loop, operands: Sequence[Any]) -> list[Any]:
     """The last state. A gradient must keep every iteration's values, so there is one only if the loop has a bound."""
-    if loop.length is None:
+    if loop.length is None or private.is_in_kernel():  # Pallas's interpreter takes no `Ref` in a `custom_jvp`.
         results = loop.run(operands, loop.body)
         return [_forward_only.bind(value, loop=loop) if is_inexact(value) else value for value in results]
 
@@ -49,7 +49,7 @@ def _refuse_reverse(cotangent: Any, value: Any, *, loop: Loop) -> list[Any]:
 
 
 # The identity. JAX transposes it just before the loop, so our error comes in place of JAX's own.
-_forward_only = core.Primitive("forward_only")
+_forward_only = Primitive("forward_only")
 _forward_only.def_impl(lambda value, *, loop: value)
 _forward_only.def_abstract_eval(lambda value, *, loop: value)
 ad.deflinear2(_forward_only, _refuse_reverse)

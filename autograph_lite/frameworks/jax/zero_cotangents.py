@@ -26,6 +26,7 @@ from jax.interpreters import ad, batching, mlir
 
 from autograph_lite.frameworks.jax import private
 from autograph_lite.frameworks.jax.jaxprs import partial_jvp
+from autograph_lite.frameworks.jax.pallas import Primitive
 from autograph_lite.frameworks.jax.types import is_inexact
 
 _ELEMENTWISE = frozenset({"mul", "div"})
@@ -47,7 +48,7 @@ def maybe_unused(value: Any) -> Any:
     return MARK.bind(value) if isinstance(value, jax.core.Tracer) and is_inexact(value) else value
 
 
-class _TangentMark(core.Primitive):
+class _TangentMark(Primitive):
     def bind(self, tangent: Any, **params: bool) -> Any:
         # Not in the JVP rule: JAX traces each rule apart, and joins it to the other tangents by binding it again.
         for equation in private.new_ancestors(tangent):
@@ -70,7 +71,7 @@ def _define_mark(mark: core.Primitive) -> None:
     mlir.register_lowering(mark, lambda context, value, **_: [value], cacheable=False)
 
 
-MARK, _tangent_mark = core.Primitive("maybe_unused"), _TangentMark("maybe_unused_tangent")
+MARK, _tangent_mark = Primitive("maybe_unused"), _TangentMark("maybe_unused_tangent")
 _define_mark(MARK)
 _define_mark(_tangent_mark)
 
@@ -217,7 +218,7 @@ def _transpose_dot(
     return results
 
 
-_guarded = core.Primitive("guarded")
+_guarded = Primitive("guarded")
 _guarded.multiple_results = True
 _guarded.def_impl(_run)
 _guarded.def_effectful_abstract_eval(_abstract_eval)
@@ -259,7 +260,7 @@ def _finite_batch(operands: Sequence[Any], axes: Sequence[Any], **params: bool) 
     return _finite.bind(unused, value, **params), 0
 
 
-_finite = core.Primitive("finite_where")
+_finite = Primitive("finite_where")
 _finite.def_impl(_run_finite)
 _finite.def_abstract_eval(lambda unused, value, **_: value)
 ad.primitive_jvps[_finite] = _finite_jvp

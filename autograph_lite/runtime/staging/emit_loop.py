@@ -109,6 +109,9 @@ class Emitter:
         if path is not True and checks.may_have_failed(backend):
             path = backend.agreed(path, self._graphs)
         end = schedule.end if schedule.end is None or path is True else backend.apply("where", path, schedule.end, 0)
+        if schedule.can_unroll and backend.target:
+            if backend.target.prefers_unrolled(self._block.graph, bool(schedule.sequences)):
+                raise context.Retry
         target = backend.target if schedule.axis else None
         if target and (reason := target.against_staging(self._block.graph, self._ends())):
             raise context.keep_in_python(reason)

@@ -16,6 +16,7 @@ from autograph_lite.runtime.operators import sizes
 from autograph_lite.runtime.operators.branches import Thunk
 from autograph_lite.runtime.operators.indexing.arrays import ArrayItems
 from autograph_lite.runtime.operators.indexing.containers import ContainerItems
+from autograph_lite.runtime.operators.indexing.references import ReferenceItems
 from autograph_lite.runtime.operators.special_methods import class_attribute, converted, is_builtin, special_method
 from autograph_lite.runtime.staging.deferred_text import Text
 from autograph_lite.runtime.values.absences import without_absent
@@ -37,6 +38,9 @@ def items(owner: object, widths: Sequence[Thunk | None] = ()) -> Any:
         return ArrayItems(owner, widths)
     if issubclass(kind, _CONTAINERS) and not hasattr(class_attribute(kind, "__getitem__"), "__code__"):
         return ContainerItems(owner)
+    for backend in active_backends():
+        if backend.is_reference(owner):
+            return ReferenceItems(backend, owner)
     return owner if is_builtin(kind) or is_stand_in(owner) else _ObjectItems(owner)
 
 

@@ -167,6 +167,15 @@ def tracer_backend(value: Any) -> Backend | None:
     return None
 
 
+def symbolic_backend(value: Any) -> Backend | None:
+    """The backend whose symbolic size `value` is."""
+    if type(value).__class__ is not type or type(value) not in PLAIN_TYPES:
+        for backend in active_backends():
+            if backend.is_symbolic(value):
+                return backend
+    return None
+
+
 def tracing_backend() -> Backend:
     """One that is tracing, where no value says which. One that cannot tell whether it is comes last."""
     tracers = [backend for backend in active_backends() if backend.tracing()] or list(active_backends())

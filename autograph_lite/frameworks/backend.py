@@ -264,6 +264,14 @@ class Backend:
         """The size of the first axis: an `int`, or a traced integer where it is known only when the graph runs."""
         return len(array)
 
+    def is_symbolic(self, value: Any) -> bool:
+        """Whether `value` is a size in a shape that is neither an `int` nor traced, but an expression.
+
+        An ordering that cannot be decided raises a tracing error. `type_of` and `cast` take such a size, and `apply`
+        gives one for the `minimum` and the `maximum` of two.
+        """
+        return False
+
     def size_attribute(self, array: Any, name: str) -> Any:
         """The `shape`, `ndim` or `size` of a traced array, with such a traced integer for each unknown size."""
         return getattr(array, name)

@@ -50,6 +50,7 @@ _TRANSFORMATIONS = frozenset(
 )
 _TRACING_ERRORS = (
     jax.errors.ConcretizationTypeError,
+    jax.errors.InconclusiveDimensionOperation,
     jax.errors.NonConcreteBooleanIndexError,
     jax.errors.TracerArrayConversionError,
     jax.errors.TracerIntegerConversionError,
@@ -68,6 +69,8 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
     "lgamma": jax.scipy.special.gammaln,
 }
 
+_OF_SIZES = {"minimum": jax.core.min_dim, "maximum": jax.core.max_dim}
+_SYMBOLIC_SIZE = type(*jax.export.symbolic_shape("size"))
 _TARGET, _KERNEL_TARGET = JaxTarget(), KernelTarget()
 
 # JAX then names the user's line as the source of an operation, and not the operator that ran it.
@@ -144,7 +147,7 @@ class JaxBackend(Backend):
         return types.promote(first, second)
 
     def cast(self, value: Any, to: ArrayType) -> Any:
-        result = types.cast(value, to)
+        result = types.cast(jnp.asarray(value) if self.is_symbolic(value) else value, to)
         return pallas.computed(result) if private.is_in_kernel() else result
 
     def filler(self, of: ArrayType) -> Any:
@@ -216,12 +219,17 @@ class JaxBackend(Backend):
     def apply(self, name: str, *arguments: Any) -> Any:
         if name == "copy" and private.is_in_kernel():
             return pallas.copied(*arguments)
+        if name in _OF_SIZES and {*map(type, arguments)} - {int} == {_SYMBOLIC_SIZE}:
+            return _OF_SIZES[name](*arguments)
         if name in _CHOICES:
             arguments = jax.tree.map(maybe_unused, arguments)
         return (_FUNCTIONS.get(name) or getattr(jnp, name))(*arguments)
 
     def numpy_counterpart(self, module: str, name: str) -> Any:
         return numpy_layer.counterpart(module, name)
+
+    def is_symbolic(self, value: Any) -> bool:
+        return type(value) is _SYMBOLIC_SIZE
 
     def length(self, array: Any) -> Any:
         size = array.shape[0] if array.shape else len(array)

@@ -14,7 +14,7 @@ from autograph_lite.frameworks.active import array_backend, tracer_backend
 from autograph_lite.frameworks.backend import Backend
 from autograph_lite.runtime.context import state
 from autograph_lite.runtime.library.framework_calls import refuse_counting
-from autograph_lite.runtime.operators import integers
+from autograph_lite.runtime.operators import integers, symbolic
 from autograph_lite.runtime.operators.arithmetic import binary, unary
 from autograph_lite.runtime.operators.branches import backend_of
 from autograph_lite.runtime.operators.iterators import is_traced_range
@@ -55,6 +55,10 @@ def traced_form(
             )
 
         def stage(*arguments: Any, **keywords: Any) -> Any:
+            if backend := symbolic.backend_of_sizes(*arguments):
+                if builtin is int or builtin.__module__ == "_operator" or builtin in (abs, divmod, pow):
+                    return arguments[0] if builtin is int else traced(backend, *arguments, **keywords)
+            arguments = tuple(map(symbolic.traced, arguments))
             if mixed := next(([each] for each in arguments if integer_part(each)), None):
                 (value,) = mixed
 
@@ -185,7 +189,8 @@ def len_(*arguments: Any, **keywords: Any) -> Any:
             return as_number(value.backend, value.backend.apply("maximum", value.length(), 0), int, SIZES)
         if backend := tracer_backend(value):
             refuse_counting("len", value)
-            return backend.length(value)
+            sizes = backend.type_of(value).shape[:1]
+            return sizes[0] if symbolic.is_within(sizes) else backend.length(value)
         if method := length_method(value):
             return method()
     return len(*arguments, **keywords)

@@ -18,6 +18,7 @@ from autograph_lite.runtime.containers.sets import Set
 from autograph_lite.runtime.context import state
 from autograph_lite.runtime.heap.reachability import Reachable
 from autograph_lite.runtime.library.framework_calls import refuse_counting
+from autograph_lite.runtime.operators import symbolic
 from autograph_lite.runtime.operators.arithmetic import binary
 from autograph_lite.runtime.operators.branches import Thunk, any_of, backend_of, bool_, if_exp, if_stmt, not_, truth
 from autograph_lite.runtime.operators.comparisons import compare
@@ -276,6 +277,8 @@ def _extreme(builtin: Callable[..., Any], symbol: str) -> Callable[..., Any]:
         terms: Any = arguments[0] if len(arguments) == 1 else arguments
         key = None if keywords.get("key") is None else converted(keywords["key"])
         terms = unordered(terms) if key is None else terms
+        if key is None and type(terms) in (list, tuple) and (backend := symbolic.backend_of_sizes(*terms)):
+            return functools.reduce(functools.partial(_extreme_size, backend, builtin), terms)
         if key is None and (backend := _vector(terms)) and _is_filled(backend, terms):
             return _extreme_of_vector(backend, terms, name)
         if key and type(terms) is Set and terms.is_ordered is not True:
@@ -285,6 +288,10 @@ def _extreme(builtin: Callable[..., Any], symbol: str) -> Callable[..., Any]:
         return _best(terms, builtin, symbol, key, keywords)
 
     return call
+
+
+def _extreme_size(backend: Backend, builtin: Callable[..., Any], a: Any, b: Any) -> Any:
+    return builtin(a, b) if type(a) is type(b) is int else backend.apply(f"{builtin.__name__}imum", a, b)
 
 
 def _only_best(members: Set, builtin: Callable[..., Any], symbol: str, key: Any, keywords: dict[str, Any]) -> Any:

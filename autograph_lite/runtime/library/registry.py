@@ -49,7 +49,7 @@ from autograph_lite.runtime.library.framework_calls import framework_call
 from autograph_lite.runtime.library.numpy import calls as numpy_calls
 from autograph_lite.runtime.operators.branches import backend_of, bool_, if_exp, if_stmt, not_, truth
 from autograph_lite.runtime.operators.comparisons import compare
-from autograph_lite.runtime.operators.indexing.containers import look_up
+from autograph_lite.runtime.operators.indexing.containers import as_key, look_up
 from autograph_lite.runtime.operators.indexing.stand_in_indices import by_stand_in
 from autograph_lite.runtime.operators.iterators import PlainRows, Rows, TracedIterator, TracedRange
 from autograph_lite.runtime.operators.loops import cursors, iterables
@@ -326,6 +326,7 @@ def _builtin_method(method: Any, name: str) -> Any:
 
 
 def _get(table: dict[Any, Any], *arguments: Any) -> Any:
+    arguments = (*(as_key(table, key) for key in arguments[:1]), *arguments[1:])
     found = by_stand_in(lambda _, key: _get(table, key, *arguments[1:]), table, (*arguments, None)[0])
     if found is not NotImplemented:
         return found

@@ -11,7 +11,7 @@ from autograph_lite.frameworks.active import array_backend, tracer_backend
 from autograph_lite.frameworks.backend import Backend
 from autograph_lite.runtime.context import request_unrolling, state
 from autograph_lite.runtime.heap import hooks, views
-from autograph_lite.runtime.operators import integers, ufunc_errors
+from autograph_lite.runtime.operators import integers, symbolic, ufunc_errors
 from autograph_lite.runtime.operators.integers import Overflows
 from autograph_lite.runtime.operators.operations import BITWISE, FUNCTIONS, IN_PLACE, OPERATIONS, UNARY
 from autograph_lite.runtime.operators.special_methods import converted, converted_operator, special_method
@@ -78,6 +78,7 @@ def _binary(
 ) -> Any:
     function = (IN_PLACE if in_place else FUNCTIONS)[symbol]
     left, right = lists_as_arrays(left, right)
+    left, right = symbolic.for_arithmetic(left, symbol, right)
     backend = tracer_backend(left) or tracer_backend(right)
     if backend is None or not (is_numeric(left) and is_numeric(right)):
         if is_stand_in(left) or is_stand_in(right):
@@ -286,6 +287,10 @@ def unary(symbol: str, value: Any) -> Any:
 
 
 def _unary(symbol: str, value: Any) -> Any:
+    if sizes := symbolic.backend_of_sizes(value):
+        if symbol == "abs":
+            return sizes.apply("maximum", value, -value)
+        return {"-": -value, "+": value, "~": -value - 1}[symbol]
     function, backend, facts = UNARY[symbol], array_backend(value), facts_of(value)
     if is_stand_in(value):
         return value.staged_unary(symbol)

@@ -7,9 +7,10 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from autograph_lite.conversion.frames import refusal
-from autograph_lite.frameworks.active import tracer_backend
+from autograph_lite.frameworks.active import symbolic_backend, tracer_backend
 from autograph_lite.frameworks.backend import Backend
 from autograph_lite.runtime.context import state
+from autograph_lite.runtime.operators import symbolic
 from autograph_lite.runtime.operators.iterators import TracedRange
 from autograph_lite.runtime.operators.special_methods import class_attribute, length_method, special_method
 from autograph_lite.runtime.staging import tables
@@ -30,6 +31,9 @@ def truth(value: object) -> Any:
     if backend is None:
         if is_stand_in(value):
             return truth(value.staged_truth())
+        if symbolic_backend(value):
+            known = symbolic.compared(value, operator.ne, 0)
+            return truth(symbolic.traced(value)) if known is None else known
         if method := special_method(value, "__bool__"):
             result = method()
             if type(result) is bool or tracer_backend(result):
@@ -158,7 +162,7 @@ def any_of(first: object, *rest: Thunk) -> Any:
 
 def plain(value: object) -> Any:
     """`value`, where Python is about to take its truth and nothing can be staged."""
-    if (tracer_backend(value) or is_stand_in(value)) and type(truth(value)) is not bool:
+    if (tracer_backend(value) or is_stand_in(value) or symbolic_backend(value)) and type(truth(value)) is not bool:
         raise refusal(
             "This condition is traced, but it cannot be staged: it filters a comprehension, or guards a `yield` or "
             "an `await`, or is in a function that reads its own variables through locals() or eval()",

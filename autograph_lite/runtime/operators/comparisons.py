@@ -11,11 +11,11 @@ from types import GeneratorType
 from typing import Any
 
 from autograph_lite.conversion.frames import refusal
-from autograph_lite.frameworks.active import array_backend, tracer_backend, tracing
+from autograph_lite.frameworks.active import array_backend, symbolic_backend, tracer_backend, tracing
 from autograph_lite.frameworks.backend import Backend
 from autograph_lite.runtime.context import state
 from autograph_lite.runtime.heap import merged_containers
-from autograph_lite.runtime.operators import integers, sizes
+from autograph_lite.runtime.operators import integers, sizes, symbolic
 from autograph_lite.runtime.operators.arithmetic import elementwise, lists_as_arrays
 from autograph_lite.runtime.operators.branches import Thunk, all_of, and_, backend_of, not_, python_bool, truth
 from autograph_lite.runtime.operators.iterators import TracedIterator, TracedRange, is_traced_range
@@ -64,7 +64,7 @@ def compare(left: object, symbol: str, right: object) -> Any:
     if left is None or right is None or type(left) is str or type(right) is str:  # No graph holds these.
         return COMPARISONS[symbol](left, right)
     left, right = lists_as_arrays(left, right)
-    if _compares_by_element(left, right, symbol) and backend_within(left, right):
+    if _compares_by_element(left, right, symbol) and (symbolic.is_within([left, right]) or backend_within(left, right)):
         return _as_python(left, symbol, right, lambda: python_bool(_compare_trees(Tree(left), symbol, Tree(right))))
     result = _converted_comparison(left, symbol, right)
     return _of_leaves(left, symbol, right) if result is NotImplemented else result
@@ -83,6 +83,11 @@ def _as_python(left: Any, symbol: str, right: Any, stage: Thunk) -> Any:
 
 
 def _of_leaves(left: Any, symbol: str, right: Any) -> Any:
+    if symbolic_backend(left) or symbolic_backend(right):
+        if (known := symbolic.compared(left, COMPARISONS[symbol], right)) is not None:
+            return known
+        if is_numeric(left) and is_numeric(right):
+            left, right = symbolic.traced(left), symbolic.traced(right)
     stage = functools.partial(_in_the_graph, left, symbol, right)
     return tables.computed(COMPARISONS[symbol], (left, right), stage, True) if state.axes else stage()
 
@@ -262,6 +267,8 @@ def _equal(a: Tree, b: Tree) -> Any:
 
 
 def _contains(container: Any, item: Any) -> Any:
+    if type(container) is range or array_backend(container) or is_numpy(container):
+        item = symbolic.traced(item)
     if is_traced_range(container) or (type(container) is range and tracer_backend(item)):
         return python_bool(_in_range(container, item))
     backend: Backend | None = tracer_backend(container) or tracer_backend(item)
@@ -275,14 +282,14 @@ def _contains(container: Any, item: Any) -> Any:
         return python_bool(truth(method(item)))
     base = next((base for base in _COLLECTIONS if issubclass(type(container), base)), None)
     searched = (item, list(container)) if base in _SEARCHED and type(container) is base else item
-    if base is None or not (backend := backend_within(searched)):
+    if base is None or not (backend_within(searched) or symbolic.is_within(searched)):
         if base and state.merged:
             merged_containers.refuse_search(item, container)
         return item in container
     matches = [match for member in container if (match := _equal(Tree(member), Tree(item))) is not False]
     if not matches or any(match is True for match in matches):
         return bool(matches)
-    return python_bool(functools.reduce(lambda a, b: backend.apply("logical_or", a, b), matches))
+    return python_bool(functools.reduce(lambda a, b: backend_of(a).apply("logical_or", a, b), matches))
 
 
 def _in_range(span: Any, item: Any) -> Any:

@@ -12,7 +12,7 @@ from types import MappingProxyType
 from typing import Any, NamedTuple, TypeVar
 
 from autograph_lite.errors import Location
-from autograph_lite.frameworks.active import tracer_backend
+from autograph_lite.frameworks.active import symbolic_backend, tracer_backend
 from autograph_lite.frameworks.backend import ArrayType
 from autograph_lite.runtime.values import intervals
 from autograph_lite.runtime.values.aliases import is_numpy
@@ -60,6 +60,7 @@ class Facts(NamedTuple):
 
 NO_FACTS = Facts()
 _facts: SideTable[Facts] = SideTable()
+_OF_SIZE = Facts(frozenset([int]), Interval(-(1 << 29), 1 << 29))  # As wide as a loop's counter.
 _OF_FLOATS = [Facts(frozenset([float]), is_static=True, is_zero=is_zero) for is_zero in (False, True)]
 
 
@@ -77,7 +78,7 @@ def facts_of(value: Any) -> Facts:
         return Facts(is_numpy=True)
     if kind.__module__ == "numpy" and hasattr(value, "ndim"):
         return Facts(range=numpy_range(value), is_static=True, is_zero=not value)
-    return NO_FACTS
+    return _OF_SIZE if symbolic_backend(value) else NO_FACTS
 
 
 def described(value: T, facts: Facts) -> T:
@@ -115,6 +116,8 @@ def python_kind(value: object) -> type | None:
     if object in types:
         return None
     if backend is None:
+        if symbolic_backend(value):
+            return int
         return next((kind for kind in PYTHON_NUMBERS.values() if types and isinstance(value, kind)), None)
     of = backend.type_of(value)
     return PYTHON_NUMBERS.get(of.kind) if types or (of.weak and not of.shape) else None

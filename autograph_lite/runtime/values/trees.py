@@ -10,7 +10,13 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from types import MappingProxyType, MemberDescriptorType, SimpleNamespace
 from typing import Any
 
-from autograph_lite.frameworks.active import PLAIN_TYPES, active_backends, array_backend, tracer_backend
+from autograph_lite.frameworks.active import (
+    PLAIN_TYPES,
+    active_backends,
+    array_backend,
+    symbolic_backend,
+    tracer_backend,
+)
 from autograph_lite.frameworks.backend import Backend, Node
 from autograph_lite.runtime.context import mixed_frameworks, state
 from autograph_lite.runtime.values.aliases import is_numpy
@@ -174,7 +180,7 @@ def is_numeric(value: Any) -> bool:
     kind = type(value)
     if type(kind) is type and kind in _NUMBERS:
         return True
-    if array_backend(value) or issubclass(kind, (enum.IntEnum, enum.IntFlag)):
+    if array_backend(value) or symbolic_backend(value) or issubclass(kind, (enum.IntEnum, enum.IntFlag)):
         return True
     is_numpys = is_numpy(value) or issubclass(kind, getattr(sys.modules.get("numpy"), "generic", ()))
     return is_numpys and value.dtype.kind in "biufc"

@@ -188,7 +188,7 @@ class ArrayItems(Reachable):
         width, known = self._width(part, position) or 0, facts_of(part.start)
         if not width:
             return 0, 0
-        if known.span and Interval(0, size - width).covers(known.span):
+        if known.span and type(size) is int and Interval(0, size - width).covers(known.span):
             return part.start, width
         if known.range:
             note_range_check(known.is_static)
@@ -198,7 +198,7 @@ class ArrayItems(Reachable):
         checks.fail_past_limit(
             backend, sticks_out, IndexError(f"A window of {width} does not fit in an axis of {size}")
         )
-        return start, min(width, size)
+        return start, min(width, size) if type(size) is int else width
 
 
 def _for_elements(backend: Backend, value: Any, dtype: Any) -> Any:

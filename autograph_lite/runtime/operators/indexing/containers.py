@@ -11,7 +11,7 @@ from autograph_lite.frameworks.active import tracer_backend
 from autograph_lite.frameworks.backend import Backend
 from autograph_lite.runtime.context import state
 from autograph_lite.runtime.heap import hooks, lasting, merged_containers
-from autograph_lite.runtime.operators import integers, updates
+from autograph_lite.runtime.operators import integers, symbolic, updates
 from autograph_lite.runtime.operators.arithmetic import as_integer
 from autograph_lite.runtime.operators.branches import truth
 from autograph_lite.runtime.operators.comparisons import compare, is_hashed_by_parts
@@ -41,6 +41,7 @@ class ContainerItems:
         self._container = container
 
     def __getitem__(self, index: object) -> Any:
+        index = as_key(self._container, index)
         lasting.note_item_read(self._container, index)
         container = resizing.current(self._container)
         if is_stand_in(container):
@@ -72,6 +73,7 @@ class ContainerItems:
         return recipes.noted(element(backend, items, _position(backend, container, index)), items.__getitem__, index)
 
     def __setitem__(self, index: object, value: object) -> None:
+        index = index if isinstance(self._container, dict) else symbolic.traced(index)
         lasting.note_item_store(self._container, index)
         container = resizing.current(self._container)
         if not is_stand_in(container):
@@ -190,6 +192,12 @@ def _refuse_merged_key(container: object, key: object) -> None:
 def _note_changed(container: object) -> None:
     if state.merged:
         merged_containers.verify(container)
+
+
+def as_key(container: Any, index: object) -> Any:
+    """A symbolic size is looked up by its value, unless a dict has it as a key."""
+    is_held = symbolic.is_within(index) and isinstance(container, dict) and index in container
+    return index if is_held else symbolic.traced(index)
 
 
 def _tracing(index: object) -> Backend | None:

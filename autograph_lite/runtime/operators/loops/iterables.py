@@ -16,7 +16,7 @@ from autograph_lite.frameworks.backend import Backend
 from autograph_lite.runtime.context import Restart, keep_in_python, staged_region, state
 from autograph_lite.runtime.heap import views
 from autograph_lite.runtime.heap.code_facts import facts_about
-from autograph_lite.runtime.operators import capacities, integers
+from autograph_lite.runtime.operators import capacities, integers, symbolic
 from autograph_lite.runtime.operators.iterators import (
     PlainRows,
     Rows,
@@ -38,6 +38,7 @@ from autograph_lite.runtime.values.trees import backend_within
 
 
 def range_(*arguments: Any, **keywords: Any) -> Any:
+    arguments = tuple(map(symbolic.traced, arguments))
     backend = backend_within(*(bound for bound in arguments if type(bound) is not int))
     if backend is None or keywords or len(arguments) > 3:
         return range(*arguments, **keywords)

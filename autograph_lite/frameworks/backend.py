@@ -104,7 +104,7 @@ class Backend:
         raise _lacking(self, "is_traced", "recognise a traced value")
 
     def is_reference(self, value: Any) -> bool:
-        """Whether `value` is no array, but refers to one that the graph changes. `set_item` writes into it."""
+        """Whether `value` is no array, but refers to one that the graph changes. `get_item` and `set_item` take it."""
         return False
 
     def is_immutable(self, array: Any) -> bool:

@@ -28,3 +28,10 @@ def test_training_stops_early_with_a_good_model(run_python):
     output = run_python(EXAMPLES / "train_digits.py").stdout
     epochs, accuracy = re.search(r"Stopped after (\d+) of 200 epochs. Test accuracy: (\S+)", output).groups()
     assert int(epochs) < 200 and float(accuracy) > 0.93
+
+
+@pytest.mark.long
+def test_pallas_kernel(run_python):
+    output = run_python(EXAMPLES / "pallas_kernel.py").stdout
+    assert float(re.search(r"(\S+)% of the points agree", output)[1]) > 99.5  # XLA may fuse a product into a sum.
+    assert "lowers for tpu" in output and "lowers for cuda" in output

@@ -6,10 +6,11 @@ import jax
 import numpy as np
 import pytest
 from jax.experimental import pallas as pl
-from jax.experimental.pallas import tpu, triton
+from jax.experimental.pallas import mosaic_gpu, tpu, triton
 
 import autograph_lite as ag
 
+pytestmark = pytest.mark.long  # Pallas's compilers take seconds to import.
 DATA = np.float32([6, 1, 40, -3])
 SCALARS = pl.BlockSpec(memory_space=tpu.SMEM)
 
@@ -98,6 +99,13 @@ def test_a_loop_that_pallas_took_unrolled_stays_so(kernel):
     for each in kernel, ag.convert(kernel):
         lower(each, "tpu", data)
     np.testing.assert_allclose(interpreted(ag.convert(kernel), data), interpreted(kernel, data), rtol=1e-6)
+
+
+@pytest.mark.filterwarnings("ignore:.*cannot call Python", "ignore::DeprecationWarning")
+def test_a_kernel_lowers_through_mosaic_gpu():
+    shape, options = jax.ShapeDtypeStruct((128,), "float32"), mosaic_gpu.CompilerParams()
+    call = pl.pallas_call(ag.convert(loops), shape, compiler_params=options)
+    assert "mosaic_gpu" in jax.jit(call).trace(shape).lower(lowering_platforms=("cuda",)).as_text()
 
 
 def test_a_gradient_inside_a_kernel_lowers():

@@ -145,6 +145,32 @@ def test_the_gradient_of_a_loop_that_writes_a_ref():
     assert jax.jit(jax.grad(ag.convert(f)))(5.0) == jax.grad(f)(5.0)
 
 
+def test_a_view_of_a_ref():
+    def f(ref, x):
+        middle = ref.at[1:3]
+        if x > 0:
+            middle[1] = x
+        return ref[...]
+
+    assert jax.jit(ag.convert(f))(jax.new_ref(start()), 7.0).tolist() == [0, 1, 7, 3]
+
+
+def outlives_its_arm(ref, x):
+    own = jax.new_ref(x) if x > 0 else ref
+    return own[...]
+
+
+def slices(ref, x):
+    start = int(x)
+    return ref[start : start + 2]
+
+
+@pytest.mark.parametrize(("program", "text"), [(outlives_its_arm, "cannot outlive"), (slices, "jax.ds")])
+def test_what_jax_cannot_do_with_a_ref_is_refused(program, text):
+    with pytest.raises(ag.StagingError, match=rf"test_refs\.py:{program.__code__.co_firstlineno + 2}: .*{text}"):
+        jax.make_jaxpr(ag.convert(program))(jax.new_ref(start()), 1.0)
+
+
 def store(ref, x):
     ref[0] = x
 

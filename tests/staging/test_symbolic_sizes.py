@@ -62,6 +62,12 @@ def arithmetic(x):
     return numbers, [3, 4][n % 2], table.get(n, 0.0), round(n / 3)
 
 
+def searches(x):
+    n = len(x)
+    positions = [1, 2, 5].index(n), [1, 2, 2].count(n), x.shape.count(1), sum([1, 2, 3, 4, 5, 6][:n])
+    return positions, x[n - 1], x[-1], np.zeros(n) + np.arange(n), np.sqrt(n), np.prod(x.shape)
+
+
 def windows(x):
     total = 0.0
     for i in range(len(x) - 1):
@@ -69,12 +75,17 @@ def windows(x):
     return total
 
 
-@pytest.mark.parametrize("program", [conditions, ranges, whiles, arithmetic])
+@pytest.mark.parametrize("program", [conditions, ranges, whiles, arithmetic, searches])
 def test_one_graph_is_right_for_every_size(program):
     graph = exported(program)
     for size in 1, 2, 5:
         x = np.arange(1, size + 1, dtype=np.float32)
         assert_close(graph.call(x), program(x.copy()))
+
+
+def test_numpy_code_takes_a_symbolic_size():
+    x = np.float32([1, 2])
+    assert_close(exported(searches, numpy=True).call(x), searches(x))
 
 
 def test_a_window_moves_over_a_symbolic_size():
@@ -94,12 +105,11 @@ def test_what_jax_can_decide_stays_plain_and_a_size_can_still_make_a_shape():
 
 
 def changes_rank(x):
-    y = x[0] if x.shape[0] == 1 else x
-    return y.sum()
+    return x[:, None] if x.shape[0] == 1 else x
 
 
 def sorts_sizes(x):
-    return np.sort([x.shape[0], 3])[0]
+    return sorted([x.shape[0], 3])[0]
 
 
 @pytest.mark.parametrize("program", [changes_rank, sorts_sizes])

@@ -236,6 +236,8 @@ class JaxBackend(Backend):
         return size if isinstance(size, int) else jnp.asarray(size)  # A symbolic size, under `jax.export`.
 
     def get_item(self, array: Any, index: Any) -> Any:
+        if self.is_reference(array):
+            return refs.usable(array)[index]
         return indexing.get_item(array if self.is_array(array) else jnp.asarray(array), index)
 
     def set_item(self, array: Any, index: Any, value: Any) -> Any:

@@ -16,7 +16,7 @@ from jax.interpreters import batching, mlir
 
 from autograph_lite.conversion.frames import refusal, user_location
 from autograph_lite.errors import Location
-from autograph_lite.frameworks.jax import jaxprs, private
+from autograph_lite.frameworks.jax import private
 
 
 class Primitive(core.Primitive):
@@ -52,15 +52,15 @@ def copied(value: Any) -> Any:
 
 def if_interpreted(emit: Callable[..., None], operands: list[Any], *, is_needed: bool) -> None:
     """``emit(*operands)``, which calls back. A compiled kernel is refused if that `is_needed`, or else omits it."""
-    graph = jax.make_jaxpr(emit)(*(operands := lax.stop_gradient(operands)))
-    _interpreted.bind(*operands, graph=graph, is_needed=is_needed, location=user_location())
+    _interpreted.bind(*lax.stop_gradient(operands), emit=emit, is_needed=is_needed, location=user_location())
 
 
-def _run(*operands: Any, graph: core.ClosedJaxpr, **_: Any) -> list[Any]:
-    return jaxprs.run(graph, operands)
+def _run(*operands: Any, emit: Callable[..., None], **_: Any) -> list[Any]:
+    emit(*operands)
+    return []
 
 
-def _left_out(*operands: Any, graph: core.ClosedJaxpr, is_needed: bool, location: Location | None) -> list[Any]:
+def _left_out(*operands: Any, emit: Callable[..., None], is_needed: bool, location: Location | None) -> list[Any]:
     if is_needed:
         raise refusal(
             "This kernel has a check on a traced value, and a kernel that is compiled for an accelerator cannot raise",
@@ -75,14 +75,13 @@ def _left_out(*operands: Any, graph: core.ClosedJaxpr, is_needed: bool, location
     return []
 
 
-def _batch(operands: Any, dims: Any, *, graph: core.ClosedJaxpr, **params: Any) -> Any:
-    batched = jax.make_jaxpr(jax.vmap(core.jaxpr_as_fun(graph), tuple(dims)))(*operands)
-    return _interpreted.bind(*operands, graph=batched, **params), []
+def _batch(operands: Any, dims: Any, *, emit: Callable[..., None], **params: Any) -> Any:
+    return _interpreted.bind(*operands, emit=jax.vmap(emit, tuple(dims)), **params), []
 
 
 _interpreted = core.Primitive("if_interpreted")
 _interpreted.multiple_results = True
 _interpreted.def_impl(_run)
-_interpreted.def_effectful_abstract_eval(lambda *operands, graph, **_: ([], graph.effects))
+_interpreted.def_effectful_abstract_eval(lambda *operands, emit, **_: ([], jax.make_jaxpr(emit)(*operands).effects))
 batching.primitive_batchers[_interpreted] = _batch
 mlir.register_lowering(_interpreted, mlir.lower_fun(_run), cacheable=False)

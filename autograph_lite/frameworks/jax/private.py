@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from jax import lax, make_jaxpr
-from jax._src import checkify, config, core, dispatch, shard_map, state
+from jax._src import ad_util, checkify, config, core, dispatch, shard_map, state
 from jax._src.interpreters import ad, mlir
 from jax._src.interpreters.partial_eval import DynamicJaxprTrace, DynamicJaxprTracer
 from jax._src.state import discharge
@@ -132,6 +132,12 @@ def is_transformed_ref(value: Any) -> bool:
     return type(value) is state.TransformedRef
 
 
+def trace_of(ref: Any) -> Any:
+    """The trace that made this `Ref`, or the one that it is a view of. None if it is concrete."""
+    ref = ref.ref if is_transformed_ref(ref) else ref
+    return ref._trace if isinstance(ref, core.Tracer) else None
+
+
 def written_refs(effects: Any) -> set[Any]:
     """The variables that a graph with these effects writes."""
     return {effect.input for effect in effects if isinstance(effect, state.WriteEffect | state.AccumEffect)}
@@ -162,13 +168,14 @@ def lower_in_kernels(rules: dict[Any, tuple[Callable[..., Any], bool]]) -> None:
             return None
 
     mosaic, triton, mosaic_gpu = map(compiler, ("mosaic", "triton", "mosaic_gpu"))
+    rules = {**rules, ad_util.stop_gradient_p: (lambda value: value, False)}  # Mosaic GPU has no rule for it.
     for primitive, (function, has_several) in rules.items():
         for table in mosaic.lowering_rules.values() if mosaic else ():
-            table[primitive] = mosaic.lower_fun(function)
+            table.setdefault(primitive, mosaic.lower_fun(function))
         for table in mosaic_gpu.mosaic_lowering_rules.values() if mosaic_gpu else ():
-            table[primitive] = mosaic_gpu._lower_fun(function)
+            table.setdefault(primitive, mosaic_gpu._lower_fun(function))
         if triton:
-            triton.triton_lowering_rules[primitive] = triton.lower_fun(function, multiple_results=has_several)
+            triton.triton_lowering_rules.setdefault(primitive, triton.lower_fun(function, multiple_results=has_several))
     if triton:  # Its own rule gives a weakly typed literal the predicate's type, so that `i % 4` does not lower.
         select = triton.triton_lowering_rules[lax.select_n_p]
         triton.triton_lowering_rules[lax.select_n_p] = lambda context, *operands: select(

@@ -14,10 +14,11 @@ from typing import Any
 import jax
 from jax.extend import core
 
+from autograph_lite.conversion.frames import refusal
 from autograph_lite.frameworks.backend import Extended, Graph
 from autograph_lite.frameworks.jax import private
 from autograph_lite.frameworks.jax.jaxprs import is_ref
-from autograph_lite.frameworks.jax.traces import Traced
+from autograph_lite.frameworks.jax.traces import Traced, ended
 
 
 class _Stores(threading.local):
@@ -29,7 +30,13 @@ _stores = _Stores()
 
 def store(ref: Any, index: Any, value: Any) -> None:
     _stores.count += 1
-    ref[index] = value
+    usable(ref)[index] = value
+
+
+def usable(ref: Any) -> Any:
+    if private.trace_of(ref) in ended:
+        raise refusal("This Ref was made in a staged branch or loop, which it cannot outlive", "Make it before that.")
+    return ref
 
 
 def writes_so_far() -> tuple[int, int]:

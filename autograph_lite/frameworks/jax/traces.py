@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import weakref
 from collections.abc import Sequence
 from typing import Any
 
@@ -13,6 +14,7 @@ from autograph_lite.frameworks.backend import ArrayType, Graph
 from autograph_lite.frameworks.jax import fences, jaxprs, predication, types
 
 _MOST_COPIED = 16  # The elements of an array that a conditional in a loop may copy.
+ended: weakref.WeakSet[Any] = weakref.WeakSet()  # JAX's own traces of the blocks. It does not notice their use.
 
 
 class Traced:
@@ -29,9 +31,14 @@ class Traced:
 
 def trace(function: Graph, inputs: list[ArrayType]) -> Traced:
     # JAX caches traces by the identity of the function, so each gets a function of its own.
+    def run(values: list[Any]) -> list[Any]:
+        results = function(values)
+        ended.add(core.find_top_trace(()))
+        return results
+
     # The runtime keeps the trace's values to recognise them later, which JAX would report as leaks.
     with jax.check_tracer_leaks(False):
-        return Traced(jax.make_jaxpr(lambda values: function(values))(list(map(types.placeholder, inputs))))
+        return Traced(jax.make_jaxpr(run)(list(map(types.placeholder, inputs))))
 
 
 def _passes_array_on(equation: core.JaxprEqn) -> bool:

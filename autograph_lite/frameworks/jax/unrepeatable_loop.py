@@ -1,4 +1,4 @@
-"""A loop that cannot be recomputed, since it uses a mutable array from outside or the result of an `io_callback`."""
+"""A loop that cannot be recomputed, since it uses a kernel's `Ref` or the result of an `io_callback`."""
 
 from __future__ import annotations
 
@@ -40,9 +40,9 @@ def run(loop: Loop, operands: Sequence[Any]) -> list[Any]:
 
 def _refuse_reverse(cotangent: Any, value: Any, *, loop: Loop) -> list[Any]:
     raise refusal(
-        "This loop has no bound and uses a mutable array or the result of an io_callback, so it cannot be recomputed "
+        "This loop has no bound and uses a kernel's Ref or the result of an io_callback, so it cannot be recomputed "
         "for a reverse-mode gradient",
-        "Use jax.jvp, or keep an ordinary array in place of the mutable one. With an io_callback, start the body with "
+        "Use jax.jvp, or keep an ordinary array in place of the Ref. With an io_callback, start the body with "
         "autograph_lite.set_loop_options(maximum_iterations=n).",
         loop.location,
     )

@@ -318,8 +318,8 @@ def _builtin_method(method: Any, name: str) -> Any:
         return containers.from_keys
     if name == "extend" and isinstance(owner, list):
         return iterables.over_rows(method)
-    if name == "index" and type(owner) in (list, tuple):
-        return searches.index_of(method)
+    if name in ("count", "index") and type(owner) in (list, tuple):
+        return searches.index_of(method) if name == "index" else searches.count_of(method)
     if name == "get" and isinstance(owner, dict):
         return lambda *arguments: _get(owner, *arguments)
     return method

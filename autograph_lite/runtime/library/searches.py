@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import _bisect  # Not `bisect`, which may itself be a converted module that is loading this one.
+import functools
 import itertools
 from collections.abc import Callable
 from typing import Any
 
-from autograph_lite.frameworks.active import tracer_backend
+from autograph_lite.frameworks.active import tracer_backend, tracing_backend
+from autograph_lite.runtime.operators import symbolic
+from autograph_lite.runtime.operators.arithmetic import binary
 from autograph_lite.runtime.operators.branches import backend_of, not_, truth
 from autograph_lite.runtime.operators.comparisons import compare
 from autograph_lite.runtime.staging import checks
@@ -24,6 +27,8 @@ def index_of(method: Any) -> Callable[..., Any]:
 
     def index(*arguments: Any) -> Any:
         backend = backend_within(list(items), arguments) if len(arguments) == 1 else None
+        if len(arguments) == 1 and symbolic.is_within((*items, *arguments)):
+            backend = backend or tracing_backend()
         if backend is None:
             return method(*arguments)
         position: Any = -1
@@ -35,6 +40,19 @@ def index_of(method: Any) -> Callable[..., Any]:
         return position
 
     return index
+
+
+def count_of(method: Any) -> Callable[..., Any]:
+    """The same for `count`, where a symbolic size may equal what it does not look like."""
+    items = method.__self__
+
+    def count(*arguments: Any) -> Any:
+        if len(arguments) != 1 or not symbolic.is_within((*items, *arguments)):
+            return method(*arguments)
+        hits = (compare(arguments[0], "in", (item,)) for item in items)
+        return functools.reduce(lambda total, hit: binary(total, "+", hit), hits, 0)
+
+    return count
 
 
 def _bisection(builtin: Callable[..., Any], is_before: Callable[[Any, Any], Any]) -> Callable[..., Any]:

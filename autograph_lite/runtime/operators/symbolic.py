@@ -18,7 +18,9 @@ _KEEP_SYMBOLIC = ("+", "-", "*", "//", "%")
 
 
 def traced(value: Any) -> Any:
-    """A symbolic size as a traced integer. Anything else as it is."""
+    """A symbolic size as a traced integer. The same in a tuple or a list. Anything else as it is."""
+    if (type(value) is tuple or type(value) is list) and is_within(value):
+        return type(value)(map(traced, value))
     backend = symbolic_backend(value)
     return described(backend.cast(value, backend.type_of(0)), facts_of(value)) if backend else value
 

@@ -25,6 +25,7 @@ from autograph_lite.runtime.library.numpy.operands import (
     store,
 )
 from autograph_lite.runtime.library.numpy.table import Entry
+from autograph_lite.runtime.operators import symbolic
 from autograph_lite.runtime.operators.branches import bool_
 from autograph_lite.runtime.operators.indexing.dispatch import items
 from autograph_lite.runtime.operators.special_methods import converted
@@ -81,7 +82,12 @@ def _or_plain(function: Function, stage: _Staged) -> Function:
     def call(*arguments: Any, **keywords: Any) -> Any:
         values = [*arguments, *keywords.values()]
         if (backend := backend_among(values)) is None:
-            return function(*arguments, **keywords)
+            try:
+                return function(*arguments, **keywords)
+            except Exception:  # NumPy can multiply symbolic sizes, as objects, but can do little else with them.
+                if not symbolic.is_within(values):
+                    raise
+            backend = tracing_backend()
 
         def calling(called: Function, *given: Any) -> Any:
             return called(*given[: len(arguments)], **dict(zip(keywords, given[len(arguments) :], strict=True)))
@@ -126,7 +132,8 @@ def _made_in_the_graph(entry: Entry, function: Function, form: Function) -> Func
     @takes_stand_ins
     def call(*arguments: Any, **keywords: Any) -> Any:
         backend = tracing_backend()
-        if backend_among([*arguments, *keywords.values()]) or backend.numpy_counterpart("numpy", "add") is None:
+        values = [*arguments, *keywords.values()]
+        if backend_among(values) or symbolic.is_within(values) or backend.numpy_counterpart("numpy", "add") is None:
             return form(*arguments, **keywords)
         array = function(*arguments, **keywords)
         if array.size <= _LARGE or array.dtype.kind not in "biufc" or (array.ndim and "full" in entry.name):

@@ -13,7 +13,7 @@ from autograph_lite.frameworks.backend import Backend, InRange
 from autograph_lite.runtime.context import note_range_check, staged_region, state
 from autograph_lite.runtime.heap import array_writes, hooks, layouts, views
 from autograph_lite.runtime.heap.reachability import Reachable
-from autograph_lite.runtime.operators import integers, sizes, ufunc_errors
+from autograph_lite.runtime.operators import integers, sizes, symbolic, ufunc_errors
 from autograph_lite.runtime.operators.arithmetic import distance, refuse_lost_mask
 from autograph_lite.runtime.operators.branches import Thunk
 from autograph_lite.runtime.operators.indexing import masks
@@ -136,7 +136,7 @@ class ArrayItems(Reachable):
 
     def _checked(self, backend: Backend, index: object) -> Any:
         """`index` for the backend. NumPy raises where it is out of range, and a graph would clamp it."""
-        parts = [integers.as_index(backend, part) for part in _parts(index)]
+        parts = [integers.as_index(backend, symbolic.traced(part)) for part in _parts(index)]
         is_numpys = promotion.acts_as_numpy(self.array) and not self.drops
         axes = axes_of(tuple(parts), len(self.array.shape)) if is_numpys else []
         for at, part in enumerate(parts):
@@ -282,7 +282,7 @@ def _from_start(backend: Backend, part: Any, size: Any) -> Any:
     if type(part) is slice or ((span := facts_of(part).span) and span.low >= 0):
         return part
     if type(part) is int:
-        return part + size
+        return symbolic.traced(part + size)
     wide = backend.cast(part, backend.type_of(0)._replace(extra=backend.type_of(part).extra))
     return recipes.noted(backend.apply("where", wide < 0, wide + size, wide), lambda at: at % size, part)
 

@@ -196,6 +196,8 @@ def _note_changed(container: object) -> None:
 
 def as_key(container: Any, index: object) -> Any:
     """A symbolic size is looked up by its value, unless a dict has it as a key."""
+    if type(index) is slice:
+        return slice(*symbolic.traced((index.start, index.stop, index.step)))
     is_held = symbolic.is_within(index) and isinstance(container, dict) and index in container
     return index if is_held else symbolic.traced(index)
 

@@ -34,13 +34,19 @@ def new_ancestors(value: Any) -> Iterator[Any]:
             yield equation
 
 
-def watch_for_no_effects() -> Callable[[], bool] | None:
-    """A test of whether the graph that is being traced has gained no effect. None where operations run at once."""
+def _equations_so_far() -> Any:
+    """The growing list of the innermost jaxpr that is being built, or None."""
     trace = core.trace_ctx.trace
     while not isinstance(trace, DynamicJaxprTrace):
         if (trace := getattr(trace, "parent_trace", None)) is None:
             return None
-    equations = trace.frame.tracing_eqns
+    return trace.frame.tracing_eqns
+
+
+def watch_for_no_effects() -> Callable[[], bool] | None:
+    """A test of whether the graph that is being traced has gained no effect. None where operations run at once."""
+    if (equations := _equations_so_far()) is None:
+        return None
     start = len(equations)
     return lambda: not any(getattr(equation, "effects", None) for equation in equations[start:])
 
@@ -145,10 +151,7 @@ def written_refs(effects: Any) -> set[Any]:
 
 def ref_writes_traced() -> int:
     """How many equations of the innermost jaxpr that is being built write a `Ref`."""
-    trace: Any = core.trace_ctx.trace
-    while trace is not None and not isinstance(trace, DynamicJaxprTrace):
-        trace = getattr(trace, "parent_trace", None)
-    equations = trace.frame.tracing_eqns if trace else ()
+    equations = _equations_so_far() or ()
     return sum(bool(written_refs(getattr(equation, "effects", ()))) for equation in equations)
 
 

@@ -157,8 +157,11 @@ def ref_writes_traced() -> int:
 
 def is_in_kernel() -> bool:
     """Whether a Pallas kernel, or one of its index maps, is being traced."""
-    tracing = getattr(sys.modules.get("jax._src.pallas.core"), "_pallas_tracing_env", None)
-    return tracing is not None and tracing.grid_context is not None
+    axis_frame = getattr(sys.modules.get("jax._src.pallas.core"), "axis_frame", None)
+    try:
+        return axis_frame is not None and axis_frame() is not None
+    except AssertionError:
+        return False
 
 
 def lower_in_kernels(rules: dict[Any, tuple[Callable[..., Any], bool]]) -> None:
@@ -189,7 +192,8 @@ def lower_in_kernels(rules: dict[Any, tuple[Callable[..., Any], bool]]) -> None:
 def with_own_refs(primitive: Any, run: Callable[..., Any]) -> None:
     """Let a primitive that is lowered as `run`, and takes no `Ref`, make some of its own."""
 
-    def discharged(in_avals: Any, out_avals: Any, *operands: Any, **params: Any) -> Any:
+    def discharged(*arguments: Any, **params: Any) -> Any:
+        operands = arguments[1 if hasattr(discharge, "DischargeContext") else 2 :]  # After it, or two lists of types.
         graph = discharge.discharge_state(make_jaxpr(functools.partial(run, **params))(*operands))
         return [None] * len(operands), core.jaxpr_as_fun(graph)(*operands)
 

@@ -27,12 +27,11 @@ ones = jnp.ones((256, 256))
 own_print = jax.jit(lambda x: jax.debug.print("own {}", x, ordered=True) or x)
 total(slow(ones)).block_until_ready()
 for later in total, own_print:
-    result = total(slow(0 * ones))
     with pytest.raises(jax.errors.JaxRuntimeError, match="AssertionError"):
-        result.block_until_ready()
+        total(slow(0 * ones)).block_until_ready()
     later(jnp.float32(1)).block_until_ready()
-total(slow(0 * ones))
 with pytest.raises(jax.errors.JaxRuntimeError, match="AssertionError"):
+    total(slow(0 * ones))
     jax.effects_barrier()
 jax.effects_barrier()
 """

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 import jax
 from jax.extend import core
 
+from autograph_lite.frameworks.jax import private
 from autograph_lite.frameworks.jax.types import is_inexact
 from autograph_lite.frameworks.jax.zero_cotangents import MARK, maybe_unused
 
@@ -50,10 +51,10 @@ def marked(arms: Sequence[core.ClosedJaxpr]) -> list[core.ClosedJaxpr]:
     return [arm.replace(consts=[marks.get(id(value), value) for value in arm.consts]) for arm in arms]
 
 
-def needs_every_iteration(scan: core.JaxprEqn) -> bool:
+def needs_every_iteration(scan: core.JaxprEqn, rows: int, stacks: int) -> bool:
     """Whether each value of the body that a gradient needs from one iteration is needed from all of them."""
-    body, carries = scan.params["jaxpr"].jaxpr, scan.params["num_carry"]
-    old, new = body.invars[scan.params["num_consts"] :][:carries], body.outvars[:carries]
+    body, (first, carries) = scan.params["jaxpr"].jaxpr, private.scan_inputs(scan)
+    old, new = body.invars[first:][:carries], body.outvars[:carries]
     results = _reaches(body, [*old, *new, *body.invars])
     if any(result.sometimes != result.always for result in results):
         return False

@@ -75,9 +75,10 @@ def with_parted_marked(jaxpr: core.Jaxpr, primitive: core.Primitive, has_types: 
     def marked(param: Any, has_types: bool, is_parted: bool) -> Any:
         if type(param) is tuple:
             return tuple(marked(each, has_types, is_parted) for each in param)
-        if isinstance(param, core.ClosedJaxpr):
-            return param.replace(jaxpr=marked(param.jaxpr, has_types, is_parted))
-        return with_parted_marked(param, primitive, has_types, is_parted) if isinstance(param, core.Jaxpr) else param
+        if isinstance(param, core.Jaxpr):
+            return with_parted_marked(param, primitive, has_types, is_parted)
+        is_closed = isinstance(param, core.ClosedJaxpr)
+        return param.replace(jaxpr=marked(param.jaxpr, has_types, is_parted)) if is_closed else param
 
     def of_equation(equation: core.JaxprEqn) -> core.JaxprEqn:
         params = equation.params

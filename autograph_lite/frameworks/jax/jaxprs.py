@@ -81,7 +81,7 @@ def silenced(graph: Any) -> Any:
         return tuple(map(silenced, graph))
     if not isinstance(graph, core.Jaxpr | core.ClosedJaxpr) or not graph.effects:
         return graph
-    if isinstance(graph, core.ClosedJaxpr):
+    if not isinstance(graph, core.Jaxpr):  # In later versions of JAX the two are one class.
         return graph.replace(jaxpr=silenced(graph.jaxpr))
     equations = []
     for equation in graph.eqns:

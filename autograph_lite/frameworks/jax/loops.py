@@ -25,8 +25,10 @@ def scan(
     traced = jax.make_jaxpr(lambda state, rows: lax.scan(step, state, rows, length=length, unroll=unroll))(
         state, sequences
     )
+    # Nothing may fail once it is emitted: the loop would then be unrolled as well, and have its effects twice.
+    needs_all = all(dependence.needs_every_iteration(each) for each in traced.eqns if each.primitive is lax.scan_p)
     results = jax.core.eval_jaxpr(traced.jaxpr, traced.consts, *state, *sequences)
-    if not all(dependence.needs_every_iteration(each) for each in traced.eqns if each.primitive is lax.scan_p):
+    if not needs_all:
         results = list(map(maybe_unused, results))
     return results[: len(state)], results[len(state) :]
 

@@ -69,6 +69,14 @@ def nonzero_tangents(graph: Any, perturbed: Sequence[bool]) -> list[bool]:
     return list(ad.jvp_jaxpr(graph, perturbed, False)[1])
 
 
+def scan_inputs(scan: Any) -> tuple[int, int]:
+    """How many operands of this equation are constants, and how many after them are carried."""
+    if "ft_in" not in scan.params:
+        return scan.params["num_consts"], scan.params["num_carry"]
+    constants, carried, _ = scan.params["ft_in"].unpack()
+    return len(constants), len(carried)
+
+
 def is_repeatable(effect: Any) -> bool:
     """Whether this only says that a graph uses a collective, or a mutable array of its own."""
     return isinstance(effect, core.NamedAxisEffect | core.InternalMutableArrayEffect)
@@ -81,7 +89,8 @@ def axis_names(effects: Any) -> set[Any]:
 
 def under_checkify(primitive: Any, run: Callable[..., Any]) -> None:
     """Have `checkify` call `run` in place of a primitive, and check nothing of it."""
-    checkify.error_checks[primitive] = lambda error, enabled, *operands, **params: (error, run(*operands, **params))
+    at = int(hasattr(checkify, "CheckifyContext"))  # That comes first, then the error and the kinds of check.
+    checkify.error_checks[primitive] = lambda *given, **params: (given[at], run(*given[at + 2 :], **params))
 
 
 def types_say_what_varies() -> bool:

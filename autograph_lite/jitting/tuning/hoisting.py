@@ -9,7 +9,7 @@ import jax
 from jax import lax
 from jax.extend import core
 
-from autograph_lite.frameworks.jax import jaxprs
+from autograph_lite.frameworks.jax import jaxprs, private
 from autograph_lite.jitting.tuning.rewriting import has_loop, retraced, with_bodies
 
 _MOST_BYTES = 128 << 20  # In any one value of all the iterations.
@@ -37,8 +37,8 @@ def _emit(equation: core.JaxprEqn, operands: list[Any]) -> Sequence[Any]:
 class _Scan:
     def __init__(self, equation: core.JaxprEqn, operands: list[Any]) -> None:
         self._equation, self._operands, self._body = equation, operands, equation.params["jaxpr"]
-        self._first, self._length = equation.params["num_consts"], equation.params["length"]
-        self._end = self._first + equation.params["num_carry"]
+        (self._first, carries), self._length = private.scan_inputs(equation), equation.params["length"]
+        self._end = self._first + carries
         inputs, results = self._body.jaxpr.invars, self._body.jaxpr.outvars
         makers = {each.outvars[0]: each for each in self._body.eqns if each.primitive.name == "add"}
         self._steps: dict[int, Any] = {}  # For each carry that only counts, or stays as it is.

@@ -1,5 +1,6 @@
 """What a refusal or a traceback shows: every mismatch, and only the user's own names."""
 
+import functools
 import re
 import traceback
 
@@ -60,7 +61,9 @@ def test_a_long_list_of_mismatches_is_cut():
     assert len(lines) == 11 and lines[-1] == "There are 3 more."
 
 
-def test_a_loop_names_the_variables_that_never_settle():
+def test_a_loop_names_the_variables_that_never_settle(monkeypatch):
+    monkeypatch.setattr("autograph_lite.runtime.staging.loop._MOST_TRACES", 5)  # Each trace takes longer than the last.
+
     def program(x):
         a = b = ""
         while x > 0:
@@ -68,6 +71,8 @@ def test_a_loop_names_the_variables_that_never_settle():
         return len(a + b)
 
     assert "new strings or functions, in `a`." in refusal(program, 1.0)[0]
+    (line,) = refusal(lambda n: functools.reduce(lambda text, _: text + "a", range(n), ""), 1)
+    assert "in an intermediate value." in line
 
 
 def returns_in_a_loop(x):
@@ -83,13 +88,6 @@ def returns_two_shapes(x):
     return x, jnp.zeros(2)
 
 
-def recurses(x):
-    def nest(n):
-        return () if n <= 0 else (nest(n - 1), n)
-
-    return nest(int(x))
-
-
 def has_the_name_itself(x):
     return_value = None
     if x > 0:
@@ -103,7 +101,6 @@ def has_the_name_itself(x):
         (returns_in_a_loop, r"The returned value is .*'large'"),
         (returns_two_shapes, r"`\[1\]` of the returned value is float32.*one shape for each value"),
         (has_the_name_itself, r"`return_value` is "),
-        (recurses, r"An intermediate value is "),
         (lambda x: x if x > 0 else None, r"The expression is "),
     ],
 )

@@ -25,7 +25,7 @@ class _BuiltIn(NamedTuple):
         module = importlib.import_module(self.framework)
         try:
             kind: type[Backend] = getattr(importlib.import_module(f"{__package__}.{self.framework}.backend"), self.kind)
-        except (AttributeError, ImportError) as error:
+        except Exception as error:  # Another version may lack a name, or a parameter.
             return unsupported.backend_for(module, error)
         return kind
 

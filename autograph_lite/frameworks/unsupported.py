@@ -10,7 +10,7 @@ from types import ModuleType
 from typing import Any
 
 from autograph_lite.conversion.frames import refusal
-from autograph_lite.frameworks.backend import Backend
+from autograph_lite.frameworks.backend import ArrayType, Backend
 
 # What many versions have in common: the name to show, the classes of traced values, and whether it is tracing.
 _KNOWN: dict[str, tuple[str, tuple[str, ...], Callable[[Any], bool]]] = {
@@ -40,5 +40,9 @@ def backend_for(module: ModuleType, problem: Exception) -> type[Backend]:
                         f"Install the version that `pip install autograph_lite[{self.framework}]` chooses.",
                     )
             return False
+
+        def type_of(self, value: Any) -> ArrayType:
+            """The runtime asks which integers a graph could hold even where all values are plain."""
+            return ArrayType(type(value).__name__, "int64" if type(value) is int else type(value).__name__)
 
     return Unsupported

@@ -253,17 +253,22 @@ def test_a_numpy_function_writes_to_the_state_of_a_loop(stage):
 
 
 @pytest.mark.long
-def test_a_jax_that_lacks_a_name_leaves_plain_values_alone(tmp_path, run_python):
+@pytest.mark.parametrize(
+    "difference", ["del jax.extend.core.find_top_trace", "jax.interpreters.mlir.register_lowering = lambda *rule: None"]
+)
+def test_an_older_jax_leaves_plain_values_alone(difference, tmp_path, run_python):
     jax = pytest.importorskip("jax")
-    (tmp_path / "older.py").write_text("""
+    (tmp_path / "older.py").write_text(f"""
 import jax.extend.core
 import autograph_lite as ag
 
-del jax.extend.core.find_top_trace
+{difference}
 
 @ag.convert
 def sign(x):
-    return 1 if x > 0 else -1
+    for _ in range(1000):
+        found = 1 if x > 0 else -1
+    return found
 
 print(sign(3), jax.jit(lambda x: x * sign(-3))(2))
 jax.jit(sign)(3)

@@ -2,6 +2,7 @@
 
 import math
 
+import keras
 import numpy as np
 import pytest
 import tensorflow as tf
@@ -75,6 +76,27 @@ def size_as_an_optional_argument(x):
     return first(x, x.shape[0])
 
 
+def shape_by_name(x):
+    return getattr(x, "shape")[0] == 0, getattr(x, "shape", ())[0] > 1, getattr([x], "shape", 7)
+
+
+def ragged_and_sparse(x):
+    ragged, sparse = tf.RaggedTensor.from_row_lengths(x, [tf.shape(x)[0]])[: len(x)], tf.sparse.from_dense(x)
+    rows = tf.RaggedTensor.from_uniform_row_length(x, 1)
+    sizes = ragged.shape[0] == 0, ragged.shape[1] is None, ragged.get_shape()[2], rows.shape == (3, 1, 2)
+    return sizes, sparse.shape[0] == 0, sparse.get_shape() == (1, 2), sum(1 for _ in range(sparse.shape[0]))
+
+
+def control_flow_on_a_size(x):
+    while x.shape[0] > 2:
+        x = x[1:]
+    match tuple(x.shape):
+        case (0, _):
+            return -1.0
+        case (rows, 2):
+            return sum(x[row, 0] * row for row in reversed(range(rows)))
+
+
 @pytest.mark.parametrize(
     "function",
     [
@@ -86,6 +108,9 @@ def size_as_an_optional_argument(x):
         idioms_for_unknown_sizes,
         declarations,
         size_as_an_optional_argument,
+        shape_by_name,
+        ragged_and_sparse,
+        control_flow_on_a_size,
     ],
 )
 def test_unknown_batch(function):
@@ -131,3 +156,35 @@ def test_known_rank_and_size_are_plain():
         return x[None] if tf.rank(x) == 1 else x, x[5] if tf.size(x) > 5 else x[0]
 
     assert not {"If", "StatelessIf"} & set(operations(agrees(with_batch, ([1.0, 2.0],))))
+
+
+def test_a_size_guards_a_reduction_of_an_empty_tensor():
+    def mark_peaks(rows):
+        if tf.size(rows) == 0:
+            return rows
+        return rows + tf.one_hot(tf.argmax(rows, 1), tf.shape(rows)[1])
+
+    agrees(mark_peaks, (tf.zeros([2, 0]),))
+    agrees(mark_peaks, (tf.zeros([2, 0]),), ([[1.0, 3.0], [2.0, 0.0]],), specs=[tf.TensorSpec([2, None])])
+
+
+def test_a_tensor_grows_from_empty_over_a_dataset():
+    def extremes(n):
+        history = tf.zeros([2, 0])
+        for batch in tf.data.Dataset.from_tensor_slices(tf.range(n)).batch(4):
+            history = tf.concat([history, [[tf.reduce_min(batch)], [tf.reduce_max(batch)]]], 1)
+        return history
+
+    agrees(extremes, (12.0,), (5.0,))
+
+
+def test_a_range_of_tensors_indexes_a_list_of_models():
+    members = [keras.Sequential([keras.Input((2,)), keras.layers.Dense(1)]) for _ in range(3)]
+
+    def ensemble(x):
+        total = 0.0
+        for member in tf.range(3):
+            total += members[member](x)
+        return total
+
+    agrees(ensemble, *BATCHES[::2], specs=ANY_BATCH)

@@ -147,18 +147,45 @@ def _to_tensor(shape: Any, dtype: Any = None, name: str | None = None, as_ref: b
 tf.register_tensor_conversion_function(_RunTimeShape, _to_tensor, priority=0)  # Before that of any `TensorShape`.
 
 
+def _completed(declared: Any, measure: Callable[[], Any]) -> Any:
+    """The shape, with what it lacks taken from the vector that `measure` gives."""
+    if declared.is_fully_defined():
+        return declared
+    vector = measure()
+    if declared.rank is None:
+        return _OfUnknownRank(vector)
+    return _OfKnownRank(_as_size(vector[axis]) if size is None else size for axis, size in enumerate(declared))
+
+
 def attribute(array: Any, name: str) -> Any:
     found = getattr(array, name)
-    if name == "shape" and type(found) is tf.TensorShape and not found.is_fully_defined():
-        vector = tf.shape(array, tf.int64)
-        if found.rank is None:
-            return _OfUnknownRank(vector)
-        return _OfKnownRank(_as_size(vector[axis]) if size is None else size for axis, size in enumerate(found))
+    if name == "shape" and type(found) is tf.TensorShape:
+        return _completed(found, lambda: tf.shape(array, tf.int64))
     if name == "ndim" and found in (None, -1):
         return _as_size(tf.rank(array))
     if name == "size" and found is None:
         return _as_size(tf.size(array, tf.int64))
     return found
+
+
+def _ragged_shape(ragged: Any) -> Any:
+    """A ragged axis is None op by op too."""
+    found, part = ragged.shape, ragged
+    if found.rank is None:
+        return found
+    measured = [ragged.nrows]
+    while isinstance(part, tf.RaggedTensor):
+        measured.append(lambda length=part.uniform_row_length: length)  # type: ignore[misc]
+        part = part.values
+    measured += [lambda axis=axis: tf.shape(part)[axis] for axis in range(1, part.shape.rank)]  # type: ignore[misc]
+    sizes = [measure() if size is None else size for size, measure in zip(found, measured, strict=True)]
+    if not any(map(tf.is_tensor, sizes)):
+        return found
+    return _OfKnownRank(_as_size(size) if tf.is_tensor(size) else size for size in sizes)
+
+
+def _sparse_shape(sparse: Any) -> Any:
+    return _completed(sparse.shape, lambda: sparse.dense_shape)
 
 
 def sizes(value: Any) -> tuple[Any, ...] | None:
@@ -210,6 +237,11 @@ def adapted(function: Any, name: str, owner: Any) -> Callable[..., Any] | None:
 
     if function is tf.rank or function is tf.size:  # The arm that one rules out may not even trace.
         return _rank if function is tf.rank else _size
+    for kind, shape in (tf.RaggedTensor, _ragged_shape), (tf.SparseTensor, _sparse_shape):
+        if function is kind.shape.fget:
+            return shape
+        if name == "get_shape" and is_a(owner, kind):
+            return functools.partial(shape, owner)
     if name == "get_shape" and is_a(owner, tf.Tensor | tf.Variable):
         return functools.partial(attribute, owner, "shape")
     return declaring if name in _DECLARATIONS or name in _DECLARING_KEYWORDS else None

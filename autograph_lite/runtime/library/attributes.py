@@ -9,12 +9,14 @@ from typing import Any
 
 from autograph_lite.runtime.context import state
 from autograph_lite.runtime.heap import lasting, merged_containers
+from autograph_lite.runtime.operators import sizes
 from autograph_lite.runtime.operators.branches import if_exp, python_bool, truth
 from autograph_lite.runtime.operators.comparisons import compare
-from autograph_lite.runtime.operators.indexing.dispatch import items
+from autograph_lite.runtime.operators.indexing.dispatch import attributes, items
 from autograph_lite.runtime.staging import tables
 from autograph_lite.runtime.values.absences import without_absent
 from autograph_lite.runtime.values.stand_ins import is_stand_in, narrowed, takes_stand_ins
+from autograph_lite.runtime.values.trees import staging_backend
 from autograph_lite.runtime.values.unusable import UNBOUND
 
 
@@ -23,6 +25,9 @@ def _getattr(*arguments: Any) -> Any:
     _needs_python(arguments)
     if len(arguments) > 1 and type(arguments[1]) is str:
         lasting.note_read(*arguments[:2])
+    if len(arguments) > 1 and type(arguments[1]) is str and arguments[1] in sizes.ATTRIBUTES:
+        if not is_stand_in(arguments[0]) and staging_backend(arguments[0]):
+            arguments = attributes(arguments[0]), *arguments[1:]  # The framework may show None for a traced size.
     value = narrowed(getattr(*arguments))
     if not (is_stand_in(value) or value is UNBOUND):
         return value

@@ -51,7 +51,7 @@ def marked(arms: Sequence[core.ClosedJaxpr]) -> list[core.ClosedJaxpr]:
     return [arm.replace(consts=[marks.get(id(value), value) for value in arm.consts]) for arm in arms]
 
 
-def needs_every_iteration(scan: core.JaxprEqn, rows: int, stacks: int) -> bool:
+def needs_every_iteration(scan: core.JaxprEqn) -> bool:
     """Whether each value of the body that a gradient needs from one iteration is needed from all of them."""
     body, (first, carries) = scan.params["jaxpr"].jaxpr, private.scan_inputs(scan)
     old, new = body.invars[first:][:carries], body.outvars[:carries]

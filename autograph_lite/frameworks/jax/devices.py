@@ -47,8 +47,8 @@ def fail_together(fail: Callable[..., None], code: Any, values: list[Any], count
     def on_each(code: Any, *values: Any) -> None:
         # These collectives also put the failure after every earlier one, and before every later one.
         last = jnp.iinfo(jnp.int32).max
-        first = lax.pmin(jnp.where(code != 0, code, last), axes)
         device = lax.axis_index(axes)
+        first = lax.pmin(jnp.where(code != 0, code, jnp.maximum(device, last)), axes)  # It must vary along each axis.
         is_chosen = device == lax.pmin(jnp.where(code == first, device, last), axes)
         own = (jnp.where(is_chosen, value, jnp.zeros_like(value)) for value in values)
         fail(first, *(lax.psum(each, axes).astype(each.dtype) for each in own))

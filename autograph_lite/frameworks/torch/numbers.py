@@ -13,7 +13,7 @@ from typing import Any
 
 import torch
 
-from autograph_lite.frameworks.torch import assumptions, broadcasting, private, types
+from autograph_lite.frameworks.torch import export_repairs, private, types
 from autograph_lite.frameworks.torch.nodes import aten
 from autograph_lite.frameworks.torch.types import is_number
 
@@ -40,7 +40,6 @@ _REFLECTED = {names[2]: function for function, names in _SPELLINGS.items() if na
 _COMPARISONS = (operator.eq, operator.ne, operator.lt, operator.le, operator.gt, operator.ge)
 _KEEP_BOOLS = (operator.and_, operator.or_, operator.xor, *_COMPARISONS)
 
-_READ_DATA = vars(torch.Tensor.__base__)["data"].__get__
 _MAKE_TENSORS = frozenset({"tensor", "as_tensor", "asarray", "scalar_tensor"})
 _START_WITH_A_SIZE = frozenset("arange empty eye full linspace ones rand randint randn randperm zeros".split())
 _TAKE_TENSORS = frozenset("cat clamp clamp_ clip concatenate maximum minimum stack where".split())
@@ -55,16 +54,10 @@ class Numbers(torch.overrides.TorchFunctionMode):
         return self._dispatch(function, arguments, keywords or {})
 
     def _dispatch(self, function: Any, arguments: Any, keywords: Any) -> Any:
-        if function == _READ_DATA:  # Export would lose track of the result.
-            return arguments[0].detach()
-        if function in (torch.narrow, torch.Tensor.narrow):  # Export reads a tensor twice here, and loses one symbol.
-            arguments = [arguments[0], *(types.symbol_of(each) if _is_tensor(each) else each for each in arguments[1:])]
-        if function in (torch.any, torch.Tensor.any) and len(arguments) == 1 and not keywords:
-            if any(map(private.is_data_dependent, arguments[0].shape)) and arguments[0].dtype is torch.bool:
-                return arguments[0].sum() > 0  # In ONNX, `any` of no elements is true.
-        arguments, keywords = broadcasting.spelled_out(function, arguments, keywords)
-        if function is torch.nn.functional.scaled_dot_product_attention:
-            arguments, keywords = assumptions.with_fitting_mask(arguments, keywords)
+        asked = function
+        function, arguments, keywords = export_repairs.repaired(function, arguments, keywords)
+        if function is not asked:
+            return function(*arguments)
         if private.is_operator(function) or not any(map(is_number, _leaves([*arguments, *keywords.values()]))):
             return function(*arguments, **keywords)
         name = getattr(function, "__name__", "")

@@ -10,17 +10,13 @@ from jax import lax
 from jax.extend import core
 
 from autograph_lite.frameworks.jax import jaxprs, private
-from autograph_lite.jitting.tuning.rewriting import has_loop, retraced, with_bodies
+from autograph_lite.jitting.tuning.rewriting import has, has_loop, retraced, with_bodies
 
 _MOST_BYTES = 128 << 20  # In any one value of all the iterations.
 
 
 def hoisted(graph: core.ClosedJaxpr) -> core.ClosedJaxpr:
-    return retraced(graph, _emit) if has_loop(graph) and _has_product(graph) else graph
-
-
-def _has_product(graph: Any) -> bool:
-    return any(_is_product(each) or any(map(_has_product, core.jaxprs_in_params(each.params))) for each in graph.eqns)
+    return retraced(graph, _emit) if has_loop(graph) and has(graph, _is_product) else graph
 
 
 def _is_product(equation: core.JaxprEqn) -> bool:

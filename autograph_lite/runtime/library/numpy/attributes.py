@@ -14,17 +14,13 @@ from autograph_lite.runtime.heap.layouts import is_boxed_number
 from autograph_lite.runtime.heap.reachability import live_heap
 from autograph_lite.runtime.library import numbers
 from autograph_lite.runtime.library.numpy import table
+from autograph_lite.runtime.library.numpy.derived import call
 from autograph_lite.runtime.operators import sizes
 from autograph_lite.runtime.operators.indexing.dispatch import AS_NUMPY, items
-from autograph_lite.runtime.operators.special_methods import converted
 from autograph_lite.runtime.sized.padded import Padded
 from autograph_lite.runtime.values.aliases import root_of
 from autograph_lite.runtime.values.promotion import dtype_of_array, numpy
 from autograph_lite.runtime.values.stand_ins import Reachable, takes_stand_ins
-
-
-def _call(name: str, *arguments: Any, **keywords: Any) -> Any:
-    return converted(getattr(numpy(), name))(*arguments, **keywords)
 
 
 def _shape(array: Any) -> tuple[Any, ...]:
@@ -38,47 +34,47 @@ def _together(numbers: tuple[Any, ...]) -> Any:
 
 
 def _sort(array: Any, axis: int = -1, kind: object = None) -> None:
-    items(array)[...] = _call("sort", array, axis)
+    items(array)[...] = call("sort", array, axis)
 
 
 def _astype(array: Any, dtype: Any, copy: bool = True, **_: Any) -> Any:
-    converted_array = _call("array", array, dtype, copy=copy or None)
+    converted_array = call("array", array, dtype, copy=copy or None)
     return converted_array if array.ndim or is_boxed_number(array) else items(converted_array)[()]
 
 
 def _flat(array: Any) -> Any:
     if array.ndim > 1 and root_of(array) is not array:
         raise refusal("`flat` is taken of a traced view", "Use ravel(), or index each axis.")
-    return _call("ravel", array)
+    return call("ravel", array)
 
 
 def _item(array: Any, *index: Any) -> Any:
-    return numbers.item(items(array if len(index) > 1 else _call("ravel", array))[index or 0] if array.ndim else array)
+    return numbers.item(items(array if len(index) > 1 else call("ravel", array))[index or 0] if array.ndim else array)
 
 
 _PROPERTIES: dict[str, Callable[[Any], Any]] = {
     "dtype": dtype_of_array,
     "flat": _flat,
     "itemsize": lambda array: dtype_of_array(array).itemsize,
-    "mT": functools.partial(_call, "matrix_transpose"),
+    "mT": functools.partial(call, "matrix_transpose"),
     "nbytes": lambda array: math.prod(_shape(array)) * dtype_of_array(array).itemsize,
     "ndim": lambda array: len(_shape(array)),
     "shape": _shape,
     "size": lambda array: math.prod(_shape(array)),
-    "T": functools.partial(_call, "transpose"),
-    **{name: functools.partial(_call, name) for name in ("imag", "real")},
+    "T": functools.partial(call, "transpose"),
+    **{name: functools.partial(call, name) for name in ("imag", "real")},
 }
 _METHODS: dict[str, Callable[..., Any]] = {
-    **{name: functools.partial(_call, name) for name in table.METHODS},
+    **{name: functools.partial(call, name) for name in table.METHODS},
     "astype": _astype,
-    "conj": lambda array: _call("conjugate", array) if dtype_of_array(array).kind == "c" else array,
+    "conj": lambda array: call("conjugate", array) if dtype_of_array(array).kind == "c" else array,
     "fill": lambda array, value: items(array).__setitem__(..., value),
-    "flatten": lambda array, order="C": _call("copy", _call("ravel", array, order)),
+    "flatten": lambda array, order="C": call("copy", call("ravel", array, order)),
     "item": _item,
-    "reshape": lambda array, *shape, **keywords: _call("reshape", array, _together(shape), **keywords),
+    "reshape": lambda array, *shape, **keywords: call("reshape", array, _together(shape), **keywords),
     "sort": _sort,
     "tolist": numbers.listed,
-    "transpose": lambda array, *axes: _call("transpose", array, _together(axes) or None),
+    "transpose": lambda array, *axes: call("transpose", array, _together(axes) or None),
 }
 _METHODS["copy"] = lambda array, order="C": _astype(array, None)
 _METHODS["conjugate"] = _METHODS["conj"]
@@ -120,7 +116,7 @@ def _reshape_in_place(array: Any, shape: Any) -> None:
     """Its holders get a view of that shape, and its other views stay as they are."""
     if isinstance(array, Padded) or ((region := staged_region()) and region.is_old(array)):
         raise refusal("An array's shape is assigned, and depends on a traced value", "Bind the result of reshape().")
-    reshaped = _call("reshape", array, shape)
+    reshaped = call("reshape", array, shape)
     if root_of(reshaped) is not root_of(array):
         raise refusal("An array's shape is assigned, and that would need a copy", "Bind the result of reshape().")
     live_heap().replace({id(array): reshaped})

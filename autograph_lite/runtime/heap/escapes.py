@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from autograph_lite.runtime.values.gathering import all_refusals
 import contextlib
 from collections.abc import Iterable
 from types import FrameType, FunctionType
@@ -69,7 +70,9 @@ def _has_unconverted_caller(frame: FrameType) -> bool:
 def settle(values: list[Any], frame: FrameType | None = None) -> None:
     """Put an ordinary value in the place of each stand-in that `values` reach, in that list too."""
     while (exposed := Exposed([values], frame)).stand_ins:
-        successors = {id(each): _result(each) for each in exposed.stand_ins}
+        with all_refusals() as noted:
+            results = noted.map(_result, exposed.stand_ins)
+        successors = dict(zip(map(id, exposed.stand_ins), results, strict=True))
         exposed.replace(successors)
         merged_containers.accept()
         if held := next((each for each in Exposed([values], frame).stand_ins if id(each) in successors), None):

@@ -87,6 +87,7 @@ def slice_of(backend: Backend, index: slice, size: Any) -> tuple[Any, int, Any]:
         if not backend.is_traced(value):
             value = range(value).stop
             return apply("maximum", size + value, low) if value < 0 else value and apply("minimum", size + low, value)
+        value = integers.as_index(backend, value)
         if (of := backend.type_of(value)).kind != "int" or of.shape:
             raise TypeError("slice indices must be integers or None")
         known, value = facts_of(value).span, backend.cast(value, backend.type_of(0)._replace(extra=of.extra))

@@ -22,7 +22,19 @@ from autograph_lite.runtime.values.facts import python_kind
 
 # What plain values raise by their value, as 1 / 0 does, and not by a fault in the program's text.
 _DATA_ERRORS = (ArithmeticError, ValueError, LookupError, UnboundLocalError, StopIteration)
-_ESCAPE = re.compile("trace level|UnexpectedTracer|JaxTransformError")  # The tracing errors that need no value.
+# The tracing errors that need no value: a sign in the text, the cause and the remedy.
+_ESCAPES = (
+    (
+        "trace level|JaxTransformError",
+        "An object is changed inside a transformation that was not given it",
+        "Pass it as an argument of the library's own transformation, such as `nnx.jit`.",
+    ),
+    (
+        "UnexpectedTracer",
+        "A value has outlived the branch, loop or transformation that made it, in state that staging cannot see",
+        "Carry the state in variables, and build layers beforehand.",
+    ),
+)
 _NUMPY_NEEDS_VALUE = ("setting an array element with a sequence.", "Error setting single item of array.")
 _OF_ALTERNATIVE = "_autograph_lite_of_alternative"
 _FOLDER = str(Path(__file__).parents[2]) + os.sep
@@ -119,9 +131,9 @@ def explained(error: BaseException) -> StagingError | None:
     if missing := _missing_method(error):
         return StagingError(message(location_of(line), *unconverted.of_number_method(*missing)))
     summary = "".join(traceback.format_exception_only(error)).splitlines()[0].rstrip(".")
-    if _ESCAPE.search(summary):
-        cause = f"A library's state is changed under a traced condition, where a graph cannot keep it ({summary})"
-        return StagingError(message(location_of(line), cause, "Carry the state in variables, as plain arrays."))
+    for sign, cause, remedy in _ESCAPES:
+        if re.search(sign, summary):
+            return StagingError(message(location_of(line), f"{cause} ({summary})", remedy))
     entries = _entries(error)
     below = entries[entries.index(line) + 1 :] if line in entries else entries
     # What follows its first sentence is advice for code that is not converted.

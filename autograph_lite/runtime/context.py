@@ -111,6 +111,7 @@ class _State(threading.local):
         self.is_priming = False  # Whether a generator is being started only to reach its step function.
         self.last_branch: tuple[Backend] | None = None  # A new tuple for each branch that is staged.
         self.effects = 0  # See `note_effect`.
+        self.impure_calls = 0  # Of unconverted code, while what is done may have to be undone.
         self.logs_writes: Region | None = None  # A root whose array writes may have to be undone.
         self.readers: weakref.WeakSet[Any] = weakref.WeakSet()  # The runtime's own holders of the user's arrays.
         self.numpy = False  # Whether the running function was converted with that option.

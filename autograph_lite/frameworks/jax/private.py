@@ -51,6 +51,11 @@ def watch_for_no_effects() -> Callable[[], bool] | None:
     return lambda: not any(getattr(equation, "effects", None) for equation in equations[start:])
 
 
+def has_ended(value: Any) -> bool:
+    """Whether this is a tracer whose trace has been closed."""
+    return isinstance(value, core.Tracer) and not value._trace.is_valid()
+
+
 def operands(equation: Any) -> list[Any]:
     """The variables and literals that such an equation reads."""
     return [tracer.val for tracer in equation.in_tracers]

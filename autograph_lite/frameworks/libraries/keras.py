@@ -12,8 +12,9 @@ from typing import Any
 
 from autograph_lite.frameworks.libraries import Convert, Library, Store
 
-# A loss that a branch adds must be noticed, and the user's layers must be found inside Keras's.
-_WATCHED = frozenset({"_losses", "_layers"})
+# The private attributes that are state. The user's layers must also be found inside Keras's.
+_WATCHED = frozenset({"_dropout_mask", "_layers", "_losses", "_recurrent_dropout_mask", "_trainable"})
+_SETTINGS = (bool, int, float, str, type(None))
 _RUN_A_LAYER = ("__call__", "call", "stateless_call")
 _MASK = "_keras_mask"
 
@@ -105,7 +106,8 @@ class Keras(Library):
             numbers = {name for name, part in attributes.items() if type(part) in (int, float) or self._is_array(part)}
             return (numbers - _bookkeeping(bases)).__contains__
         if _is_keras_class(type(value)):
-            return _WATCHED.__contains__
+            settings = {name for name, part in attributes.items() if type(part) in _SETTINGS or self._is_array(part)}
+            return (_WATCHED | {name for name in settings if name[0] != "_"}).__contains__
         return lambda name: name in _WATCHED or name not in _bookkeeping(bases)
 
     def references(self, value: Any) -> Iterable[tuple[str, object]]:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from autograph_lite.runtime.values.gathering import all_refusals
 import contextlib
 from collections.abc import Iterable
 from types import FrameType, FunctionType
@@ -15,6 +14,7 @@ from autograph_lite.runtime.context import state
 from autograph_lite.runtime.heap import lasting, merged_containers
 from autograph_lite.runtime.heap.holders import Route
 from autograph_lite.runtime.heap.reachability import Heap, replaced
+from autograph_lite.runtime.values.gathering import all_refusals
 from autograph_lite.runtime.values.stand_ins import StandIn, is_stand_in
 from autograph_lite.runtime.values.unusable import Invalidated
 

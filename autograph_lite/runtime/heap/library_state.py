@@ -9,6 +9,7 @@ from typing import Any
 from autograph_lite.conversion.frames import refusal
 from autograph_lite.errors import StagingError
 from autograph_lite.frameworks.libraries import Library, Role, Store, Undecided
+from autograph_lite.runtime.context import Cure, advising
 from autograph_lite.runtime.heap.holders import Contents, Holder, Route, spell
 from autograph_lite.runtime.values.stand_ins import is_stand_in
 from autograph_lite.runtime.values.unusable import UNBOUND
@@ -62,7 +63,7 @@ def is_cache(holder: Holder) -> bool:
 def undroppable(changed: Mapping[Holder, Contents]) -> StagingError | None:
     for holder, now in changed.items():
         if type(holder) is Stored and (cause := holder.store.objection(now.as_dict())):
-            return refusal(cause, holder.store.remedy)
+            return advising(Cure.PEEL, refusal(cause, holder.store.remedy))
     return None
 
 

@@ -170,6 +170,8 @@ def staged_form(function: Any) -> Any:
         return plain_form(function)
     if logs.is_deferred_warning(function):
         return logs.warn
+    if state.logs_writes and not purity.is_pure(function):
+        state.impure_calls += 1
     if state.axes:
         if not purity.is_pure(function):
             raise keep_in_python(f"it calls `{name_of(function) or type(function).__name__}`, which may have effects")

@@ -3,15 +3,13 @@
 from __future__ import annotations
 
 import functools
-import inspect
 import sys
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable
 from types import MethodType
 from typing import Any
 
-import jax
-
-from autograph_lite.frameworks.jax.libraries import linen_keys
+from autograph_lite.frameworks.jax.libraries import linen_keys, linen_setup
+from autograph_lite.frameworks.jax.libraries.linen_setup import leaves
 from autograph_lite.frameworks.libraries import Cache, Convert, Library, Role, Store, Undecided, nothing
 
 _Path = tuple[Any, ...]
@@ -33,14 +31,6 @@ def _is_modules_state(value: object) -> bool:
     return type(value) is _linen().module._ModuleInternalState
 
 
-def _leaves(tree: Mapping[Any, Any], path: _Path = ()) -> Iterator[tuple[_Path, Any]]:
-    for name, part in tree.items():
-        if type(part) is dict:
-            yield from _leaves(part, (*path, name))
-        else:
-            yield (*path, name), part
-
-
 class _Variables(Store):
     """The mutable collections of a root scope."""
 
@@ -54,7 +44,7 @@ class _Variables(Store):
         self._is_mutable = scope.is_mutable_collection
 
     def read(self) -> dict[Any, Any]:
-        return dict(_leaves({name: part for name, part in self.subject.items() if self._is_mutable(name)}))
+        return dict(leaves({name: part for name, part in self.subject.items() if self._is_mutable(name)}))
 
     def put(self, key: _Path, value: Any) -> None:
         functools.reduce(lambda tree, name: tree.setdefault(name, {}), key[:-1], self.subject)[key[-1]] = value
@@ -73,12 +63,11 @@ class _Draws(Store):
     """How many keys each module has drawn from each stream. Scopes hold on to the inner dicts, so those stay."""
 
     def read(self) -> dict[Any, Any]:
-        return {path: count for path, count in _leaves(self.subject) if type(count) is not int or count}
+        return {path: count if type(count) is int else count.traced() for path, count in leaves(self.subject) if count}
 
     def put(self, key: _Path, value: Any) -> None:
-        if type(value) is not int:
-            linen_keys.accept_traced_counts()
-        functools.reduce(dict.__getitem__, key[:-1], self.subject)[key[-1]] = value
+        count = value if type(value) is int else linen_keys.Count(value)
+        functools.reduce(dict.__getitem__, key[:-1], self.subject)[key[-1]] = count
 
     def delete(self, key: _Path) -> None:
         self.put(key, 0)
@@ -141,39 +130,6 @@ class _Reservations(Cache):
             del self.subject[key[0]]
 
 
-class _Setup(Cache):
-    """Whether a module's `setup` has run. That is put off until the module is first used."""
-
-    def read(self) -> dict[Any, Any]:
-        return {"setup_called": self.subject["setup_called"]}
-
-
-class _Attributes(Cache):
-    """What a module's `setup` has made. If a branch has run it, it runs again at the next use."""
-
-    remedy = "Use the module once before the branch or loop, or draw the key in the method that needs it."
-
-    def __init__(self, module: Any) -> None:
-        super().__init__(vars(module))
-        self._pending = None if module._state.setup_called == _linen().module.SetupState.DONE else module
-
-    def objection(self, entries: dict[Any, Any]) -> str | None:
-        modules = [self._pending, *_submodules(entries)] if self._pending else []
-        for module in modules:  # A second run would get other keys.
-            if "make_rng" in inspect.unwrap(type(module).setup).__code__.co_names:
-                return f"`{type(module).__name__}.setup` draws a random key, and first runs under a traced condition"
-        return None
-
-
-def _submodules(attributes: dict[str, Any]) -> Iterator[Any]:
-    """Those that have been set up, at any depth."""
-    own = [part for name, part in attributes.items() if name != "parent"]
-    for leaf in jax.tree.leaves(own):
-        if _is_bound(leaf) and leaf._state.setup_called:
-            yield leaf
-            yield from _submodules(vars(leaf))
-
-
 class _Shortcuts(Cache):
     """A child scope's references into its root's collections."""
 
@@ -193,8 +149,8 @@ class Linen(Library):
             shared = [_Shortcuts(value._variables)] if value.parent else [_Variables(value), _Draws(value.rng_counters)]
             return [*shared, _Reservations(value.reservations)]
         if _is_modules_state(value):
-            return [_Names(value), _Setup(vars(value))]
-        return [_Attributes(value)] if _is_bound(value) and not value._state.in_setup else []
+            return [_Names(value), linen_setup.Progress(vars(value))]
+        return [linen_setup.Attributes(value)] if _is_bound(value) and not value._state.in_setup else []
 
     def watched_attributes(self, value: Any) -> Callable[[str], bool] | None:
         if _is_bound(value):  # Outside its `setup` it is frozen.
@@ -219,8 +175,11 @@ class Linen(Library):
         """Linen wraps each method of a module, and lets an interceptor call the method in its place."""
 
         def intercept(run: Any, arguments: tuple[Any, ...], keywords: dict[str, Any], context: Any) -> Any:
-            if run is context.orig_method:  # Else there is another interceptor inside this one.
-                run = functools.partial(convert(run.func), *run.args)
+            if run is not context.orig_method:  # There is another interceptor inside this one.
+                return run(*arguments, **keywords)
+            run = functools.partial(convert(run.func), *run.args)
+            if context.method_name == "setup":
+                return linen_setup.observed(context.module, run)
             return run(*arguments, **keywords)
 
         return _linen().intercept_methods(intercept)

@@ -16,24 +16,49 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
+from autograph_lite.frameworks.jax import private
+
 _START = 0x67452301, 0xEFCDAB89, 0x98BADCFE, 0x10325476, 0xC3D2E1F0
 _ROUND_CONSTANTS = 0x5A827999, 0x6ED9EBA1, 0x8F1BBCDC, 0xCA62C1D6
 _BLOCK = 64  # Bytes.
 
 
+class Count:
+    """A traced number of draws. Linen also adds to it inside its own transformations, so adding emits nothing."""
+
+    def __init__(self, base: Any, offset: int = 0) -> None:
+        _accept_counts()
+        self._base, self._offset = base, offset
+        self._sum = None if offset else base
+
+    def __add__(self, draws: int) -> Count:
+        return Count(self._base, self._offset + draws)
+
+    __radd__ = __add__
+
+    def __sub__(self, earlier: Count) -> int:
+        return self._offset - earlier._offset
+
+    def traced(self) -> Any:
+        """The same object for as long as the trace that has computed it is open."""
+        if self._offset and (self._sum is None or private.has_ended(self._sum)):
+            self._sum = self._base + self._offset
+        return self._sum
+
+
 @functools.cache
-def accept_traced_counts() -> None:
+def _accept_counts() -> None:
     """Linen has no hook for this, so its function is wrapped. Only calls that it would have refused act differently."""
     scopes: Any = sys.modules["flax.core.scope"]
     fold_in = scopes._fold_in_static
 
     @functools.wraps(fold_in)
     def fold_in_count(key: Any, data: Sequence[Any]) -> Any:
-        if not (data and isinstance(data[-1], jax.Array)):
+        if not (data and type(data[-1]) is Count):
             return fold_in(key, data)
         separator = b"\0" if scopes.config.flax_fix_rng_separator else b""
         prefix = separator.join([b"", *map(_encoded, data[:-1]), b""])
-        return jax.random.fold_in(key, digest_start(prefix, data[-1]))
+        return jax.random.fold_in(key, digest_start(prefix, data[-1].traced()))
 
     scopes._fold_in_static = fold_in_count
 

@@ -142,6 +142,7 @@ class _State(threading.local):
             None  # The last dict to be indexed by a traced key, and that key.
         )
         self.lasting: dict[int, Any] = {}  # See `heap/lasting.py`.
+        self.static_changes: dict[Hashable, Any] = {}  # See `heap/library_state.py`.
         self.entered: dict[int, Any] = {}  # The globals that the installed functions which have run mention.
         self.frozen_arrays: dict[int, Any] = {}
         self.blame: dict[int, Location | None] = {}  # Where each container was last seen about to change.

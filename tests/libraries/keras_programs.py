@@ -85,6 +85,28 @@ class test_each_arm_adds_a_loss(keras.layers.Layer):
         return x
 
 
+@agrees(fit)
+class test_a_setting_and_a_cached_mask_in_a_long_loop(keras.layers.Layer):
+    def __init__(self):
+        super().__init__()
+        self.noise, self.cell = keras.layers.GaussianNoise(1.0), keras.layers.GRUCell(2, dropout=0.5)
+
+    def build(self, shape):
+        self.cell.build(shape)
+
+    def compute_output_shape(self, shape):
+        return shape
+
+    @ag.convert
+    def call(self, x, training=False):
+        self.noise.stddev, states = 1.0, [x]
+        for _ in range(20):
+            self.noise.stddev *= 0.5
+            x, states = self.cell(self.noise(x, training=training), states, training=training)
+        self.cell.reset_dropout_mask()
+        return x
+
+
 def test_a_loss_of_one_path_only_is_refused():
     class Penalised(keras.layers.Layer):
         @ag.convert

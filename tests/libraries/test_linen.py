@@ -167,7 +167,10 @@ class test_keys_are_drawn_in_a_loop(nn.Module):
 
 class Noisy(nn.Module):
     def setup(self):
-        self.key = self.make_rng("noise")
+        self.key = self.draw()
+
+    def draw(self):
+        return self.make_rng("noise")
 
     def __call__(self):
         return jax.random.uniform(self.key)
@@ -182,6 +185,54 @@ class test_a_key_that_a_conditional_setup_draws_is_refused(nn.Module):
         if x > 0:
             x = x + self.noisy()
         return x + self.noisy()
+
+
+@agrees((1.0,), (-1.0,), initialises=True)
+class test_a_key_that_setup_draws_in_a_long_loop(nn.Module):
+    def setup(self):
+        self.noisy = Noisy()
+
+    def __call__(self, x):
+        for _ in range(20):
+            x = x + self.noisy()
+            if x > 3:
+                break
+        return x + self.noisy()
+
+
+class Tally(nn.Module):
+    def setup(self):
+        self.calls = self.variable("intermediates", "calls", jnp.zeros, ())
+        self.first = self.calls.value
+
+    def __call__(self):
+        self.calls.value += 1
+        return self.first
+
+
+@refused("`Tally.setup` uses a mutable variable", 1.0)
+class test_a_variable_that_a_conditional_setup_reads_is_refused(nn.Module):
+    def setup(self):
+        self.tally = Tally()
+
+    def __call__(self, x):
+        return (self.tally() if x > 0 else x) + self.tally()
+
+
+class Dropping(nn.Module):
+    @nn.compact
+    def __call__(self, x):
+        return nn.Dropout(0.3, deterministic=False)(x)
+
+
+@agrees((X,), (-X,))
+class test_a_traced_count_of_draws_in_lifted_transformations(nn.Module):
+    @nn.compact
+    def __call__(self, x):
+        first, second = nn.remat(Dropping)(), nn.jit(Dropping)()
+        if x.sum() > 0:
+            x = second(first(x))
+        return second(first(second(first(x))))
 
 
 @agrees((X, 0), (X, 2))

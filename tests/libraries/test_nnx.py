@@ -301,3 +301,36 @@ def test_an_attribute_of_one_path_only_is_refused():
 
     with pytest.raises(ag.StagingError, match="counter"):
         nnx.jit(ag.convert(keep))(Counter(), 1.0)
+
+
+def test_a_static_attribute_may_be_traced_until_the_function_returns():
+    def switch(drop, x):
+        if x > 0:
+            drop.eval()
+
+    def switch_back(drop, x):
+        switch(drop, x)
+        was_off = drop.deterministic
+        drop.train()
+        return was_off
+
+    drop = nnx.Dropout(0.5, rngs=nnx.Rngs(0))
+    assert nnx.jit(ag.convert(switch_back))(drop, 1.0)
+    with pytest.raises(ag.StagingError, match="`drop.deterministic` depends on a traced value"):
+        nnx.jit(ag.convert(switch))(drop, 1.0)
+    assert drop.deterministic is False
+
+
+@pytest.mark.parametrize("mode", ["ref", "hijax"])
+def test_a_variable_that_jax_itself_changes(mode):
+    def bounce(x):
+        value = nnx.Variable(x, **{mode: True})
+        if x > 0:
+            value[...] += 1
+        while value[...] < 5:
+            value[...] *= -2
+        return value[...]
+
+    graph = jax.jit(ag.convert(bounce))
+    for x in jnp.array([2.0, -1.0]):
+        assert graph(x) == bounce(x)

@@ -1,5 +1,6 @@
 """Long loops are one graph loop, and the result does not depend on that choice."""
 
+import functools
 import itertools
 import math
 
@@ -385,3 +386,38 @@ def test_a_first_iteration_that_later_ones_need(xp, x):
         if total > 4:
             break
     return total
+
+
+def test_a_first_iteration_that_fills_a_cache_or_writes_a_file_stands(tmp_path):
+    class Log:
+        @functools.cached_property
+        def counts(self):
+            return {"steps": 0}
+
+    def by_property(x):
+        log = Log()
+        for _ in range(20):
+            log.counts["steps"] += 1
+            if (x := x * 2) > 20:
+                break
+        return log.counts["steps"]
+
+    def by_function(x):
+        counts = functools.cache(lambda: {"steps": 0})
+        for _ in range(20):
+            counts()["steps"] += 1
+            if (x := x * 2) > 20:
+                break
+        return counts()["steps"]
+
+    def with_header(x):
+        with open(tmp_path / "log", "w") as file:
+            for i in range(20):
+                if i == 0:
+                    file.write("header")
+                if (x := x * 2) > 20:
+                    break
+        return len((tmp_path / "log").read_text())
+
+    for function in by_property, by_function, with_header:
+        assert jax.jit(ag.convert(function))(1.0) == function(1.0)

@@ -141,3 +141,18 @@ def test_the_users_own_functions_keep_their_names():
 
 def test_an_integer_that_python_will_not_print():
     assert "an integer of 20001 bits is too large" in refusal(lambda n: int(n) + (1 << 20000), 1)[0]
+
+
+def test_every_value_that_cannot_leave_is_reported():
+    def program(x):
+        best, label = None, "low"
+        if x > 0:
+            best, label = x, "high"
+        return best, label
+
+    assert sorted(line.split()[0] for line in refusal(program, 1.0)) == ["`best`", "`label`"]
+
+
+def test_an_integer_among_floats_as_the_bound_of_a_slice():
+    (line,) = refusal(lambda x, i: x[: [1, 2, 0.5][i]].sum(), jnp.ones(3), 0)
+    assert "Write int() around it" in line

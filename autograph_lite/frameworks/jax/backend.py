@@ -34,11 +34,12 @@ from autograph_lite.frameworks.jax import (
     traces,
     types,
 )
-from autograph_lite.frameworks.jax.jaxprs import is_ref
+from autograph_lite.frameworks.jax.jaxprs import is_mutable, is_ref
 from autograph_lite.frameworks.jax.libraries import LIBRARIES
 from autograph_lite.frameworks.jax.target import JaxTarget
 from autograph_lite.frameworks.jax.target.in_kernel import KernelTarget
 from autograph_lite.frameworks.jax.zero_cotangents import maybe_unused
+from autograph_lite.frameworks.libraries import keras
 
 _TRANSFORMERS = ("jax", "equinox", "flax", "optax")
 _TRANSFORMATIONS = frozenset(
@@ -103,10 +104,10 @@ class JaxBackend(Backend):
 
     def is_array(self, value: Any) -> bool:
         kind = type(value)
-        return not is_ref(value) if issubclass(kind, jax.core.Tracer) else issubclass(kind, jax.Array)
+        return not is_mutable(value) if issubclass(kind, jax.core.Tracer) else issubclass(kind, jax.Array)
 
     def is_traced(self, value: Any) -> bool:
-        return issubclass(type(value), jax.core.Tracer) and not is_ref(value)
+        return issubclass(type(value), jax.core.Tracer) and not is_mutable(value)
 
     def is_reference(self, value: Any) -> bool:
         if issubclass(type(value), jax.core.Tracer):
@@ -265,7 +266,7 @@ class JaxBackend(Backend):
         return Node([child for _, child in found], structure, structure.unflatten, labels)
 
     def converted_copy(self, instance: Any, convert: Callable[[Any], Any], callee: Callable[[Any], Any]) -> Any:
-        return models.converted_copy(instance, convert)
+        return keras.converted_copy(instance, callee) or models.converted_copy(instance, convert)
 
     def is_transformation(self, function: Any) -> bool:
         name, module = getattr(function, "__name__", ""), getattr(function, "__module__", None) or ""

@@ -98,6 +98,11 @@ def is_ref(atom: Any) -> bool:
     return isinstance(atom.aval, jax.ref.AbstractRef)
 
 
+def is_mutable(atom: Any) -> bool:
+    """Whether it is an object that the graph changes in place, as a `Ref` or one of Flax's hijax variables is."""
+    return is_ref(atom) or getattr(atom.aval, "has_qdd", False)
+
+
 def _left(whole: Any, parts: Iterable[Any]) -> set[Any]:
     # By class, since the effect on a mutable array names a different variable at each level.
     kinds = {type(effect) for part in parts for effect in part.effects}

@@ -86,6 +86,10 @@ class Library:
     draws_seeds = False  # Whether it draws from Python's global generator when it builds a layer on first use.
     attaches = ""  # The name of what it attaches to arrays, if anything.
 
+    def applies(self) -> bool:
+        """For a library that runs on several frameworks, whether it has chosen this backend's."""
+        return True
+
     # State
 
     def stores(self, value: Any) -> Iterable[Store]:
@@ -95,6 +99,10 @@ class Library:
     def watched_attributes(self, value: Any) -> Callable[[str], bool] | None:
         """Which attributes are ordinary state. None stands for all."""
         return None
+
+    def is_static(self, value: Any, name: str) -> bool:
+        """Whether the library's transformations would take a traced value in this attribute for a constant."""
+        return False
 
     def references(self, value: Any) -> Iterable[tuple[str, object]]:
         """The objects with state that its other attributes lead to, each with the attribute's name."""

@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterable, Iterator
 from types import FunctionType, MethodType
 from typing import Any
 
+from autograph_lite.conversion.entities import ConvertedCallable
 from autograph_lite.frameworks.libraries import Convert, Library, Store
 
 # The private attributes that are state. The user's layers must also be found inside Keras's.
@@ -91,11 +92,14 @@ class Keras(Library):
         """A framework that `has_variables` of its own keeps their values in its graph."""
         self._framework, self._is_array, self._has_variables = framework, is_array, has_variables
 
+    def applies(self) -> bool:
+        return bool(_keras().backend.backend() == self._framework)
+
     def stores(self, value: Any) -> Iterator[Store]:
         scope = _stateless_scope()
         if isinstance(value, _keras().Variable) and (scope or not self._has_variables):
             yield _Value(value)
-        elif is_layer(value) and scope and scope.collect_losses:
+        elif _is_layer(value) and scope and scope.collect_losses:
             yield _Losses(value)
 
     def watched_attributes(self, value: Any) -> Callable[[str], bool]:
@@ -123,21 +127,35 @@ class Keras(Library):
         _keras().src.backend.common.tensor_attributes.set_tensor_attr(array, _MASK, attachment)
 
     def defines(self, function: Any) -> bool:
-        return is_layer(_receiver(function)) and _keras().backend.backend() == self._framework
+        return _is_layer(_receiver(function))
 
-    @contextlib.contextmanager
-    def converting(self, function: Any, convert: Convert) -> Iterator[None]:
-        """All the layers inside count, since a container such as `Sequential` calls them from unconverted code."""
-        with contextlib.ExitStack() as undo:
-            for part in _receiver(function)._flatten_layers():
-                method = type(part).call
-                if "call" not in vars(part) and (new := convert(method)) is not method:
-                    vars(part)["call"] = MethodType(new, part)
-                    undo.callback(vars(part).pop, "call", None)
-            yield
+    def converting(self, function: Any, convert: Convert) -> contextlib.AbstractContextManager[None]:
+        return _converting(_receiver(function), convert)
 
 
-def is_layer(value: Any) -> bool:
+@contextlib.contextmanager
+def _converting(layer: Any, convert: Convert) -> Iterator[None]:
+    """All the layers inside count, since a container such as `Sequential` calls them from unconverted code."""
+    with contextlib.ExitStack() as undo:
+        for part in layer._flatten_layers():
+            method = type(part).call
+            if "call" not in vars(part) and (new := convert(method)) is not method:
+                vars(part)["call"] = MethodType(new, part)
+                undo.callback(vars(part).pop, "call", None)
+        yield
+
+
+def converted_copy(instance: Any, convert: Convert) -> ConvertedCallable | None:
+    """What `convert` gives for a layer. A copy would not do: a layer's `build` stays bound to the original."""
+
+    def call(*arguments: Any, **keywords: Any) -> Any:
+        with _converting(instance, convert):
+            return instance(*arguments, **keywords)
+
+    return ConvertedCallable(instance, staticmethod(call)) if _is_layer(instance) else None
+
+
+def _is_layer(value: Any) -> bool:
     return issubclass(type(value), getattr(sys.modules.get("keras"), "Layer", ()))
 
 

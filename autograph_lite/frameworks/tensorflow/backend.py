@@ -15,6 +15,7 @@ from autograph_lite.conversion.entities import ConvertedCallable
 from autograph_lite.conversion.frames import refusal
 from autograph_lite.conversion.marks import runtime_of
 from autograph_lite.frameworks.backend import ArrayType, Backend, Check, Graph, Node, Stream
+from autograph_lite.frameworks.libraries import keras
 from autograph_lite.frameworks.pruning import Mapping, Pruning
 from autograph_lite.frameworks.tensorflow import (
     arithmetic,
@@ -23,7 +24,6 @@ from autograph_lite.frameworks.tensorflow import (
     devices,
     effects,
     indexing,
-    keras_layers,
     loops,
     number_arguments,
     numpy_layer,
@@ -74,6 +74,7 @@ class TensorFlowBackend(Backend, Pruning):
     dynamic_shapes = True
     stops_at_checks = True
     target = TensorFlowTarget()
+    libraries = (keras.Keras("tensorflow", tf.is_tensor, has_variables=True),)
 
     def is_array(self, value: Any) -> bool:
         return types.is_a(value, _ARRAYS)
@@ -217,9 +218,6 @@ class TensorFlowBackend(Backend, Pruning):
     def holds_state(self, value: Any) -> bool:
         return types.is_a(value, (*_COMPOSITES, tf.experimental.RowPartition, tf.Module))
 
-    def watched_attributes(self, value: Any) -> Callable[[str], bool] | None:
-        return keras_layers.watched_attributes(value)
-
     def converted_call(self, function: Any, convert: Callable[[Any], Any]) -> Any:
         if not self.tracing():
             return None
@@ -231,16 +229,10 @@ class TensorFlowBackend(Backend, Pruning):
                 return number_arguments.adapted(function, function.__name__)
         if type(function) is MethodType and function.__func__ is tf.GradientTape.watch:
             return functools.partial(zero_cotangents.watching, function)
-        is_method = type(function) is MethodType and getattr(function, "__name__", "") in ("__call__", "call")
-        layer = function.__self__ if is_method else function
-        return keras_layers.calling(layer, function, convert) if keras_layers.is_layer(layer) else None
+        return None
 
     def converted_copy(self, instance: Any, convert: Callable[[Any], Any], callee: Callable[[Any], Any]) -> Any:
-        if not keras_layers.is_layer(instance):
-            return None
-        # A copy would not do: a layer's `build` stays bound to the original.
-        call = keras_layers.calling(instance, instance, callee)
-        return ConvertedCallable(instance, staticmethod(call))
+        return keras.converted_copy(instance, callee)
 
     def is_transformation(self, function: Any) -> bool:
         module = getattr(function, "__module__", None) or ""

@@ -139,11 +139,6 @@ def record_again(op: Any, backward: Callable[..., Any]) -> None:
         record_operation_backprop_only(op.type, outputs, inputs, backward)
 
 
-def layers_within(layer: Any) -> list[Any]:
-    """A Keras layer, and all those inside it."""
-    return list(layer._flatten_layers())
-
-
 def hide_from_autograph(is_converted: Callable[[Any], bool]) -> None:
     """AutoGraph knows converted functions only by an attribute, which a nested or an emitted one does not have."""
     _autograph.is_autograph_artifact = lambda entity: _is_artifact(entity) or is_converted(entity)

@@ -13,6 +13,7 @@ import torch
 from autograph_lite.conversion.frames import refusal
 from autograph_lite.conversion.wrappers import rewrapped
 from autograph_lite.frameworks.backend import ArrayType, Backend, Check, Graph, Node
+from autograph_lite.frameworks.libraries import keras
 from autograph_lite.frameworks.torch import (
     buffers,
     conditionals,
@@ -52,6 +53,7 @@ class TorchBackend(Backend):
     immutable_arrays = False
     dynamic_shapes = True
     target = TorchTarget()
+    libraries = (keras.Keras("torch", torch.is_tensor, has_variables=True),)
 
     def is_array(self, value: Any) -> bool:
         return issubclass(type(value), (torch.Tensor, *nodes.SYMBOLS))

@@ -11,7 +11,7 @@ from autograph_lite.conversion.frames import converted_frames, is_ours
 from autograph_lite.conversion.marks import runtime_of
 from autograph_lite.errors import StagingError
 from autograph_lite.runtime.context import state
-from autograph_lite.runtime.heap import lasting, merged_containers
+from autograph_lite.runtime.heap import lasting, library_state, merged_containers
 from autograph_lite.runtime.heap.holders import Route
 from autograph_lite.runtime.heap.reachability import Heap, replaced
 from autograph_lite.runtime.values.gathering import all_refusals
@@ -105,6 +105,8 @@ class Entry:
         return id(value) in Exposed(self._arguments, self._frame if self._is_outermost else None).seen
 
     def leave(self) -> None:
+        if state.static_changes and self._is_outermost:
+            library_state.refuse_traced_statics(self.can_reach)
         if state.stand_ins:
             variables = self._frame.f_locals
             outer = [variables[name] for name in self._frame.f_code.co_freevars if name in variables]

@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Hashable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from typing import Any
 
-from autograph_lite.conversion.frames import refusal
+from autograph_lite.conversion.frames import refusal, user_location
 from autograph_lite.errors import StagingError
 from autograph_lite.frameworks.libraries import Library, Role, Store, Undecided
-from autograph_lite.runtime.context import Cure, advising
-from autograph_lite.runtime.heap.holders import Contents, Holder, Route, spell
+from autograph_lite.runtime.context import Cure, advising, state
+from autograph_lite.runtime.heap.holders import Attributes, Contents, Holder, Route, Slot, changed_keys, spell
+from autograph_lite.runtime.values.libraries import library_of
 from autograph_lite.runtime.values.stand_ins import is_stand_in
+from autograph_lite.runtime.values.trees import traced_leaves
 from autograph_lite.runtime.values.unusable import UNBOUND
 
 Described = list[tuple[Library, Any]]  # Objects of the libraries' classes.
@@ -65,6 +67,24 @@ def undroppable(changed: Mapping[Holder, Contents]) -> StagingError | None:
         if type(holder) is Stored and (cause := holder.store.objection(now.as_dict())):
             return advising(Cure.PEEL, refusal(cause, holder.store.remedy))
     return None
+
+
+def note_static_changes(before: Mapping[Holder, Contents], after: Mapping[Holder, Contents]) -> None:
+    for holder, now in after.items():
+        if type(holder) is Attributes and (library := library_of(type(holder.instance))):
+            for name in changed_keys(before[holder], now):
+                if library.is_static(holder.instance, str(name)):
+                    state.static_changes[id(holder.instance), name] = Slot(holder, name), user_location()
+
+
+def refuse_traced_statics(is_visible: Callable[[object], bool]) -> None:
+    """The library would copy the tracer into the caller's object, where it would outlive its trace."""
+    for slot, location in state.static_changes.values():
+        if traced_leaves(slot.holder.get(slot.key)) and is_visible(slot.holder.subject):
+            cause = f"`{slot.label()}` depends on a traced value, but its library takes the attribute for a constant"
+            raise refusal(
+                cause, "Keep it in one of the library's variables, or set it again before returning.", location
+            )
 
 
 def move(described: Iterable[tuple[Library, Any]], source: Hashable, target: Hashable) -> None:

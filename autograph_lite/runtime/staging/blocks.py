@@ -146,6 +146,7 @@ def trace_block(
         block.has_value = block.error is None
         block.failure, block.uses_condition = region.failure, region.is_guard
         block.changes = {holder: now for holder, now in undone.changes.items() if holder not in ignored}
+        library_state.note_static_changes(snapshot.holders, block.changes)
         lasting.note_changes(snapshot.holders, block.changes, is_arm=choice is not None)
         return _outputs(backend, snapshot, block, region, outer_trace)
 

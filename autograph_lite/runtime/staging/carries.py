@@ -9,7 +9,7 @@ from autograph_lite.frameworks.backend import Backend
 from autograph_lite.runtime.heap import merged_containers
 from autograph_lite.runtime.staging import ranges
 from autograph_lite.runtime.staging.ranges import CarriedRange
-from autograph_lite.runtime.values import dtypes, forms
+from autograph_lite.runtime.values import attachments, dtypes, forms
 from autograph_lite.runtime.values.aliases import Origin
 from autograph_lite.runtime.values.facts import Facts, facts_of
 from autograph_lite.runtime.values.forms import UNUSED, Array, Constant, Form, Path, Record
@@ -63,7 +63,7 @@ class Leaf:
             and self.last is not UNUSED
             and forms.array_form(backend, self.last, "it").type.shape == form.type.shape
         ):
-            last = facts_of(self.last)
+            last, form = facts_of(self.last), form._replace(attachment=attachments.of(self.last))
             if not form.integer:
                 kept = facts if last.range else last
                 facts = last._replace(range=kept.range, offsets=kept.offsets, is_static=facts.is_static)

@@ -7,7 +7,8 @@ from autograph_lite.frameworks.libraries import Library
 
 
 def imported() -> list[Library]:
-    return [each for backend in active_backends() for each in backend.libraries if is_imported(each.module)]
+    described = (each for backend in active_backends() for each in backend.libraries)
+    return [each for each in described if is_imported(each.module) and each.applies()]
 
 
 def library_of(kind: type) -> Library | None:

@@ -40,16 +40,17 @@ class Nnx(Library):
             return "_jax_trace".__ne__
         return _VALUE.__ne__ if issubclass(type(value), _nnx().Variable) else None
 
+    def is_static(self, value: Any, name: str) -> bool:
+        return isinstance(value, _nnx().Pytree) and value._pytree__is_pytree and not value._pytree__nodes.get(name)
+
     def move(self, value: Any, source: Hashable, target: Hashable) -> None:
         if type(value) is _nnx().tracers.TraceState and value._jax_trace == source:
             value._jax_trace = target
 
     def is_opaque(self, value: Any) -> bool:
         """Flax takes a tracer that `__init__` assigns for a static attribute, which a rebuilt copy would keep."""
-        if not isinstance(value, _nnx().Pytree):
-            return False
-        is_data = getattr(value, "_pytree__nodes", {})
-        return any(isinstance(part, jax.core.Tracer) and not is_data.get(name) for name, part in vars(value).items())
+        attributes = vars(value).items() if isinstance(value, _nnx().Pytree) else ()
+        return any(isinstance(part, jax.core.Tracer) and self.is_static(value, name) for name, part in attributes)
 
     def items(self, value: Any) -> list[Any] | dict[Any, Any] | None:
         if isinstance(value, _nnx().Dict):

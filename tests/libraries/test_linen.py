@@ -46,7 +46,7 @@ def refused(text, *arguments, at_init=False):
             def run(*arguments):
                 if at_init:
                     return kind().init(KEY, *arguments)
-                return kind().apply(variables, *arguments, rngs=RNGS, mutable=["intermediates"])
+                return kind().apply(variables, *arguments, rngs=RNGS, mutable=["intermediates", "state"])
 
             variables = kind().init(KEY, *arguments)
             with pytest.raises(ag.StagingError, match=text):
@@ -202,7 +202,7 @@ class test_a_key_that_setup_draws_in_a_long_loop(nn.Module):
 
 class Tally(nn.Module):
     def setup(self):
-        self.calls = self.variable("intermediates", "calls", jnp.zeros, ())
+        self.calls = self.variable("state", "calls", jnp.zeros, ())
         self.first = self.calls.value
 
     def __call__(self):

@@ -101,6 +101,22 @@ def test_an_annotation_reads_a_variable_from_before_a_yield(run_converted):
     assert run_converted(annotated, 3) == [0, 3]
 
 
+@pytest.mark.skipif(sys.version_info < (3, 14), reason="both are new in Python 3.14")
+def test_a_traced_path_through_a_template_string_and_a_bare_pair_of_exceptions(import_text):
+    function = import_text("""
+        def run(x):
+            try:
+                if x < 0:
+                    raise KeyError
+                text = t"{x * 2 if x > 1 else x:>{len('ab')}}"
+                return text.values[0] + len(text.interpolations[0].format_spec)
+            except ValueError, KeyError:
+                return -x
+    """).run
+    staged = pytest.importorskip("jax").jit(ag.convert(function))
+    assert [staged(x) for x in (3, 1, -4)] == [function(x) for x in (3, 1, -4)]
+
+
 def in_a_class(x):
     if x > 0:
         kind = 1

@@ -43,7 +43,7 @@ _new_tensor = _ops.pywrap_tf_session.PyTensor.__new__
 _is_artifact = _autograph.is_autograph_artifact
 _update_input = tf.Operation._update_input
 run_after = tf.Operation._add_control_inputs
-hidden_from_autograph = _autograph.autograph_artifact
+mark_as_converted = _autograph.autograph_artifact
 if not {"loop_var", "loop_fn_outputs"} <= {*_pfor_impl.__code__.co_varnames, *_pfor_impl.__code__.co_cellvars}:
     raise ImportError("the variables of `_pfor_impl` have changed")
 

@@ -176,11 +176,11 @@ def returning(frame: FrameType, value: Any, mapped: Mapping) -> Any:
 
 
 def keeping_effects(function: Callable[..., Any], mapped: Mapping) -> Callable[..., Any]:
-    @private.hidden_from_autograph
     @functools.wraps(function)
     def keeping(*arguments: Any, **keywords: Any) -> Any:
         with converted_code() as call:
             value = function(*arguments, **keywords)
             return call.tied(value, mapped) if call else value
 
+    private.mark_as_converted(keeping)  # Else AutoGraph would convert it.
     return keeping

@@ -175,9 +175,9 @@ def _ragged_shape(ragged: Any) -> Any:
         return found
     measured = [ragged.nrows]
     while isinstance(part, tf.RaggedTensor):
-        measured.append(lambda length=part.uniform_row_length: length)  # type: ignore[misc]
+        measured.append(lambda length=part.uniform_row_length: length)
         part = part.values
-    measured += [lambda axis=axis: tf.shape(part)[axis] for axis in range(1, part.shape.rank)]  # type: ignore[misc]
+    measured += [lambda axis=axis: tf.shape(part)[axis] for axis in range(1, part.shape.rank)]
     sizes = [measure() if size is None else size for size, measure in zip(found, measured, strict=True)]
     if not any(map(tf.is_tensor, sizes)):
         return found

@@ -73,9 +73,9 @@ def test_function_that_a_library_hides_is_named():
         def __call__(self, x):
             return x if x > 0 else -x
 
-    hidden = ag.do_not_convert(lambda x: Model().apply({}, x))
+    hidden = jax.jit(Model().apply)
     with pytest.raises(ag.StagingError, match=r"Decorate `.*Model.__call__` with @autograph_lite.convert"):
-        jax.jit(ag.convert(lambda x: hidden(x)))(1.0)
+        jax.jit(ag.convert(lambda x: hidden({}, x)))(1.0)
     assert jax.jit(ag.convert(lambda x: Model().apply({}, x)))(-1.0) == 1
     assert jax.jit(ag.convert(lambda x: Decorated().apply({}, x)))(-1.0) == 1
 

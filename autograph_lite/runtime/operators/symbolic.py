@@ -32,8 +32,15 @@ def backend_of_sizes(*values: object) -> Backend | None:
 
 
 def is_within(value: object) -> bool:
-    """Whether it is a symbolic size, or a shape that has one."""
-    return any(map(is_within, value)) if type(value) is tuple or type(value) is list else bool(symbolic_backend(value))
+    """Whether it is a symbolic size, or has one in its tuples and lists, as a shape does."""
+    todo, seen = [value], set()
+    for each in todo:  # The list grows.
+        if type(each) is tuple or type(each) is list:
+            todo += () if id(each) in seen else each
+            seen.add(id(each))
+        elif symbolic_backend(each):
+            return True
+    return False
 
 
 def for_arithmetic(left: Any, symbol: str, right: Any) -> tuple[Any, Any]:

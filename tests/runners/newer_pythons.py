@@ -22,8 +22,8 @@ TESTS = "api language source tools toolkit/test_cli.py toolkit/test_convert_sour
 # It is slow, and of what an interpreter changes it tests only the reference counts.
 ON_THE_LAST_ONLY = "tests/tools/test_long_lived_process.py"
 WITH_JAX = [
-    "-m pytest -q tests/language/test_lazy_parts.py",
-    "tests/runners/run_programs.py --backend jax tests/programs/language.py",
+    "-m pytest -q tests/language/test_lazy_parts.py tests/language/test_snippets.py",
+    "tests/runners/run_programs.py --backend jax tests/programs/language.py tests/faults/gradients.py",
 ]
 INSTALLING = threading.Lock()  # Editable installs share a folder.
 

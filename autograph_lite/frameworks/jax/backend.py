@@ -77,7 +77,7 @@ _TARGET, _KERNEL_TARGET = JaxTarget(), KernelTarget()
 # JAX then names the user's line as the source of an operation, and not the operator that ran it.
 source_info_util.register_exclusion(str(Path(__file__).parents[2]) + os.sep)
 
-with core.take_current_trace():  # Inside, the current trace is JAX's eager one.
+with jax.core.eval_context():
     _NO_TRACE = core.find_top_trace(())
 
 

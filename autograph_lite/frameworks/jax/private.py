@@ -56,6 +56,11 @@ def has_ended(value: Any) -> bool:
     return isinstance(value, core.Tracer) and not value._trace.is_valid()
 
 
+def called_by(primitive: Any) -> Any:
+    """The primitive itself, or the one that it wraps, as JAX 0.12 wraps a call among the tangents of a reverse pass."""
+    return primitive.prim if type(primitive).__name__ == "VJPNode" else primitive
+
+
 def operands(equation: Any) -> list[Any]:
     """The variables and literals that such an equation reads."""
     return [tracer.val for tracer in equation.in_tracers]

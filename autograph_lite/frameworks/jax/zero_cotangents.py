@@ -12,10 +12,11 @@ ignores a slope that is not finite where the cotangent is zero.
 
 from __future__ import annotations
 
+import dataclasses
 import functools
 import weakref
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -79,7 +80,8 @@ _define_mark(_tangent_mark)
 # Guarding equations
 
 
-class _Product(NamedTuple):
+@dataclasses.dataclass(frozen=True)  # JAX keeps weak references to a callable, which a tuple cannot have.
+class _Product:
     primitive: core.Primitive
     params: tuple[tuple[str, Any], ...]
     has_lanes: bool = False
@@ -96,7 +98,7 @@ def _guard(
     primitive: core.Primitive, params: dict[str, Any], operands: Sequence[Any], has_lanes: bool
 ) -> tuple[Any, dict[str, Any]]:
     """The primitive and the parameters of an equation that computes the same, and keeps a zero cotangent zero."""
-    if primitive.name in _CALLS:
+    if private.called_by(primitive).name in _CALLS:
         return primitive, {name: _guarded_param(param, has_lanes) for name, param in params.items()}
     if primitive.name not in _PRODUCTS or not any(is_inexact(operand.aval) for operand in operands):
         return primitive, params

@@ -30,7 +30,7 @@ _USE_AN_ARRAY = "Use one of the framework's arrays."
 _HARMLESS_METHODS = frozenset(
     """
     __bool__ __call__ __enter__ __eq__ __exit__ __getitem__ __hash__ __init__ __len__ __new__ __post_init__ __repr__
-    __setitem__ __str__
+    __setitem__ __str__ __annotate_func__
     """.split()
 )
 

@@ -142,6 +142,29 @@ def test_a_check_fails_just_where_python_does(place, function):
     assert_checks(PLACES[place], function, ag.convert(function))
 
 
+@pytest.mark.parametrize("place", ["session", "vectorized_map"])
+def test_a_check_in_a_tf_function_whose_result_is_unused(place):
+    checked = tf.function(ag.convert(argument_as_result))
+
+    def caller(x):
+        _ = checked(x)
+        return x * 2
+
+    assert_checks(PLACES[place], caller, ag.convert(caller))
+
+
+def test_equality_in_a_session_compares_values():
+    def f(x):
+        return (1 if x == 3 else 0) + (2 if x != 0.5 else 0) + 4 * pow(2, -1, int(x > 1) * 2 + 3)
+
+    assert in_session(ag.convert(f), GOOD).tolist() == [f(item) for item in GOOD]
+    with tf.Graph().as_default(), v1.Session() as session:
+        variable = tf.Variable(3.0)
+        session.run(variable.initializer)
+        assert session.run(ag.convert(lambda: 1 if variable == 3 else 0)()) == 1
+        assert (tf.constant(1) == 1) is False  # Unconverted code keeps TensorFlow's meaning.
+
+
 def test_a_graph_that_was_traced_before_the_map():
     traced = tf.function(ag.convert(check_in_an_arm))
     traced(tf.constant(1.0))

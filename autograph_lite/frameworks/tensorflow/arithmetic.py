@@ -1,13 +1,17 @@
-"""The operators of a `SymbolicNumber`, which mean what they do for a Python number."""
+"""The operators of a `SymbolicNumber`, which mean what they do for a Python number, and a tensor's `==`."""
 
 from __future__ import annotations
 
+import functools
+import sys
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 import tensorflow as tf
 
+from autograph_lite.conversion.frames import is_converted, is_ours
+from autograph_lite.frameworks.tensorflow import private
 from autograph_lite.frameworks.tensorflow.types import SymbolicNumber, promoting, type_of
 
 Binary = Callable[[Any, Any], Any]
@@ -63,7 +67,25 @@ def _method(function: Binary, reflected: bool = False) -> Binary:
     return method
 
 
+def _by_value(original: Binary, operation: Callable[..., Any]) -> Binary:
+    """In a Session's graph `==` compares identities. TensorFlow relies on that, so only our callers get the values'."""
+
+    @functools.wraps(original)
+    def method(self: Any, other: Any) -> Any:
+        result = original(self, other)
+        if type(result) is bool and isinstance(other, (*_OPERANDS, str, bytes, list, tuple)):
+            caller = sys._getframe(1)
+            if not tf.executing_eagerly() and (is_ours(caller.f_globals) or is_converted(caller)):
+                return operation(x=self, y=other, incompatible_shape_error=False)
+        return result
+
+    return method
+
+
 def define_operators() -> None:
+    for kind in private.SymbolicTensor, tf.Variable:
+        kind.__eq__ = _by_value(kind.__eq__, tf.raw_ops.Equal)
+        kind.__ne__ = _by_value(kind.__ne__, tf.raw_ops.NotEqual)
     for name, function in _ARITHMETIC.items():
         setattr(SymbolicNumber, f"__r{name}__", _method(function, reflected=True))
     for name, function in (_ARITHMETIC | _COMPARISONS).items():

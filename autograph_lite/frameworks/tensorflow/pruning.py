@@ -23,6 +23,7 @@ from autograph_lite.frameworks.tensorflow import private
 from autograph_lite.frameworks.tensorflow.types import SymbolicNumber, is_a, type_of, unwrapped, wrapped
 
 _RESULTS = private.SymbolicTensor, private.AssignedVariable, tf.TensorArray, tf.Operation
+_REPORTS = frozenset({"Assert", "PrintV2"})  # The effects that change no state.
 
 
 class _Call:
@@ -42,13 +43,13 @@ class _Call:
         self._order(op)
         if not (effects := _effects_of(op)):
             self._reads += [op] * private.takes_resource(op)
-        elif self.place.maps and (other := effects - {"Assert", "PrintV2"}):
+        elif self.place.maps and (other := effects - _REPORTS):
             raise refusal(
                 f"tf.vectorized_map cannot repeat a change of state ({min(other)}) for each item",
                 "Return the value and make the change afterwards, or use tf.map_fn.",
             )
-        elif _is_statement(next(converted_frames(), None)):  # Else the program has the operation, to run or not.
-            self.add(op)
+        elif _only_reports(op, effects) or _is_statement(next(converted_frames(), None)):
+            self.add(op)  # Else the program has the operation, to run or not.
 
     def _order(self, op: Any) -> None:
         sources = [each.op for each in op.inputs]
@@ -108,6 +109,11 @@ def _effects_of(op: Any) -> set[str]:
     if graphs := private.functions_of(op):
         return {kind for graph in graphs for each in graph.get_operations() for kind in _effects_of(each)}
     return set() if op.outputs else {op.type}
+
+
+def _only_reports(op: Any, effects: set[str]) -> bool:
+    """Whether it calls a `tf.function` that checks or prints, which it must do even if its results go unused."""
+    return op.type == "StatefulPartitionedCall" and effects <= _REPORTS
 
 
 def _is_statement(frame: FrameType | None) -> bool:

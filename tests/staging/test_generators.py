@@ -30,6 +30,23 @@ def newton(a):
         x = (x + a / x) / 2
 
 
+def counted(n):
+    k = 0
+    while k < n:
+        yield k
+        k += 1
+    return 10 * k
+
+
+@case((0,), (1,), (3,))
+def what_a_generator_returns(xp, n):
+    source = counted(n)
+    try:
+        return next(source) + next(source)
+    except StopIteration as end:
+        return -1 if end.value is None else end.value + 100 * len(end.args)
+
+
 def below(n):
     k = 0
     while k < n:

@@ -47,9 +47,9 @@ from autograph_lite.runtime.library import (
 )
 from autograph_lite.runtime.library.framework_calls import framework_call
 from autograph_lite.runtime.library.numpy import calls as numpy_calls
-from autograph_lite.runtime.operators.branches import backend_of, bool_, if_exp, if_stmt, not_, truth
+from autograph_lite.runtime.operators.branches import all_of, backend_of, bool_, if_exp, if_stmt, not_, truth
 from autograph_lite.runtime.operators.comparisons import compare
-from autograph_lite.runtime.operators.indexing.containers import as_key, look_up
+from autograph_lite.runtime.operators.indexing.containers import as_key, look_up, searching_sizes
 from autograph_lite.runtime.operators.indexing.stand_in_indices import by_stand_in
 from autograph_lite.runtime.operators.iterators import PlainRows, Rows, TracedIterator, TracedRange
 from autograph_lite.runtime.operators.loops import cursors, iterables
@@ -83,12 +83,16 @@ def _next(*arguments: Any) -> Any:
 
 
 def _next_traced(iterator: TracedIterator, *default: object) -> Any:
-    exists, result = getattr(iterator, "advance_or_return", lambda: (truth(iterator.advance()), None))()
     if default:
-        return if_exp(exists, iterator.item, lambda: default[0])
+        return if_exp(truth(iterator.advance()), iterator.item, lambda: default[0])
+    exists, result = getattr(iterator, "advance_or_return", lambda: (truth(iterator.advance()), None))()
     if exists is False:
         return iterator.if_exists(exists, result)
-    checks.fail_if(iterator.backend, not_(exists), StopIteration())
+    # The exception has no argument where a generator has returned None.
+    is_bare = compare(result, "is", None)
+    for applies, arguments in (is_bare, ()), (not_(is_bare), (result,)):
+        if applies is not False:
+            checks.fail_if(iterator.backend, all_of(applies, lambda: not_(exists)), StopIteration(*arguments))
     return iterator.item()
 
 

@@ -14,7 +14,7 @@ from autograph_lite.frameworks.active import tracing_backend
 from autograph_lite.runtime.containers.stored_items import has_mutable_parts
 from autograph_lite.runtime.context import Cure, advising, state
 from autograph_lite.runtime.heap.code_facts import facts_about
-from autograph_lite.runtime.operators.branches import if_stmt, truth
+from autograph_lite.runtime.operators.branches import if_exp, truth
 from autograph_lite.runtime.operators.comparisons import compare
 from autograph_lite.runtime.operators.iterators import TracedIterator
 from autograph_lite.runtime.values.stand_ins import is_stand_in
@@ -61,20 +61,23 @@ class Generator(TracedIterator):
         self.place: Any = _START
 
     def advance(self) -> Any:
-        return self.advance_or_return()[0]
+        self._result(lambda at: (self._resume(at), None)[1])  # What it returns need not be merged.
+        return self._has_item()
 
     def advance_or_return(self) -> tuple[Any, Any]:
         """Whether it has another item, and else what it has returned."""
-        result = self._result()
-        return truth(compare(self.place, "!=", _END)), result
+        result = self._result(self._resume)
+        return self._has_item(), result
 
-    def _result(self) -> Any:
+    def _has_item(self) -> Any:
+        return truth(compare(self.place, "!=", _END))
+
+    def _result(self, resume: Callable[[str], Any]) -> Any:
         """Run it up to its next `yield`. Returns what it has returned, if it has ended."""
         self._drop()
         if not is_stand_in(at := self.place):
-            return self._resume(at)
-        if_stmt(compare(at, "!=", _END), lambda: at.staged_split(lambda each: (self._resume(each), None)[1]), None)
-        return None
+            return resume(at)
+        return if_exp(compare(at, "!=", _END), lambda: at.staged_split(resume), lambda: None)
 
     def _resume(self, at: str) -> Any:
         self.place = _END

@@ -107,6 +107,10 @@ class Backend:
         """Whether `value` is no array, but refers to one that the graph changes. `get_item` and `set_item` take it."""
         return False
 
+    def reference_index_error(self) -> Exception | None:
+        """What a reference raises op by op for an index out of range, if a graph should be made to raise it too."""
+        return None
+
     def is_immutable(self, array: Any) -> bool:
         """`immutable_arrays` for one array, where some, such as variables, are an exception."""
         return self.immutable_arrays

@@ -187,3 +187,16 @@ def test_a_write_that_a_handled_exception_would_skip_is_refused(write):
 
     with pytest.raises(ag.StagingError, match="changed in place after a line that may raise"):
         jax.make_jaxpr(ag.convert(f))(jax.new_ref(start()), 1.0)
+
+
+def test_a_position_out_of_range_raises_as_it_does_op_by_op():
+    def f(ref, at):
+        try:
+            return ref[at]
+        except ValueError:
+            return -1.0
+
+    ref, graph = jax.new_ref(start()), jax.jit(ag.convert(f))
+    assert [graph(ref, at) for at in (3, -4, 4, -5)] == [3, 0, -1, -1]
+    with pytest.raises(jax.errors.JaxRuntimeError, match="ValueError: Out of bound"):
+        jax.jit(ag.convert(lambda ref, at: ref[..., at]))(ref, 4).block_until_ready()

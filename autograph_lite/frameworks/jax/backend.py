@@ -114,6 +114,9 @@ class JaxBackend(Backend):
             return is_ref(value)
         return type(value) is jax.Ref or private.is_transformed_ref(value)
 
+    def reference_index_error(self) -> Exception | None:
+        return None if private.is_in_kernel() else ValueError("Out of bound indexer")  # A kernel never runs op by op.
+
     def tracing(self) -> bool:
         return core.find_top_trace(()) is not _NO_TRACE
 

@@ -21,6 +21,10 @@ def conditions_on_a_size(x):
     return empty, rows > columns, bool(rows), x.get_shape()[0] != 1, x.shape.as_list()[0] == 0, isinstance(rows, int)
 
 
+def test_a_length_is_a_python_integer():
+    agrees(lambda x: (isinstance(len(x), int), type(len(x)) is int), *BATCHES, specs=ANY_BATCH)
+
+
 def comparisons_of_shapes(x):
     same = x.shape == x[:1].shape, x.shape == (3, 2), [1, 2] != x.shape, x.shape[:1] == (0,), tuple(x.shape) == (1, 2)
     return same, 0 in x.shape, tf.ones([3, 2]).shape == (x.shape[0], 2)

@@ -19,7 +19,7 @@ from autograph_lite.runtime.operators.arithmetic import binary, unary
 from autograph_lite.runtime.operators.branches import backend_of
 from autograph_lite.runtime.operators.iterators import is_traced_range
 from autograph_lite.runtime.operators.operations import OPERATIONS
-from autograph_lite.runtime.operators.sizes import SIZES
+from autograph_lite.runtime.operators.sizes import SIZES, as_integers
 from autograph_lite.runtime.operators.special_methods import converted, length_method
 from autograph_lite.runtime.staging import checks, tables
 from autograph_lite.runtime.staging.handlers import is_caught, refuse_if_caught
@@ -189,8 +189,8 @@ def len_(*arguments: Any, **keywords: Any) -> Any:
             return as_number(value.backend, value.backend.apply("maximum", value.length(), 0), int, SIZES)
         if backend := tracer_backend(value):
             refuse_counting("len", value)
-            sizes = backend.type_of(value).shape[:1]
-            return sizes[0] if symbolic.is_within(sizes) else backend.length(value)
+            first = backend.type_of(value).shape[:1]
+            return first[0] if symbolic.is_within(first) else as_integers(backend, backend.length(value))
         if method := length_method(value):
             return method()
     return len(*arguments, **keywords)

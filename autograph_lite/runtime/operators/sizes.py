@@ -16,7 +16,11 @@ SIZES = Interval(0, COUNTER.high)
 
 
 def attribute(backend: Backend, array: object, name: str) -> Any:
-    found = backend.size_attribute(array, name)
+    return as_integers(backend, backend.size_attribute(array, name))
+
+
+def as_integers(backend: Backend, found: Any) -> Any:
+    """`found`, whose traced sizes are now known to be Python's integers."""
     if backend.dynamic_shapes:
         for size in traced_leaves(found):
             if backend.declared_size(size) is None:

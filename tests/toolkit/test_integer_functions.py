@@ -21,7 +21,7 @@ def test_modular_power(stage):
 @pytest.mark.parametrize("framework", ["jax"])
 def test_modular_power_with_plain_operands_and_its_errors(stage):
     def program(n):
-        return pow(n, 100, 7), pow(2, n, 46337), pow(n, 3, 65521), pow(10**30, n, 11)
+        return pow(n, 100, 7), pow(2, n, 46337), pow(n, 3, 65521), pow(10**30, n, 11), pow(base=n, exp=2, mod=-5)
 
     graph = stage(ag.convert(program), 1)
     for n in 65520, -3:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import inspect
 import math
 import operator
 import sys
@@ -55,8 +56,11 @@ def traced_form(
             )
 
         def stage(*arguments: Any, **keywords: Any) -> Any:
+            if builtin is pow and keywords:  # Its operands may be given by name.
+                return stage(*inspect.signature(pow).bind(*arguments, **keywords).args)
             if backend := symbolic.backend_of_sizes(*arguments):
-                if builtin is int or builtin.__module__ == "_operator" or builtin in (abs, divmod, pow):
+                is_operator = builtin.__module__ == "_operator" or builtin in (abs, divmod, pow)
+                if builtin is int or (is_operator and len(arguments) < 3):
                     return arguments[0] if builtin is int else traced(backend, *arguments, **keywords)
             arguments = tuple(map(symbolic.traced, arguments))
             if mixed := next(([each] for each in arguments if integer_part(each)), None):

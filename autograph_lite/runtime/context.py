@@ -141,6 +141,7 @@ class _State(threading.local):
         self.found_key: tuple[object, object] | None = (
             None  # The last dict to be indexed by a traced key, and that key.
         )
+        self.has_symbolic_keys = False  # Whether a dict or a set may hold a symbolic size.
         self.lasting: dict[int, Any] = {}  # See `heap/lasting.py`.
         self.static_changes: dict[Hashable, Any] = {}  # See `heap/library_state.py`.
         self.entered: dict[int, Any] = {}  # The globals that the installed functions which have run mention.

@@ -1,6 +1,8 @@
 """Symbolic sizes under `jax.export`. One exported graph must give NumPy's result for each size."""
 
+import collections
 import math
+import operator
 
 import jax
 import jax.numpy as jnp
@@ -68,6 +70,30 @@ def searches(x):
     return positions, x[n - 1], x[-1], np.zeros(n) + np.arange(n), np.sqrt(n), np.prod(x.shape)
 
 
+Size = collections.namedtuple("Size", "rows")
+
+
+def keys(x):
+    n, members, table = len(x), {2}, {2: 1, 5: 2}
+    members.add(n)
+    table[n] = 3
+    made = len({n, 2}), len({x.shape, (5,)}), {n: 1, 2: 5}[n], collections.Counter([2, n])[2]
+    return made, len(members), table[2], len(table), 2 in {n}, {n: 1}.get(2, 0), {2: 1}.pop(n, 4)
+
+
+def kinds_and_equality(x):
+    n = len(x)
+    equal = Size(n) == Size(2), {"rows": n} == {"rows": 2}, operator.eq(n, 2), operator.not_(n - 1)
+    return equal, isinstance(n, int), type(n) is int
+
+
+def divisors(x):
+    try:
+        return 6 // (len(x) - 1), pow(len(x), 3, 5)
+    except ZeroDivisionError:
+        return -1, -1
+
+
 def windows(x):
     total = 0.0
     for i in range(len(x) - 1):
@@ -75,7 +101,9 @@ def windows(x):
     return total
 
 
-@pytest.mark.parametrize("program", [conditions, ranges, whiles, arithmetic, searches])
+@pytest.mark.parametrize(
+    "program", [conditions, ranges, whiles, arithmetic, searches, keys, kinds_and_equality, divisors]
+)
 def test_one_graph_is_right_for_every_size(program):
     graph = exported(program)
     for size in 1, 2, 5:
@@ -104,6 +132,16 @@ def test_what_jax_can_decide_stays_plain_and_a_size_can_still_make_a_shape():
     assert_close(exported(f, "n, 2 * n").call(np.ones((4, 8), np.float32)), f(np.ones((4, 8))))
 
 
+def test_keys_that_are_equal_or_not_for_every_size_stay_symbolic():
+    def f(x):
+        (shape,) = {x.shape, (x + 1).shape}
+        made = {shape: jnp.ones(shape), (0,): None}
+        made["name"] = None
+        return made[x.shape]
+
+    assert exported(f).call(np.zeros(2, np.float32)).tolist() == [1, 1]
+
+
 def changes_rank(x):
     return x[:, None] if x.shape[0] == 1 else x
 
@@ -112,7 +150,11 @@ def sorts_sizes(x):
     return sorted([x.shape[0], 3])[0]
 
 
-@pytest.mark.parametrize("program", [changes_rank, sorts_sizes])
+def joins_sets(x):
+    return len({len(x)} | {2})
+
+
+@pytest.mark.parametrize("program", [changes_rank, sorts_sizes, joins_sets])
 def test_what_cannot_be_staged_is_refused_at_its_line(program):
     with pytest.raises(ag.StagingError, match=rf"test_symbolic_sizes\.py:{program.__code__.co_firstlineno + 1}: "):
         exported(program)

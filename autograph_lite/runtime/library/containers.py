@@ -16,6 +16,7 @@ from autograph_lite.runtime.context import staged_region, state
 from autograph_lite.runtime.heap import hooks, merged_containers
 from autograph_lite.runtime.heap.reachability import Heap
 from autograph_lite.runtime.library.reductions import Terms, each_term, unordered
+from autograph_lite.runtime.operators import symbolic
 from autograph_lite.runtime.operators.branches import if_stmt
 from autograph_lite.runtime.operators.indexing.dispatch import items
 from autograph_lite.runtime.operators.loops import iterables, optional, stacked_lists
@@ -71,11 +72,17 @@ def _sequence(kind: type) -> Callable[..., Any]:
 
 @takes_stand_ins
 def _set(*arguments: Any) -> Any:
-    members = listed(unordered(arguments[0])) if len(arguments) == 1 else None
+    members = symbolic.as_keys(listed(unordered(arguments[0]))) if len(arguments) == 1 else None
     if members is None or type(arguments[0]) in (set, frozenset, dict):
         return set(*arguments)
     backend = staging_backend(members)
     return sets.of(backend, members) if backend else set(members)
+
+
+def _frozenset(*arguments: Any, **keywords: Any) -> Any:
+    made: frozenset[Any] = frozenset(*arguments, **keywords)
+    symbolic.refuse_as_keys(list(made))
+    return made
 
 
 def set_of(*members: object) -> Any:
@@ -85,8 +92,9 @@ def set_of(*members: object) -> Any:
 
 def dict_of(*parts: object) -> Any:
     """A dict's display, from each key and its value in turn."""
-    pairs = list(zip(parts[::2], parts[1::2], strict=True))
-    return _dict(pairs) if tracing() and staging_backend(parts[::2]) else dict(pairs)
+    keys = symbolic.as_keys(list(parts[::2])) if tracing() else parts[::2]
+    pairs = list(zip(keys, parts[1::2], strict=True))
+    return _dict(pairs) if tracing() and staging_backend(keys) else dict(pairs)
 
 
 @takes_stand_ins
@@ -102,6 +110,7 @@ def _dict(*arguments: Any, **keywords: Any) -> Any:
         pairs = listed(source)
         keys = [pair[0] for pair in pairs if type(pair) in (tuple, list) and pair] if type(pairs) is list else pairs
         if not staging_backend(keys):
+            symbolic.refuse_as_keys(keys)
             return dict(pairs, **keywords)
         made = {}
 
@@ -118,7 +127,7 @@ def _dict(*arguments: Any, **keywords: Any) -> Any:
 def from_keys(keys: Any, value: object = None, /) -> Any:
     """`dict.fromkeys`"""
     made: dict[Any, Any] = {}
-    if not staging_backend(keys := listed(keys)):
+    if not staging_backend(keys := symbolic.as_keys(listed(keys))):
         return dict.fromkeys(keys, value)
     for_each(keys, lambda key: items(made).__setitem__(key, value))
     return made
@@ -144,7 +153,7 @@ def _counter(*arguments: Any, **keywords: Any) -> Any:
     if len(arguments) != 1 or arguments[0] is None or isinstance(arguments[0], dict):
         return collections.Counter(*arguments, **keywords)
     source = arguments[0]
-    source = source if is_stand_in(source) or tracer_backend(source) else listed(source)
+    source = source if is_stand_in(source) or tracer_backend(source) else symbolic.as_keys(listed(source))
     if not (backend := staging_backend(source)):
         return collections.Counter(source, **keywords)
     made = resizing.stand_in_for(backend, collections.Counter())
@@ -188,6 +197,7 @@ def sorted_(*arguments: Any, **keywords: Any) -> Any:
 FORMS: dict[Any, Callable[..., Any]] = {
     **{kind: _sequence(kind) for kind in (list, tuple, collections.deque)},
     set: _set,
+    frozenset: _frozenset,
     dict: _dict,
     **{kind: _dict_subclass(kind) for kind in (collections.OrderedDict, collections.defaultdict)},
     collections.Counter: _counter,
@@ -226,6 +236,8 @@ def method_form(owner: Any, name: str, method: Callable[..., Any]) -> Callable[.
             return mappings.Mapping.most_common(owner, *arguments, **keywords)
         if name in _TAKING_ITEMS:
             arguments = tuple(each if _is_collection(each) else listed(each) for each in arguments)
+        if base in (dict, set) and arguments:
+            arguments = _with_sizes_as_keys(owner, base, name, arguments)
         backend, keys = _needs_stand_in(owner, base, name, arguments)
         if backend is None:
             return method(*arguments, **keywords)
@@ -238,6 +250,21 @@ def method_form(owner: Any, name: str, method: Callable[..., Any]) -> Callable[.
         return getattr(stand_in, name)(*arguments, **keywords)
 
     return call
+
+
+def _with_sizes_as_keys(owner: Any, base: type, name: str, arguments: tuple[Any, ...]) -> tuple[Any, ...]:
+    """The arguments of a method that would find a symbolic size by its hash."""
+    if name in _SEARCHING[base].split():
+        return symbolic.as_changed_key(owner, arguments[0]), *arguments[1:]
+    if name in _TAKING_ITEMS:
+        keys: list[Any] = []
+        for each in arguments:
+            if type(each) in (list, tuple) and base is dict and type(owner) is not collections.Counter:
+                keys += [pair[0] for pair in each if type(pair) in (tuple, list) and pair]
+            elif issubclass(type(each), (list, tuple, set, frozenset, dict)):
+                keys += each
+        symbolic.refuse_as_keys(keys, owner)
+    return arguments
 
 
 def _is_collection(value: object) -> bool:

@@ -10,6 +10,7 @@ from autograph_lite.runtime.containers import mappings, sequences, stored_items
 from autograph_lite.runtime.context import state
 from autograph_lite.runtime.heap import merged_containers
 from autograph_lite.runtime.library.containers import listed
+from autograph_lite.runtime.operators import symbolic
 from autograph_lite.runtime.operators.arithmetic import binary
 from autograph_lite.runtime.operators.branches import not_
 from autograph_lite.runtime.operators.comparisons import compare
@@ -111,6 +112,7 @@ def display(name: str, first: Any, *rest: Any) -> Any:
         if is_stand_in(first) or is_stand_in(part):
             first = binary(first, "|" if name == "dict" else "+", part)
         else:
+            symbolic.refuse_coinciding(first, part)
             (first.update if name == "dict" else first.extend)(part)
     if name != "tuple":
         return first

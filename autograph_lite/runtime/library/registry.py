@@ -156,6 +156,11 @@ _FORMS: dict[int, Callable[..., Any]] = {
     id(bool): bool_,
     id(operator.is_): lambda a, b: compare(a, "is", b),
     id(operator.is_not): lambda a, b: compare(a, "is not", b),
+    id(operator.eq): lambda a, b: compare(a, "==", b),
+    id(operator.ne): lambda a, b: compare(a, "!=", b),
+    id(operator.not_): not_,
+    id(operator.truth): bool_,
+    id(operator.contains): lambda a, b: compare(b, "in", a),
     id(copy.deepcopy): _deepcopy,
     id(itertools.count): iterables.count,
     id(isinstance): type_queries.isinstance_,
@@ -336,8 +341,9 @@ def _get(table: dict[Any, Any], *arguments: Any) -> Any:
     found = by_stand_in(lambda _, key: _get(table, key, *arguments[1:]), table, (*arguments, None)[0])
     if found is not NotImplemented:
         return found
-    if 1 <= len(arguments) <= 2 and type(arguments[0]) is not str and (backend := backend_within(arguments[0])):
-        return look_up(backend, table, *(*arguments, None)[:2])
+    if 1 <= len(arguments) <= 2 and type(arguments[0]) is not str:
+        if backend := backend_within(arguments[0]) or searching_sizes(table, arguments[0]):
+            return look_up(backend, table, *(*arguments, None)[:2])
     return dict.get(table, *arguments)
 
 

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import Any
 
 from autograph_lite.conversion.frames import converted_frames, refusal
-from autograph_lite.frameworks.active import tracer_backend
+from autograph_lite.frameworks.active import symbolic_backend, tracer_backend
 from autograph_lite.runtime.context import staged_region, state
 from autograph_lite.runtime.heap.layouts import is_boxed_number
 from autograph_lite.runtime.operators.iterators import is_traced_range
@@ -45,6 +45,8 @@ def isinstance_(*arguments: Any) -> Any:
         return issubclass(kind, arguments[1])
     if arguments and is_traced_range(arguments[0]):
         arguments = (range(0), *arguments[1:])
+    if len(arguments) == 2 and symbolic_backend(arguments[0]):
+        return isinstance(0, arguments[1]) or isinstance(*arguments)
     if len(arguments) != 2 or not tracer_backend(arguments[0]):
         return isinstance(*arguments)
     of_array = issubclass(_array_type(arguments[0]), arguments[1]) if state.numpy else isinstance(*arguments)
@@ -57,6 +59,8 @@ def type_(*arguments: Any, **keywords: Any) -> Any:
         return arguments[0].staged_type() or arguments[0].staged_split(type_)
     if len(arguments) == 1 and is_traced_range(arguments[0]):
         return range
+    if len(arguments) == 1 and symbolic_backend(arguments[0]):
+        return int
     if len(arguments) == 1 and tracer_backend(arguments[0]):
         return _one_answer(arguments[0], _array_type(arguments[0]), lambda kind: kind)
     if len(arguments) == 3 and isinstance(arguments[2], dict):  # A new class belongs to its caller's module.

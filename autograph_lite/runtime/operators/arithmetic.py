@@ -91,6 +91,7 @@ def _binary(
         if symbol == "*" and backend and (type(left) in (list, tuple) or type(right) in (list, tuple)):
             if (repeated := resizing.repeated(backend, left, right, in_place)) is not NotImplemented:
                 return repeated
+        symbolic.refuse_coinciding(left, right)
         hooks.before_operator(left, right, in_place=in_place)
         return (converted_operator(left, OPERATIONS[symbol].name, symbol, right, in_place) or function)(left, right)
     if not state.numpy or integer_part(left) or integer_part(right) or (python_kind(left) and python_kind(right)):

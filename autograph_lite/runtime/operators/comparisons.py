@@ -64,6 +64,7 @@ def compare(left: object, symbol: str, right: object) -> Any:
     if left is None or right is None or type(left) is str or type(right) is str:  # No graph holds these.
         return COMPARISONS[symbol](left, right)
     left, right = lists_as_arrays(left, right)
+    symbolic.refuse_coinciding(left, right)
     if _compares_by_element(left, right, symbol) and (symbolic.is_within([left, right]) or backend_within(left, right)):
         return _as_python(left, symbol, right, lambda: python_bool(_compare_trees(Tree(left), symbol, Tree(right))))
     result = _converted_comparison(left, symbol, right)
@@ -142,7 +143,7 @@ def _converted_comparison(left: Any, symbol: str, right: Any) -> Any:
         return method(right)
     if (names := compared_fields(kind, symbol)) is not None:
         fields = [tuple(getattr(side, name) for name in names) for side in (left, right)]
-        if backend_within(*fields):
+        if backend_within(*fields) or symbolic.is_within(fields):
             return compare(fields[0], symbol, fields[1])
     return NotImplemented
 
@@ -281,7 +282,8 @@ def _contains(container: Any, item: Any) -> Any:
     if method := special_method(container, "__contains__"):
         return python_bool(truth(method(item)))
     base = next((base for base in _COLLECTIONS if issubclass(type(container), base)), None)
-    searched = (item, list(container)) if base in _SEARCHED and type(container) is base else item
+    shows_members = base in _SEARCHED or (base and state.has_symbolic_keys)
+    searched = (item, list(container)) if shows_members and type(container) is base else item
     if base is None or not (backend_within(searched) or symbolic.is_within(searched)):
         if base and state.merged:
             merged_containers.refuse_search(item, container)

@@ -7,7 +7,7 @@ import functools
 from typing import Any
 
 from autograph_lite.conversion.frames import refusal, user_location
-from autograph_lite.frameworks.active import tracer_backend
+from autograph_lite.frameworks.active import tracer_backend, tracing_backend
 from autograph_lite.frameworks.backend import Backend
 from autograph_lite.runtime.context import state
 from autograph_lite.runtime.heap import hooks, lasting, merged_containers
@@ -50,7 +50,7 @@ class ContainerItems:
             return _first_hit(index.staged_backend, container, hits)
         if (result := by_stand_in(_get, container, index)) is not NotImplemented:
             return result
-        if not (backend := _tracing(index)):
+        if not (backend := _tracing(index) or searching_sizes(container, index)):
             _refuse_merged_key(container, index)
             if type(container) is collections.defaultdict and index not in container:
                 hooks.before_store(container, index)
@@ -63,7 +63,8 @@ class ContainerItems:
         if type(container) is collections.Counter:
             return look_up(backend, container, index, 0)
         if isinstance(container, dict):
-            adds_key = hasattr(type(container), "__missing__")
+            if adds_key := hasattr(type(container), "__missing__"):
+                symbolic.refuse_as_keys([index], container)
             if adds_key and (stand_in := resizing.widen(backend, container, [index])) is not None:
                 return stand_in[index]
             state.found_key = container, index
@@ -73,7 +74,7 @@ class ContainerItems:
         return recipes.noted(element(backend, items, _position(backend, container, index)), items.__getitem__, index)
 
     def __setitem__(self, index: object, value: object) -> None:
-        index = index if isinstance(self._container, dict) else symbolic.traced(index)
+        index = _as_changed(self._container, index)
         lasting.note_item_store(self._container, index)
         container = resizing.current(self._container)
         if not is_stand_in(container):
@@ -106,6 +107,7 @@ class ContainerItems:
         return updates.by_candidates(self._container, index)
 
     def __delitem__(self, index: object) -> None:
+        index = _as_changed(self._container, index)
         if by_stand_in(_delete, self._container, index) is not NotImplemented:
             return
         if backend := _tracing(index):
@@ -200,6 +202,15 @@ def as_key(container: Any, index: object) -> Any:
         return slice(*symbolic.traced((index.start, index.stop, index.step)))
     is_held = symbolic.is_within(index) and isinstance(container, dict) and index in container
     return index if is_held else symbolic.traced(index)
+
+
+def _as_changed(container: object, index: object) -> Any:
+    return symbolic.as_changed_key(container, index) if isinstance(container, dict) else as_key(container, index)
+
+
+def searching_sizes(container: object, key: object) -> Backend | None:
+    """The backend that must look for a key which is not traced, since it may equal a symbolic size in another."""
+    return tracing_backend() if isinstance(container, dict) and symbolic.may_coincide([key], container) else None
 
 
 def _tracing(index: object) -> Backend | None:

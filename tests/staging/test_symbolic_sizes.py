@@ -158,3 +158,12 @@ def joins_sets(x):
 def test_what_cannot_be_staged_is_refused_at_its_line(program):
     with pytest.raises(ag.StagingError, match=rf"test_symbolic_sizes\.py:{program.__code__.co_firstlineno + 1}: "):
         exported(program)
+
+
+def test_numpy_does_not_decide_by_the_equality_of_jax():
+    def compare_shapes(x):
+        return np.array_equal(x.shape, (2,)), jnp.ones(np.prod(x.shape)).sum(), np.ndim(x.shape)
+
+    graph = exported(compare_shapes)
+    for size in 2, 3:
+        assert_close(graph.call(np.ones(size, np.float32)), compare_shapes(np.ones(size)))

@@ -192,3 +192,7 @@ def test_a_range_of_tensors_indexes_a_list_of_models():
         return total
 
     agrees(ensemble, *BATCHES[::2], specs=ANY_BATCH)
+
+
+def test_numpy_is_given_the_sizes_of_a_shape():
+    agrees(lambda x: (np.all(np.equal(x.shape, (3, 2))), np.prod(x.shape)), *BATCHES, specs=ANY_BATCH)

@@ -51,6 +51,12 @@ def comparable(left: Any, symbol: str, right: Any) -> tuple[Any, Any]:
     return (a, b) if any(map(tracer_backend, a + b)) and not asks_what_is_known else (left, right)
 
 
+def spelled_out(value: Any) -> Any:
+    """A framework's shape as a tuple, if a size in it is traced. Anything else as it is."""
+    found = _sizes(value)
+    return found if found and any(map(tracer_backend, found)) else value
+
+
 def _sizes(value: object) -> tuple[Any, ...] | None:
     if type(type(value)) is type and type(value) in PLAIN_TYPES:
         return None

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import inspect
 import operator
@@ -25,7 +26,7 @@ from autograph_lite.runtime.library.numpy.operands import (
     store,
 )
 from autograph_lite.runtime.library.numpy.table import Entry
-from autograph_lite.runtime.operators import symbolic
+from autograph_lite.runtime.operators import sizes, symbolic
 from autograph_lite.runtime.operators.branches import bool_
 from autograph_lite.runtime.operators.indexing.dispatch import items
 from autograph_lite.runtime.operators.special_methods import converted
@@ -80,13 +81,15 @@ def _seeded(function: Any, *arguments: Any, **keywords: Any) -> Any:
 def _or_plain(function: Function, stage: _Staged) -> Function:
     @takes_stand_ins
     def call(*arguments: Any, **keywords: Any) -> Any:
+        arguments = tuple(map(sizes.spelled_out, arguments))
         values = [*arguments, *keywords.values()]
         if (backend := backend_among(values)) is None:
-            try:
+            if not symbolic.is_within(values):
                 return function(*arguments, **keywords)
-            except Exception:  # NumPy can multiply symbolic sizes, as objects, but can do little else with them.
-                if not symbolic.is_within(values):
-                    raise
+            # NumPy can multiply symbolic sizes, as objects. A number from it would rest on the framework's `==`.
+            with contextlib.suppress(Exception):
+                if numpy().asarray(result := function(*arguments, **keywords)).dtype.hasobject:
+                    return result
             backend = tracing_backend()
 
         def calling(called: Function, *given: Any) -> Any:

@@ -12,6 +12,7 @@ from autograph_lite.errors import AutoGraphError
 from autograph_lite.frameworks.active import array_backend, tracer_backend
 from autograph_lite.frameworks.backend import Backend
 from autograph_lite.runtime.library.numpy import derived
+from autograph_lite.runtime.operators import symbolic
 from autograph_lite.runtime.operators.indexing.dispatch import items
 from autograph_lite.runtime.operators.special_methods import converted
 from autograph_lite.runtime.sized import padded
@@ -79,7 +80,7 @@ def as_array(backend: Backend, value: Any) -> Any:
     """What NumPy would take a list, or anything else that is no array, for. A number stays as it is."""
     if isinstance(value, Padded) or array_backend(value) or value is None or type(value) in (bool, int, float, complex):
         return value
-    if type(value) in (list, tuple) and backend_among(value):
+    if type(value) in (list, tuple) and backend_among(value := symbolic.traced(value)):
         parts = [as_array(backend, part) for part in value]
         common = numpy().result_type(*map(promotion.dtype_of, parts))
         return counterpart(backend, "numpy", "stack")([cast(backend, part, common) for part in parts])

@@ -156,3 +156,12 @@ def test_every_value_that_cannot_leave_is_reported():
 def test_an_integer_among_floats_as_the_bound_of_a_slice():
     (line,) = refusal(lambda x, i: x[: [1, 2, 0.5][i]].sum(), jnp.ones(3), 0)
     assert "Write int() around it" in line
+
+
+def test_a_loop_that_keeps_adding_axes_is_refused():
+    def program(x):
+        while x.sum() < 9:
+            x = x[None] + 1
+        return x.sum()
+
+    assert "`x` is an array of more than 6 ranks" in refusal(program, jnp.ones(2))[0]

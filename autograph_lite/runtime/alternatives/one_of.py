@@ -7,7 +7,7 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
-from autograph_lite.conversion.frames import is_converted, user_label
+from autograph_lite.conversion.frames import is_converted, refusal, user_label
 from autograph_lite.frameworks.active import tracer_backend
 from autograph_lite.frameworks.backend import Backend, Node
 from autograph_lite.runtime.operators.arithmetic import binary, unary
@@ -29,6 +29,7 @@ from autograph_lite.runtime.values.trees import Tree, is_numeric
 from autograph_lite.runtime.values.unusable import UNBOUND
 
 MOST_ALTERNATIVES = 256
+_MOST_RANKS = 6  # A loop that adds an axis in each iteration would be traced for minutes.
 
 
 class OneOf(StandIn):
@@ -297,6 +298,9 @@ def union(backend: Backend, a: Form, b: Form, place: Place) -> Form | None:
     if not 1 < len(codes) <= MOST_ALTERNATIVES:
         return None
     fields = [join(backend, first.get(code, Unset()), second.get(code, Unset()), place) for code in codes]
+    if len({len(field.type.shape) for field in fields if isinstance(field, forms.Array)}) > _MOST_RANKS:
+        cause = f"`{user_label(place.label)}` is an array of more than {_MOST_RANKS} ranks, depending on a traced value"
+        raise refusal(cause, "Give it the same number of axes in every iteration.", place.location)
     examples = {code: _Example(field) for code, field in zip(codes, fields, strict=True)}
     described = " or ".join(map(mismatches.describe_form, fields))
     label = user_label(place.label)

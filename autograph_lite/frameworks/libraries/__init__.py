@@ -87,7 +87,7 @@ class Library:
     attaches = ""  # The name of what it attaches to arrays, if anything.
 
     def applies(self) -> bool:
-        """For a library that runs on several frameworks, whether it has chosen this backend's."""
+        """Whether it has the private names that this relies on, and runs on this backend's framework."""
         return True
 
     # State

@@ -17,6 +17,7 @@ from autograph_lite.frameworks.libraries import Convert, Library, Store
 _WATCHED = frozenset({"_dropout_mask", "_layers", "_losses", "_recurrent_dropout_mask", "_trainable"})
 _SETTINGS = (bool, int, float, str, type(None))
 _RUN_A_LAYER = ("__call__", "call", "stateless_call")
+_TAGS = "keras.src.backend.common.tensor_attributes"  # The newest of the private modules that are used here.
 _MASK = "_keras_mask"
 
 
@@ -93,7 +94,7 @@ class Keras(Library):
         self._framework, self._is_array, self._has_variables = framework, is_array, has_variables
 
     def applies(self) -> bool:
-        return bool(_keras().backend.backend() == self._framework)
+        return _TAGS in sys.modules and _keras().backend.backend() == self._framework
 
     def stores(self, value: Any) -> Iterator[Store]:
         scope = _stateless_scope()
@@ -121,10 +122,10 @@ class Keras(Library):
         return [(name, part) for name, held in attributes for part in _members(held) if isinstance(part, stateful)]
 
     def attachment(self, array: Any) -> object:
-        return _keras().src.backend.common.tensor_attributes.get_tensor_attr(array, _MASK)
+        return sys.modules[_TAGS].get_tensor_attr(array, _MASK)
 
     def attach(self, array: Any, attachment: object) -> None:
-        _keras().src.backend.common.tensor_attributes.set_tensor_attr(array, _MASK, attachment)
+        sys.modules[_TAGS].set_tensor_attr(array, _MASK, attachment)
 
     def defines(self, function: Any) -> bool:
         return _is_layer(_receiver(function))

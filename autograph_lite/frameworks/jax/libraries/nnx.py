@@ -32,6 +32,9 @@ class Nnx(Library):
     module = "flax.nnx"
     packages = ("flax.nnx.",)
 
+    def applies(self) -> bool:
+        return hasattr(_nnx().Variable, _VALUE)
+
     def stores(self, value: Any) -> list[Store]:
         return [_Value(value)] if issubclass(type(value), _nnx().Variable) else []
 

@@ -2,7 +2,8 @@
 PYTHON ?= python3
 DEV := .venv
 DEMO := .venv-demo
-FRAMEWORKS := jax torch==2.13.0 tensorflow-cpu
+# Flax lags behind the newest JAX, which `test-pythons` covers.
+FRAMEWORKS := 'jax==0.10.*' torch==2.13.0 tensorflow-cpu
 
 # Where else to look for interpreters, besides PATH.
 PYTHON_DIRS ?= $(wildcard $(or $(PYENV_ROOT),$(HOME)/.pyenv)/versions/*/bin)

@@ -8,6 +8,7 @@ from library_oracle import assert_same, loops
 
 import autograph_lite as ag
 
+flax = pytest.importorskip("flax")
 nnx = pytest.importorskip("flax.nnx")
 optax = pytest.importorskip("optax")
 
@@ -331,6 +332,10 @@ def test_a_variable_that_jax_itself_changes(mode):
             value[...] *= -2
         return value[...]
 
+    try:
+        jax.eval_shape(lambda x: nnx.Variable(x, **{mode: True}).set_value(x), 1.0)
+    except flax.errors.FlaxError:
+        pytest.skip("this Flax allows no change to such a variable under a trace")
     graph = jax.jit(ag.convert(bounce))
     for x in jnp.array([2.0, -1.0]):
         assert graph(x) == bounce(x)

@@ -2,8 +2,11 @@
 
 import itertools
 
+import jax
 from case_oracle import agreement_test, case
 from staging_oracle import refused
+
+import autograph_lite as ag
 
 LONG = [float((7 * i) % 23 - 11) for i in range(24)]
 LOOPS = (LONG,), ([-1.0] * 24,), ([2.0] * 24,)
@@ -201,3 +204,18 @@ def test_recursive_generator(xp, n):
 
 
 test_agrees_with_python = agreement_test(globals())
+
+
+def test_a_chain_that_starts_with_an_empty_generator():
+    def upto(n):
+        for i in range(n):
+            yield i + 1
+
+    def program(n):
+        total = 0
+        for a, b in zip(upto(n), itertools.chain(upto(0), upto(2))):
+            total += a * b
+        return total
+
+    graph = jax.jit(ag.convert(program))
+    assert [graph(n) for n in range(4)] == [program(n) for n in range(4)]

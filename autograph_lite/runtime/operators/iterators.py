@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any, NoReturn
 
 from autograph_lite.conversion.frames import refusal
@@ -11,6 +12,7 @@ from autograph_lite.runtime.context import state
 from autograph_lite.runtime.heap import views
 from autograph_lite.runtime.heap.reachability import Reachable
 from autograph_lite.runtime.staging import checks
+from autograph_lite.runtime.staging.diagnosis import AlwaysFails
 from autograph_lite.runtime.values import aliases, dtypes, facts, intervals, recipes
 from autograph_lite.runtime.values.facts import Facts, facts_of
 from autograph_lite.runtime.values.intervals import Interval
@@ -195,6 +197,14 @@ def range_item(backend: Backend, start: Any, stop: object, step: Any, position: 
 
 def is_traced_range(value: object) -> bool:
     return type(value) is TracedRange and not value.is_iterator
+
+
+def last_item(read: Callable[[], Any]) -> Any:
+    """``read()``, of a variable that is unbound until there is an item. A path that asks before then is never taken."""
+    try:
+        return read()
+    except NameError as error:
+        raise AlwaysFails from error
 
 
 class TracedIterator(Reachable):

@@ -16,7 +16,7 @@ from autograph_lite.runtime.context import Cure, advising, state
 from autograph_lite.runtime.heap.code_facts import facts_about
 from autograph_lite.runtime.operators.branches import if_exp, truth
 from autograph_lite.runtime.operators.comparisons import compare
-from autograph_lite.runtime.operators.iterators import TracedIterator
+from autograph_lite.runtime.operators.iterators import TracedIterator, last_item
 from autograph_lite.runtime.values.stand_ins import is_stand_in
 from autograph_lite.runtime.values.trees import Tree
 
@@ -101,7 +101,7 @@ class Generator(TracedIterator):
         return _Yielded(item) if has_mutable_parts(item) else self._keep(item)
 
     def item(self) -> Any:
-        return self._item()
+        return last_item(self._item)
 
     def __next__(self) -> Any:
         if state.is_priming:  # See `iterables.stepped`.

@@ -15,7 +15,7 @@ from autograph_lite.runtime.operators.arithmetic import binary
 from autograph_lite.runtime.operators.branches import all_of, truth
 from autograph_lite.runtime.operators.comparisons import compare
 from autograph_lite.runtime.operators.indexing.dispatch import items
-from autograph_lite.runtime.operators.iterators import TracedIterator
+from autograph_lite.runtime.operators.iterators import TracedIterator, last_item
 from autograph_lite.runtime.operators.loops import iterables, stepping
 from autograph_lite.runtime.operators.loops.statements import while_stmt
 from autograph_lite.runtime.operators.special_methods import converted
@@ -112,7 +112,7 @@ class Generated(TracedIterator):
         return self._advance()
 
     def item(self) -> Any:
-        return self._item()
+        return last_item(self._item)
 
 
 def restart_with_cursor(iterator: object) -> BaseException:

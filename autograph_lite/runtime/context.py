@@ -94,6 +94,7 @@ class LoopTrace:
         self.has_static_check = False  # Whether unrolling would make one needless.
         self.waits_for_room = False  # Whether a buffer has stayed small, since narrower ranges may prove its size.
         self.counts_bools = False  # Whether it has used a Python bool as an integer.
+        self.tests_identity = False  # Whether it has compared two arrays with `is`, which needs all their aliases.
         self.additions = 0  # How many sums of exact integers an iteration makes, those of inner loops included.
         self.inputs: dict[int, object] = {}  # Its carried placeholders, by identity.
         self.is_draft = False  # Whether an inner loop was left out, because this trace was bound to be repeated.

@@ -421,3 +421,26 @@ def test_a_first_iteration_that_fills_a_cache_or_writes_a_file_stands(tmp_path):
 
     for function in by_property, by_function, with_header:
         assert jax.jit(ag.convert(function))(1.0) == function(1.0)
+
+
+@refused(([1.0, 2.0], 2), "may or may not be the same object")
+def test_identity_of_arrays_that_a_loop_swaps(xp, x, n):
+    old, new, visits = x + 1, x + 2, 0
+    first = old
+    for _ in range(n):
+        old, new = new, old
+        if old is first:  # here
+            visits += 1
+    return visits
+
+
+def test_identity_of_arrays_that_a_plain_loop_swaps():
+    def visits(xp, x):
+        old, new, count = x + 1, x + 2, 0
+        first = old
+        for _ in range(20):
+            old, new = new, old
+            count += old is first
+        return count, old
+
+    assert_close(jax.jit(staged(visits))(jnp.ones(2)), visits(np, np.ones(2)))

@@ -185,6 +185,8 @@ def _is(left: object, right: object) -> Any:
         return python_bool(traced == int(other.value))
     if type(other) is not bool:
         arrays = all(array_backend(side) and aliases.has_axes(side) for side in (left, right))
+        for loop in state.loops if arrays else ():
+            loop.tests_identity = True
         members = kinds & facts.python_types(other) - {bool, int, float, complex, object}
         if type(other) in (int, float) and type(other) in kinds:  # A sentinel, such as math.inf.
             raise refusal("A traced number is compared with `is`, but a graph keeps only its value", "Use `==`.")

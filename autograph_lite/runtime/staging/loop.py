@@ -170,7 +170,8 @@ class _Loop:
             if self._plain:
                 self._plain.forget()
             return False
-        if self._array_aliases.learn(self._carried.leaves()) and block.overwritten:
+        has_new_alias = self._array_aliases.learn(self._carried.leaves())
+        if has_new_alias and block.overwritten:
             return False
         if schedule.test and not self._cache.body_makes_test:
             self._test = self._test_alone(schedule.test)
@@ -179,6 +180,8 @@ class _Loop:
             self._cache.body_makes_test = self._test is None
             if self._test is None or self._join_go(self._test.value):
                 return False
+        if has_new_alias and self._trace.tests_identity:
+            return False
         return not self._revise_ranges() and (not self._plain or self._plain.settle()) and self._accept_range_checks()
 
     def _refuse_doubts(self) -> None:

@@ -1,4 +1,4 @@
-"""Which carried values may alias one another, or a value from before the loop. It matters only if one is changed."""
+"""Which carried values may alias one another, or a value from before the loop. It matters to a write and to `is`."""
 
 from __future__ import annotations
 

@@ -196,3 +196,11 @@ def test_ascii_of_a_traced_value(xp, x):
 @refused(1.0, "has no digits until the graph runs")
 def test_format_map_of_a_traced_value(xp, x):
     return len("{x}".format_map({"x": x}))  # here
+
+
+def test_a_class_from_type_keeps_the_order_of_its_namespace():
+    def names(x):
+        made = type("Made", (), {"b": 1, "a": 2})
+        return x + (list(vars(made))[:3] == ["b", "a", "__module__"] and made.__module__ == __name__)
+
+    assert jax.jit(ag.convert(names))(0) == names(0) == 1

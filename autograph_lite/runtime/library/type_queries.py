@@ -65,7 +65,7 @@ def type_(*arguments: Any, **keywords: Any) -> Any:
         return _one_answer(arguments[0], _array_type(arguments[0]), lambda kind: kind)
     if len(arguments) == 3 and isinstance(arguments[2], dict):  # A new class belongs to its caller's module.
         module = next(converted_frames(), sys._getframe(1)).f_globals.get("__name__")
-        arguments = (*arguments[:2], {"__module__": module, **arguments[2]})
+        arguments = (*arguments[:2], {**arguments[2], "__module__": arguments[2].get("__module__", module)})
     return type(*arguments, **keywords)
 
 

@@ -199,8 +199,8 @@ def test_format_map_of_a_traced_value(xp, x):
 
 
 def test_a_class_from_type_keeps_the_order_of_its_namespace():
-    def names(x):
+    def names(xp, x):
         made = type("Made", (), {"b": 1, "a": 2})
         return x + (list(vars(made))[:3] == ["b", "a", "__module__"] and made.__module__ == __name__)
 
-    assert jax.jit(ag.convert(names))(0) == names(0) == 1
+    assert jax.jit(staged(names))(0) == names(None, 0) == 1

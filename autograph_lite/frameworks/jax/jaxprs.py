@@ -94,6 +94,12 @@ def silenced(graph: Any) -> Any:
     return graph.replace(eqns=equations, effects=_left(graph, equations))
 
 
+def has(graph: core.ClosedJaxpr | core.Jaxpr, is_wanted: Callable[[core.JaxprEqn], bool]) -> bool:
+    """Whether it has such an equation, at any depth."""
+    inner = (part for each in graph.eqns for part in core.jaxprs_in_params(each.params))
+    return any(map(is_wanted, graph.eqns)) or any(has(part, is_wanted) for part in inner)
+
+
 def is_ref(atom: Any) -> bool:
     return isinstance(atom.aval, jax.ref.AbstractRef)
 

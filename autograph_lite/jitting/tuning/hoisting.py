@@ -10,13 +10,13 @@ from jax import lax
 from jax.extend import core
 
 from autograph_lite.frameworks.jax import jaxprs, private
-from autograph_lite.jitting.tuning.rewriting import has, has_loop, retraced, with_bodies
+from autograph_lite.jitting.tuning.rewriting import has_loop, retraced, with_bodies
 
 _MOST_BYTES = 128 << 20  # In any one value of all the iterations.
 
 
 def hoisted(graph: core.ClosedJaxpr) -> core.ClosedJaxpr:
-    return retraced(graph, _emit) if has_loop(graph) and has(graph, _is_product) else graph
+    return retraced(graph, _emit) if has_loop(graph) and jaxprs.has(graph, _is_product) else graph
 
 
 def _is_product(equation: core.JaxprEqn) -> bool:

@@ -13,7 +13,7 @@ from jax import lax
 from jax.extend import core
 
 from autograph_lite.frameworks.jax import jaxprs
-from autograph_lite.jitting.tuning.rewriting import LOOPS, has, has_loop, retraced, with_bodies
+from autograph_lite.jitting.tuning.rewriting import LOOPS, has_loop, retraced, with_bodies
 
 _CLAMPING = (lax.GatherScatterMode.CLIP, lax.GatherScatterMode.PROMISE_IN_BOUNDS)
 
@@ -38,7 +38,7 @@ class _View(NamedTuple):
 
 
 def untransposed(graph: core.ClosedJaxpr) -> core.ClosedJaxpr:
-    transposes = has(graph, lambda each: each.primitive.name == "transpose")
+    transposes = jaxprs.has(graph, lambda each: each.primitive.name == "transpose")
     return retraced(graph, _Layouts().emit) if transposes and has_loop(graph) else graph
 
 

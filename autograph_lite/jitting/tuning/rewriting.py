@@ -30,11 +30,5 @@ def with_bodies(equation: core.JaxprEqn, rewrite: Rewrite) -> core.JaxprEqn:
     return equation.replace(params=params) if equation.primitive.name in _BODIES else equation
 
 
-def has(graph: core.ClosedJaxpr | core.Jaxpr, is_wanted: Callable[[core.JaxprEqn], bool]) -> bool:
-    """Whether it has such an equation, at any depth."""
-    inner = (part for each in graph.eqns for part in core.jaxprs_in_params(each.params))
-    return any(map(is_wanted, graph.eqns)) or any(has(part, is_wanted) for part in inner)
-
-
 def has_loop(graph: core.ClosedJaxpr | core.Jaxpr) -> bool:
-    return has(graph, lambda each: each.primitive.name in LOOPS)
+    return jaxprs.has(graph, lambda each: each.primitive.name in LOOPS)

@@ -59,8 +59,10 @@ def is_mutable(container: object) -> bool:
     frozen = getattr(getattr(type(container), "__dataclass_params__", None), "frozen", False)
     if is_stand_in(container):
         return container.staged_is_mutable
-    if frozen or isinstance(container, (tuple, list, dict)):
-        return not (frozen or isinstance(container, tuple))
+    if frozen or isinstance(container, tuple):
+        return False
+    if isinstance(container, (list, dict)):  # Most are, and need no search of the libraries.
+        return True
     return not ((library := library_of(type(container))) and library.is_immutable(container))
 
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 import dis
 import os
 import re
-import sys
 import traceback
 from pathlib import Path
 from types import ModuleType, TracebackType
@@ -75,7 +74,7 @@ def _missing_method(error: BaseException) -> tuple[type, str] | None:
 
 def may_come_from_tracing(error: BaseException) -> bool:
     """Whether a framework raised `error`, or a library that is built on one. Op by op, it might not have."""
-    frameworks = {backend.framework for backend in active_backends()} - sys.stdlib_module_names
+    frameworks = unconverted.frameworks()
     for entry in reversed(_entries(error)):
         namespace = entry.tb_frame.f_globals
         name = str(namespace.get("__name__"))

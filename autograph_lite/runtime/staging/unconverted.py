@@ -69,7 +69,7 @@ def note_on_rejection(below: Sequence[TracebackType]) -> str:
     if callee is None or call["form"] is not callee or not any(map(tracer_backend, given)):
         return ""
     frames = [entry.tb_frame for entry in below]
-    if any(map(_is_users, frames)) or not _frameworks().isdisjoint(map(_package, frames)):
+    if any(map(_is_users, frames)) or not frameworks().isdisjoint(map(_package, frames)):
         return ""
     return (
         f"`{_callee_name(_unwrapped(callee))}` is not converted, and was given a traced value, which is known only "
@@ -88,7 +88,7 @@ def _of_primitive(callee: Any) -> tuple[str, str]:
         return f"`{name}` {_NEEDS}, as a key of its cache", f"Call `{name}.__wrapped__`, which has no cache."
     if is_method and name in _CONVERSIONS:
         return f"`{name}` {_NEEDS}", "Go on with the framework's array, or return it and call this outside the graph."
-    if is_method or any(module.partition(".")[0].removesuffix("lib") in _frameworks() for module in modules):
+    if is_method or any(module.partition(".")[0].removesuffix("lib") in frameworks() for module in modules):
         cause = f"`{name}` {_NEEDS}, for an argument that the framework must know while tracing, such as a size"
         return cause, f"Keep that argument plain: {_KEEP_PLAIN}. Or use the largest size, with a mask."
     name = name if inspect.isroutine(callee) or issubclass(type(callee), type) else type(callee).__name__
@@ -165,13 +165,13 @@ def _package(frame: FrameType) -> str:
     return str(frame.f_globals.get("__name__")).partition(".")[0]
 
 
-def _frameworks() -> set[str]:
+def frameworks() -> set[str]:
     return {backend.framework for backend in active_backends()} - sys.stdlib_module_names
 
 
 def _is_primitive(frame: FrameType) -> bool:
     """Whether it is a framework's or NumPy's, whose need of a value no conversion removes."""
-    return _package(frame) in {"numpy", *_frameworks()} and not _is_users(frame)
+    return _package(frame) in {"numpy", *frameworks()} and not _is_users(frame)
 
 
 def _is_users(frame: FrameType, include: tuple[str, ...] = ()) -> bool:

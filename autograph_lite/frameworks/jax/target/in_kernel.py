@@ -9,6 +9,7 @@ import numpy as np
 from jax.extend import core
 
 from autograph_lite.frameworks.backend import Graph
+from autograph_lite.frameworks.jax import jaxprs
 from autograph_lite.frameworks.jax.target import JaxTarget
 from autograph_lite.frameworks.jax.traces import Traced
 from autograph_lite.frameworks.target import End, Summary
@@ -27,9 +28,8 @@ class KernelTarget(JaxTarget):
         # Only a `Ref` can be indexed at a traced position, and an array cannot be a constant.
         assert isinstance(body, Traced)
         has_table = any(np.ndim(each) for each in body.closed.consts if not isinstance(each, jax.core.Tracer))
-        return has_rows or has_table or _indexes_array(body.closed.jaxpr)
+        return has_rows or has_table or jaxprs.has(body.closed, _indexes_array)
 
 
-def _indexes_array(jaxpr: core.Jaxpr) -> bool:
-    is_here = any(equation.primitive.name.startswith(_TRACED_POSITIONS) for equation in jaxpr.eqns)
-    return is_here or any(map(_indexes_array, core.subjaxprs(jaxpr)))
+def _indexes_array(equation: core.JaxprEqn) -> bool:
+    return bool(equation.primitive.name.startswith(_TRACED_POSITIONS))
